@@ -1,0 +1,34 @@
+"""What caffe_lite raises and warns, and helpers for messages that name the cause."""
+
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class CaffeError(RuntimeError):
+    """A model, a setting or an input that cannot be used."""
+
+
+class DeviceError(CaffeError):
+    """The OpenCL device could not build, hold or run something."""
+
+
+class CaffeWarning(UserWarning):
+    """The work goes on, but perhaps not as the user meant."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A clause to append to a message, naming the nearest known word; empty if none is near."""
+    import difflib
+
+    spellings = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), spellings, n=1)
+    return f'; did you mean "{spellings[nearest[0]]}"?' if nearest else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise CaffeError(f'this needs {module}: install the extra with pip install "caffe_lite[{extra}]"') from error
