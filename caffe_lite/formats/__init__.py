@@ -1,0 +1,27 @@
+"""Caffe's files, of every age and dialect, to and from a current NetParameter and arrays."""
+
+from caffe_lite.formats.blobs import StoredBlob, StoredLayer, blob_from_proto, read_binaryproto
+from caffe_lite.formats.caffemodel import read_weights, write_weights
+from caffe_lite.formats.definition import read_definition
+from caffe_lite.formats.dialects import unsupported_fields
+from caffe_lite.formats.graph import insert_splits, select_layers
+from caffe_lite.formats.hdf5 import write_hdf5_weights
+from caffe_lite.formats.streams import Source
+from caffe_lite.formats.text import decode_text, read_lines
+
+__all__ = [
+    "Source",
+    "StoredBlob",
+    "StoredLayer",
+    "blob_from_proto",
+    "decode_text",
+    "insert_splits",
+    "read_binaryproto",
+    "read_definition",
+    "read_lines",
+    "read_weights",
+    "select_layers",
+    "unsupported_fields",
+    "write_hdf5_weights",
+    "write_weights",
+]

@@ -1,0 +1,109 @@
+"""A net's definition, from text, a binary file or a message."""
+
+from typing import Any
+
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.caffemodel import is_binary_net, layer_spans
+from caffe_lite.formats.dialects import ambiguous_fields
+from caffe_lite.formats.impostors import refuse_impostor
+from caffe_lite.formats.prototxt import parse_prototxt
+from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading
+from caffe_lite.formats.text import decode_name, is_text, read_text
+from caffe_lite.formats.upgrade import upgrade
+from caffe_lite.formats.wire import WireReader
+from caffe_lite.limits import MAX_LAYERS
+from caffe_lite.proto import caffe_pb2
+
+_USE_THE_PROTOTXT = (
+    "forks of Caffe number their fields differently, so a fork's binary file can only give weights. "
+    "Use the prototxt as the definition; or are the definition and the weights swapped?"
+)
+
+
+def read_definition(source: Source | caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
+    """A new message in the current format, whatever the source's."""
+    if isinstance(source, Message):
+        return _finish(_from_message(source))
+    with reading(source, "definition") as stream:
+        return _finish(_from_binary(stream) if is_binary_net(stream) else _from_text(stream))
+
+
+def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
+    if len(net.layer) + len(net.layers) > MAX_LAYERS:
+        raise CaffeError(f"there are more layers than the limit of {MAX_LAYERS:,}")
+    upgrade(net)
+    if not net.layer:
+        raise CaffeError("expected a net definition, found no layers and no inputs")
+    return net
+
+
+def _from_text(stream: Stream) -> caffe_pb2.NetParameter:
+    head = head_of(stream)
+    try:
+        net = parse_prototxt(read_text(stream), caffe_pb2.NetParameter())
+    except CaffeError:
+        refuse_impostor(head, "a net definition")
+        if not is_text(head):
+            raise CaffeError("expected a net definition, found binary data that is not a Caffe net") from None
+        raise
+    if not head:
+        refuse_impostor(head, "a net definition")
+    return net
+
+
+def _from_binary(stream: Stream) -> caffe_pb2.NetParameter:
+    reader = WireReader(stream)
+    if reader.size > MAX_MESSAGE_BYTES:
+        raise CaffeError(f"the file has {reader.size:,} bytes; the limit for a binary definition is 2 GiB")
+    for _ in layer_spans(reader):  # finds a truncation or too many layers before anything is built
+        pass
+    stream.seek(0)
+    try:
+        net = caffe_pb2.NetParameter.FromString(stream.read())
+    except (DecodeError, UnicodeDecodeError):
+        raise CaffeError(f"the file is damaged, or is a fork's: {_USE_THE_PROTOTXT}") from None
+    _vet_binary_fields(net, "the net")
+    for layer in net.layer:
+        for _, name in ambiguous_fields(layer):
+            raise CaffeError(f'layer "{layer.name}" has a field that may or may not be {name}: {_USE_THE_PROTOTXT}')
+    return net
+
+
+def _from_message(message: Message) -> caffe_pb2.NetParameter:
+    if message.DESCRIPTOR.name != "NetParameter":
+        raise TypeError(f"expected a NetParameter, found a {message.DESCRIPTOR.name}")
+    net = caffe_pb2.NetParameter()
+    if isinstance(message, caffe_pb2.NetParameter):
+        net.CopyFrom(message)
+        _vet_binary_fields(net, "the net")
+        return net
+    # Another caffe_pb2's numbers may not be ours, but its names are.
+    from google.protobuf import text_format
+
+    return parse_prototxt(text_format.MessageToString(message, print_unknown_fields=True), net)
+
+
+def _vet_binary_fields(message: Any, place: str) -> None:
+    """Refuse the fields that protobuf set aside as unknown, and decode the strings that it left as bytes."""
+    if message.DESCRIPTOR.name in ("LayerParameter", "V1LayerParameter"):
+        place = f'layer "{_as_text(message.name)}"'
+    if unknown := UnknownFieldSet(message):
+        raise CaffeError(
+            f"{place} has an unknown field or value, number {unknown[0].field_number} of {message.DESCRIPTOR.name}: "
+            + _USE_THE_PROTOTXT
+        )
+    for field, value in message.ListFields():
+        if field.type == field.TYPE_MESSAGE:
+            for child in [value] if field.has_presence else value:
+                _vet_binary_fields(child, place)
+        elif field.type == field.TYPE_STRING and field.has_presence:
+            setattr(message, field.name, _as_text(value))
+        elif field.type == field.TYPE_STRING:
+            value[:] = [_as_text(item) for item in value]
+
+
+def _as_text(value: str | bytes) -> str:
+    return decode_name(value) if isinstance(value, bytes) else value

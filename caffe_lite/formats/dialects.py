@@ -1,0 +1,98 @@
+"""Fields from Caffe's forks that must not pass unnoticed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from caffe_lite.proto import caffe_pb2
+
+_FIRST_FORK_NUMBER = 7001  # see proto/caffe.proto
+
+_THIRD_AXIS = "a third spatial axis"
+_FUSION = "Intel Caffe's fused layers"
+_INTEGERS = "integer inference"
+_LOSS = "a fork's weighting of the loss"
+_FUSED = dict.fromkeys(["relu", "negative_slope", "fusion_type", "coeff"], _FUSION)
+_QUANTIZED = dict.fromkeys(["paramq", "params", "scale_in", "scale_out", "a_min", "a_max"], _INTEGERS)
+_VOLUME = dict.fromkeys(
+    ["kernel_depth", "temporal_stride", "temporal_pad", "kernel_shape", "pad_shape", "stride_shape"], _THIRD_AXIS
+)
+
+# For each of a layer's messages, the fields that change its result and are not implemented, and what they ask for.
+_REFUSED = {
+    "argmax_param": {"softmax_threshold": "a thresholded softmax"},
+    "batch_norm_param": _FUSED,
+    "concat_param": {"per_fla_fuse": _FUSION},
+    "convolution_param": {**_FUSED, **_QUANTIZED, **_VOLUME, "filter_group": "C3D's filter groups"},
+    "detection_output_param": {"objectness_score": "RefineDet's two-step decoding"},
+    "inner_product_param": {**_FUSED, **_QUANTIZED},
+    "loss_param": dict.fromkeys(
+        ["pre_fixed_normalizer", "weight_by_label_freqs", "class_weighting", "label_smoothing", "is_num_scale"], _LOSS
+    ),
+    "lstm_param": _QUANTIZED,
+    "pooling_param": {
+        **_VOLUME,
+        **dict.fromkeys(["kernel_size_3d", "stride_3d", "pad_3d", "axis"], _THIRD_AXIS),
+        "torch_pooling": "a rounding that forks disagree on (round_mode: FLOOR rounds down)",
+    },
+    "relu_param": {"fuse": _FUSION},
+    "relu6_param": {"fuse": _FUSION},
+    "reorg_param": {"reverse": "the inverse permutation"},
+    "reshape_param": {"pixelshuffler": "a pixel shuffle"},
+    "yolov3_detection_output_param": {"gaussian_box": "Gaussian YOLO's decoding"},
+}
+# Forks mostly added other ways to prepare the data to these, so all their additions are refused but the harmless.
+_DATA_MESSAGES = {"transform_param", "data_param", "image_data_param"}
+_HARMLESS = {
+    *("threads", "parser_threads", "cache", "precache", "use_gpu_transform", "dataset_share_per_node"),
+    *("random_seed", "show_data", "display", "debug_params"),
+}
+_NEVER_NEUTRAL = {"objectness_score"}  # its presence selects the decoding
+
+# Messages whose number means something else in a fork, and the layer types that read them in BVLC Caffe.
+_CONTESTED = {
+    "embed_param": {"Embed"},
+    "tile_param": {"Tile"},
+    "input_param": {"Input"},
+    "crop_param": {"Crop"},
+    "parameter_param": {"Parameter"},
+    "recurrent_param": {"LSTM", "RNN"},
+    "swish_param": {"Swish"},
+    "clip_param": {"Clip"},
+}
+
+
+def unsupported_fields(layer: caffe_pb2.LayerParameter) -> list[str]:
+    """A message for each field of a fork that would change this layer's result, and is not implemented."""
+    refused = []
+    for block, param in layer.ListFields():
+        if block.name == "quantization_param":
+            refused.append((block.name, _INTEGERS))
+        elif block.name in _REFUSED or block.name in _DATA_MESSAGES:
+            for field, value in param.ListFields():
+                if (effect := _effect(block.name, field)) and not _is_neutral(field, value):
+                    refused.append((f"{block.name}.{field.name}", effect))
+    if layer.loss_param.normalization == caffe_pb2.LossParameter.PRE_FIXED:
+        refused.append(("loss_param.normalization: PRE_FIXED", _LOSS))
+    return [f"{name} asks for {effect}, which is not implemented" for name, effect in refused]
+
+
+def _effect(block: str, field: Any) -> str | None:
+    if block not in _DATA_MESSAGES:
+        return _REFUSED[block].get(field.name)
+    is_refused = field.number >= _FIRST_FORK_NUMBER and field.name not in _HARMLESS
+    return "a fork's way of preparing the data" if is_refused else None
+
+
+def _is_neutral(field: Any, value: Any) -> bool:
+    is_scalar = field.has_presence and field.message_type is None
+    return is_scalar and field.name not in _NEVER_NEUTRAL and value == field.default_value
+
+
+def ambiguous_fields(layer: caffe_pb2.LayerParameter) -> Iterator[tuple[Any, str]]:
+    """Each (message, field name) that does nothing in BVLC Caffe, but in a binary file may be a fork's setting."""
+    for name, readers in _CONTESTED.items():
+        if layer.HasField(name) and layer.type not in readers:
+            yield layer, name
+    pooling = layer.pooling_param
+    if pooling.HasField("round_mode") and pooling.round_mode == pooling.CEIL:
+        yield pooling, "round_mode"  # the same bytes as `ceil_mode: false` and `avg_include_pad: false`
