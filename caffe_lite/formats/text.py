@@ -45,13 +45,13 @@ def read_text(stream: Stream) -> str:
 
 
 def read_lines(path: PathLike) -> list[str]:
-    """The lines of a list of labels or files, without their endings. Only blank lines at the end are dropped."""
+    """The lines of a list of labels or files, without trailing space. Only blank lines at the end are dropped."""
     with reading(path, "list") as stream:
         if head := head_of(stream):
             refuse_impostor(head, "a text file")
         if not is_text(head):
             raise CaffeError("expected a text file, found binary data")
-        lines = read_text(stream).split("\n")
-    while lines and not lines[-1].strip():
+        lines = [line.rstrip() for line in read_text(stream).split("\n")]
+    while lines and not lines[-1]:
         lines.pop()
     return lines

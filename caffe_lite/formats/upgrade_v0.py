@@ -79,6 +79,8 @@ def _from_v0(entry: caffe_pb2.V1LayerParameter) -> caffe_pb2.V1LayerParameter:
         elif field.name in _TRANSFORM_FIELDS:
             _assign(layer.transform_param, name, value)
         elif param and name in getattr(layer, param).DESCRIPTOR.fields_by_name:
+            if name in ("new_height", "new_width") and value < 0:  # signed in V0 alone
+                raise CaffeError(f'layer "{old.name}": {name} cannot be negative, found {value}')
             _assign(getattr(layer, param), name, value)
         # Caffe too passes over a setting that the type has no use for.
     return layer

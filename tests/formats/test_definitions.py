@@ -26,8 +26,11 @@ UPGRADES = {
         'input: ["a", "b"] input_dim: [1, 2, 3, 4, 5, 6, 7, 8] layer { name: "next" }',
         input_layer('["a", "b"]', "shape { dim: [1, 2, 3, 4] } shape { dim: [5, 6, 7, 8] }") + 'layer { name: "next" }',
     ),
-    "input_shape": ('input: "a" input_shape { dim: [1, 2] }', input_layer('"a"', "shape { dim: [1, 2] }")),
-    "input alone": ('name: "n" input: "a"', 'name: "n"' + input_layer('"a"')),
+    "input_shape": (
+        'input: "a" input_shape { dim: [1, 2] } layer { }',
+        input_layer('"a"', "shape { dim: [1, 2] }") + "layer { }",
+    ),
+    "input alone": ('name: "n" input: "a" layer { }', 'name: "n"' + input_layer('"a"') + "layer { }"),
     "V1": (
         """layers { name: "fc" type: INNER_PRODUCT bottom: "a" top: "b" param: "w" blobs_lr: [1, 2] weight_decay: 3
                     blob_share_mode: PERMISSIVE include { phase: TEST } inner_product_param { num_output: 4 }
@@ -79,6 +82,7 @@ def test_v1_type_names():
         ('input: "a" input_dim: [1, 2, 3]', "expected 4 input_dim values.*found 3"),
         ('input: ["a", "b"] input_shape { }', "each of 2 inputs, found 1"),
         ('layers { layer { name: "c" type: "convv" } }', '"c".*did you mean "conv"'),
+        ('layers { layer { name: "i" type: "images" new_width: -1 } }', '"i".*new_width.*-1'),
         ('layers { layer { type: "padding" } }', "one bottom and one top"),
         (
             'layers { layer { type: "padding" } bottom: "a" top: "p" } layers { layer { type: "relu" } bottom: "p" }',
@@ -154,16 +158,14 @@ def test_splits_follow_the_last_writer_and_carry_the_loss_weight():
         layer { name: "in" top: ["x", "y"] }
         layer { name: "act" bottom: "x" top: "x" loss_weight: 2 }
         layer { name: "sum" bottom: ["y", "x", "y"] top: "z" loss_weight: 1 }""")
-    assert (
-        insert_splits(definition)
-        == net("""
+    assert insert_splits(definition) == net("""
         layer { name: "in" top: ["x", "y"] }
         layer { name: "y_in_1_split" type: "Split" bottom: "y" top: ["y_in_1_split_0", "y_in_1_split_1"] }
         layer { name: "act" bottom: "x" top: "x" }
         layer { name: "x_act_0_split" type: "Split" bottom: "x" top: ["x_act_0_split_0", "x_act_0_split_1"]
                 loss_weight: [2, 0] }
-        layer { name: "sum" bottom: ["y_in_1_split_0", "x_act_0_split_1", "y_in_1_split_1"] top: "z" loss_weight: 1 }""")
-    )
+        layer { name: "sum" bottom: ["y_in_1_split_0", "x_act_0_split_1", "y_in_1_split_1"] top: "z"
+                loss_weight: 1 }""")
 
 
 @pytest.mark.parametrize("bottom, advice", [("dat", 'did you mean "data"'), ("late", '"maker" makes it')])

@@ -135,7 +135,7 @@ def test_limits(monkeypatch):
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_lines_keep_their_numbers(encoding, ending, tmp_path):
     path = tmp_path / "labels.txt"
-    path.write_bytes(ending.join(["café…", "", "a\x0cb 1", "", ""]).encode(encoding))
+    path.write_bytes(ending.join(["café… \t", "", "a\x0cb 1", " ", ""]).encode(encoding))
     assert read_lines(path) == ["café…", "", "a\x0cb 1"]
 
 
