@@ -1,0 +1,49 @@
+"""Run Caffe models with Caffe's answers, on tuned CPU kernels or OpenCL: `import caffe_lite as caffe`."""
+
+import importlib
+from typing import Any
+
+from caffe_lite._version import __version__ as __version__
+
+# Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.
+_SUBMODULES = {
+    "_caffe",
+    "acl",
+    "classifier",
+    "coord_map",
+    "detector",
+    "dnn",
+    "draw",
+    "io",
+    "layers",
+    "net_spec",
+    "proto",
+}
+_HOMES = {
+    "acl": ["set_device", "set_mode_cpu", "set_mode_gpu"],
+    "blob": ["Blob"],
+    "classifier": ["Classifier"],
+    "detector": ["Detector"],
+    "errors": ["CaffeError", "CaffeWarning"],
+    "layer": ["Layer"],
+    "net": ["Net"],
+    "net_spec": ["NetSpec", "params", "to_proto"],
+    "proto.caffe_pb2": ["TEST", "TRAIN"],
+    "catalogue": ["create_layer", "layer_type_list", "register_layer"],
+    "settings": ["get_num_threads", "get_precision", "set_num_threads", "set_precision", "set_random_seed"],
+}
+_MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
+
+__all__ = sorted([*_MODULE_OF, "io", "layers"])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"caffe_lite.{name}")
+    if name in _MODULE_OF:
+        return globals().setdefault(name, getattr(importlib.import_module(f"caffe_lite.{_MODULE_OF[name]}"), name))
+    raise AttributeError(f"module 'caffe_lite' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_MODULE_OF})

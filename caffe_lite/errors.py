@@ -12,6 +12,8 @@ class CaffeError(RuntimeError):
 class DeviceError(CaffeError):
     """The OpenCL device could not build, hold or run something."""
 
+    layer: int | None = None  # the position in its net of the layer to blame, if one is
+
 
 class CaffeWarning(UserWarning):
     """The work goes on, but perhaps not as the user meant."""

@@ -1,0 +1,52 @@
+"""A disposable store of compiled code and measurements. Anything wrong with it is only a miss."""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+
+from caffe_lite.files import atomic_path
+
+FORMAT = "v1"
+_DIGEST = hashlib.sha256().digest_size
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def folder() -> Path | None:
+    """CAFFE_LITE_CACHE, else the platform's; None unless it exists, or can be made, safe from other users' writes."""
+    root = os.environ.get("CAFFE_LITE_CACHE")
+    try:
+        if not root:
+            import platformdirs
+
+            root = platformdirs.user_cache_dir("caffe_lite", appauthor=False)
+        path = Path(root, FORMAT)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = path.stat()
+    except (OSError, RuntimeError, KeyError):  # the last two: no home folder
+        return None
+    trusted = not hasattr(os, "geteuid") or (status.st_uid in (0, os.geteuid()) and not status.st_mode & 0o022)
+    return path if trusted else None
+
+
+def _seal(name: str, content: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + content).digest()
+
+
+def load(name: str) -> bytes | None:
+    place = folder()
+    try:
+        entry = (place / name).read_bytes() if place else b""
+    except OSError:
+        return None
+    return entry[_DIGEST:] if entry[:_DIGEST] == _seal(name, entry[_DIGEST:]) else None
+
+
+def store(name: str, content: bytes) -> None:
+    place = folder()
+    if place:
+        with contextlib.suppress(OSError), atomic_path(place / name) as scratch:
+            scratch.write_bytes(_seal(name, content) + content)

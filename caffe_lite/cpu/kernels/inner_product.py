@@ -1,0 +1,45 @@
+"""InnerProduct for a few rows, at memory bandwidth: the weights stream by once, in their original order."""
+
+from __future__ import annotations
+
+import operator
+
+from caffe_lite.cpu.kernels.support.compiler import Body, Floats
+from caffe_lite.cpu.kernels.support.tile import Output, finish, load_weights, zero_sums
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, at, generated, loop, smaller
+
+_AHEAD = 128  # words
+
+
+def build(lanes: int, outputs: int, half: bool) -> Body:
+    """An item is `outputs` rows of weights. In bfloat16 the number of inputs is a multiple of two vectors."""
+
+    @generated
+    def multiply(x: Pointer, weights: Pointer, inputs: Int, sample: Int, first: Int, output: Output) -> None:
+        channels = [smaller(first + i, output[-1] - 1) for i in range(outputs)]
+        rows = [weights + channel * (inputs // 2 if half else inputs) for channel in channels]
+        whole = inputs // (2 * lanes) * (2 * lanes)
+        sums = [row[0] for row in zero_sums(outputs, 1, lanes)]
+        with loop(0, whole, 2 * lanes) as k:
+            values = load_weights(x + k, lanes, 2, half=False)
+            for total, row in zip(sums, rows):
+                here = row + (k // 2 if half else k)
+                (here + _AHEAD).prefetch()
+                for value, w in zip(values, load_weights(here, lanes, 2, half)):
+                    total.value = value.multiply_add(w, total.value)
+        totals = [Variable(total.value.fold(operator.add)) for total in sums]
+        with loop(whole, inputs) as k:
+            for total, row in zip(totals, rows):
+                total.value += (x + k).load(1) * (row + k).load(1)
+        finish([totals], [sample], channels, output)
+
+    def run(
+        first: int, last: int, scratch: Floats, x: Floats, weights: Floats, samples: int, inputs: int,
+        y: Floats, pitch: int, residual: Floats, residual_pitch: int, epilogue: Floats, channels: int,
+    ) -> None:  # fmt: skip
+        output = y, pitch, residual, residual_pitch, epilogue, channels
+        for item in range(first, last):
+            for sample in range(samples):
+                multiply(at(x, sample * inputs), weights, inputs, sample, item * outputs, output)
+
+    return run

@@ -1,0 +1,100 @@
+"""The register tile that every matrix product is made of, and the epilogue before its only store."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from caffe_lite.cpu.kernels.support.vector import (
+    WORD,
+    Int,
+    Pointer,
+    Variable,
+    Vector,
+    choose,
+    either,
+    loop,
+    smaller,
+    when,
+)
+
+Sums = list[list[Variable[Vector]]]  # by row, then by vector of channels
+Output = tuple[Pointer, Int, Pointer, Int, Pointer, Int]  # y, its pitch, the residual, its pitch, epilogue, channels
+
+EPILOGUE_HEADER = 16  # low, high, and an int64 that says if there is a slope; then rows of scales, shifts and slopes
+
+
+def zero_sums(rows: int, vectors: int, lanes: int) -> Sums:
+    return [[Variable(Vector.full(lanes, 0)) for _ in range(vectors)] for _ in range(rows)]
+
+
+def load_weights(panel: Pointer, lanes: int, vectors: int, half: bool) -> list[Vector]:
+    """One step's weights. In bfloat16, two vectors share the words of one."""
+    if not half:
+        return [(panel + v * lanes).load(lanes) for v in range(vectors)]
+    pairs = [(panel + v * lanes).load(lanes).as_bits() for v in range(vectors // 2)]
+    return [bits.as_floats() for pair in pairs for bits in (pair << 16, pair & -(1 << 16))]
+
+
+class PanelReader:
+    """Walks a panel of packed weights, while it fetches this tile's share of the next panel from memory."""
+
+    def __init__(self, panel: Pointer, ahead: Pointer, ahead_bytes: Int, half: bool) -> None:
+        self.panel, self.ahead = Variable(panel), Variable(ahead.address)
+        self.ahead_bytes, self.half = ahead_bytes, half
+
+    def accumulate(self, sums: Sums, rows: Sequence[Pointer], start: Int | int, stop: Int) -> None:
+        lanes, vectors = sums[0][0].value.lanes, len(sums[0])
+        with loop(start, stop) as k:
+            weights = load_weights(self.panel.value, lanes, vectors, self.half)
+            self.panel.value += lanes * vectors // (2 if self.half else 1)
+            self.ahead.value.as_pointer().prefetch(level=2)
+            self.ahead.value += self.ahead_bytes
+            for row, row_sums in zip(rows, sums):
+                x = (row + k).splat(lanes)
+                for total, w in zip(row_sums, weights):
+                    total.value = x.multiply_add(w, total.value)
+
+
+def next_tile(heights: Sequence[int], left: Int, write: Callable[[int], None]) -> Int:
+    """Write a tile for each height, and run the one that spreads the rows that are left most evenly.
+
+    Return the rows done. Only the lowest tile can be given fewer rows than it has.
+    """
+    tiles = (left + (heights[0] - 1)) // heights[0]
+    done = Variable(smaller(left, heights[-1]))
+    with ExitStack() as lower:
+        for height, below in zip(heights, heights[1:]):
+            then, otherwise = lower.enter_context(either((left > tiles * below) & (left >= height)))
+            with then:
+                write(height)
+                done.value = smaller(left, height)
+            lower.enter_context(otherwise)
+        write(heights[-1])
+    return done.value
+
+
+def finish(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
+    """Apply the epilogue, and store each sum at its pixel and channel. Sums are stored in order."""
+    y, pitch, residual, residual_pitch, epilogue, width = output
+    lanes = sums[0][0].value.lanes
+
+    def update(change: Callable[[Vector, int, int], Vector]) -> None:
+        for r, row in enumerate(sums):
+            for v, total in enumerate(row):
+                total.value = change(total.value, r, v)
+
+    def per_channel(row: int) -> list[Vector]:
+        return [(epilogue + EPILOGUE_HEADER + width * row + channel).load(lanes) for channel in channels]
+
+    scales, shifts = per_channel(0), per_channel(1)
+    update(lambda total, r, v: total.multiply_add(scales[v], shifts[v]))
+    with when(residual_pitch > 0):
+        update(lambda total, r, v: total + (residual + pixels[r] * residual_pitch + channels[v]).load(lanes))
+    with when((epilogue + 2).to(WORD)[0] > 0):
+        slopes = per_channel(2)
+        update(lambda total, r, v: choose(total < 0, total * slopes[v], total))
+    low, high = epilogue.splat(lanes), (epilogue + 1).splat(lanes)
+    for pixel, row in zip(pixels, sums):
+        for channel, total in zip(channels, row):
+            (y + pixel * pitch + channel).store(total.value.at_least(low).at_most(high))

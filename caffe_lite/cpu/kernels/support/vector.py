@@ -1,0 +1,277 @@
+"""Vector code for Numba kernels, written with Python's operators.
+
+Numba will not keep a tile of sums in vector registers by itself. A function marked `@generated` runs once, while its
+caller compiles, and every operation on its values writes LLVM IR. So Python's `for` and `if` unroll and specialise;
+`loop` and `when` make loops and branches that run. The IR names no instruction set.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WORD, INT32, FLOAT = ir.IntType(64), ir.IntType(32), ir.FloatType()
+
+_builders: list[ir.IRBuilder] = []  # Numba compiles one function at a time
+
+
+def builder() -> ir.IRBuilder:
+    return _builders[-1]
+
+
+def call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder().call(cgutils.get_or_insert_function(builder().module, kind, name), arguments)
+
+
+class Value:
+    def __init__(self, value: ir.Value) -> None:
+        self.ir = value
+
+    def like(self, other: Any) -> ir.Value:
+        """Another value, or a Python number of this one's type."""
+        return other.ir if isinstance(other, Value) else ir.Constant(self.ir.type, other)
+
+
+Same = TypeVar("Same", bound=Value)
+
+
+def _operator(instruction: str, reverse: bool = False, **options: Any) -> Callable[[Same, Any], Same]:
+    def apply(self: Same, other: Any) -> Same:
+        operands = (self.like(other), self.ir) if reverse else (self.ir, self.like(other))
+        return type(self)(getattr(builder(), instruction)(*operands, **options))
+
+    return apply
+
+
+def _comparison(instruction: str, relation: str) -> Callable[[Value, Any], Int]:
+    return lambda self, other: Int(getattr(builder(), instruction)(relation, self.ir, self.like(other)))
+
+
+class Int(Value):
+    """An integer, a truth value, or a vector of either."""
+
+    __add__ = __radd__ = _operator("add")
+    __mul__ = __rmul__ = _operator("mul")
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", reverse=True)
+    __floordiv__, __mod__ = _operator("udiv"), _operator("urem")  # of values that are not negative
+    __and__, __or__, __lshift__, __rshift__ = _operator("and_"), _operator("or_"), _operator("shl"), _operator("ashr")
+    __lt__, __le__ = _comparison("icmp_signed", "<"), _comparison("icmp_signed", "<=")
+    __gt__, __ge__ = _comparison("icmp_signed", ">"), _comparison("icmp_signed", ">=")
+
+    def as_pointer(self) -> Pointer:
+        return Pointer(builder().inttoptr(self.ir, FLOAT.as_pointer()))
+
+    def as_floats(self) -> Vector:
+        """The bits of a vector of int32, or the low half of one int64."""
+        bits = builder().trunc(self.ir, INT32) if self.ir.type == WORD else self.ir
+        return Vector(builder().bitcast(bits, ir.VectorType(FLOAT, getattr(bits.type, "count", 1))))
+
+
+class Vector(Value):
+    """So many lanes of float32. A scalar is a vector of one."""
+
+    __add__ = __radd__ = _operator("fadd", flags=["contract"])
+    __mul__ = __rmul__ = _operator("fmul", flags=["contract"])
+    __sub__, __rsub__ = _operator("fsub", flags=["contract"]), _operator("fsub", reverse=True, flags=["contract"])
+    __truediv__, __rtruediv__ = _operator("fdiv"), _operator("fdiv", reverse=True)
+    __lt__, __le__ = _comparison("fcmp_ordered", "<"), _comparison("fcmp_ordered", "<=")
+    __gt__ = _comparison("fcmp_ordered", ">")
+
+    @classmethod
+    def full(cls, lanes: int, number: float) -> Vector:
+        return cls(ir.Constant(ir.VectorType(FLOAT, lanes), [float(number)] * lanes))
+
+    def like(self, other: Any) -> ir.Value:
+        return (other if isinstance(other, Value) else Vector.full(self.lanes, other)).ir
+
+    @property
+    def lanes(self) -> int:
+        return self.ir.type.count
+
+    def __neg__(self) -> Vector:
+        return Vector(builder().fneg(self.ir))
+
+    def apply(self, function: str, *others: Any) -> Vector:
+        """One of LLVM's own functions: sqrt, fabs, log and so on."""
+        return Vector(call(f"llvm.{function}.v{self.lanes}f32", self.ir.type, self.ir, *map(self.like, others)))
+
+    def multiply_add(self, factor: Any, addend: Any) -> Vector:
+        return self.apply("fmuladd", factor, addend)
+
+    def at_least(self, low: Any) -> Vector:
+        """A NaN in this vector stays; one in `low` is ignored."""
+        return choose(self < low, Vector(self.like(low)), self)
+
+    def at_most(self, high: Any) -> Vector:
+        return choose(self > high, Vector(self.like(high)), self)
+
+    def shuffle(self, lanes: Sequence[int]) -> Vector:
+        return Vector(builder().shuffle_vector(self.ir, self.ir, ir.VectorType(INT32, len(lanes))(list(lanes))))
+
+    def splat(self, lanes: int) -> Vector:
+        return self.shuffle([0] * lanes)
+
+    def fold(self, combine: Callable[[Vector, Vector], Vector]) -> Vector:
+        """Combine all lanes into one."""
+        half = self.lanes // 2
+        return combine(self.shuffle(range(half)), self.shuffle(range(half, 2 * half))).fold(combine) if half else self
+
+    def as_bits(self) -> Int:
+        return Int(builder().bitcast(self.ir, ir.VectorType(INT32, self.lanes)))
+
+
+class Pointer(Value):
+    """To float32 for `load` and `store`; to int64 for indexing."""
+
+    def __add__(self, offset: Int | int) -> Pointer:
+        return Pointer(builder().gep(self.ir, [integer(offset).ir]))
+
+    def __getitem__(self, index: Int | int) -> Int:
+        return Int(builder().load((self + index).ir))
+
+    def __setitem__(self, index: Int | int, value: Int | int) -> None:
+        builder().store(integer(value).ir, (self + index).ir)
+
+    @property
+    def address(self) -> Int:
+        return Int(builder().ptrtoint(self.ir, WORD))
+
+    def to(self, kind: ir.Type) -> Pointer:
+        return Pointer(builder().bitcast(self.ir, kind.as_pointer()))
+
+    def load(self, lanes: int) -> Vector:
+        return Vector(builder().load(self.to(ir.VectorType(FLOAT, lanes)).ir, align=4))
+
+    def store(self, values: Vector) -> None:
+        builder().store(values.ir, self.to(values.ir.type).ir, align=4)
+
+    def splat(self, lanes: int) -> Vector:
+        return self.load(1).splat(lanes)
+
+    def gather(self, lanes: int, stride: Int) -> Vector:
+        values = Vector.full(lanes, 0).ir
+        for lane in range(lanes):
+            values = builder().insert_element(values, builder().load((self + stride * lane).ir), INT32(lane))
+        return Vector(values)
+
+    def scatter(self, values: Vector, stride: Int) -> None:
+        for lane in range(values.lanes):
+            (self + stride * lane).store(values.shuffle([lane]))
+
+    def prefetch(self, level: int = 1) -> None:
+        """Harmless at any address."""
+        call("llvm.prefetch.p0", ir.VoidType(), self.to(ir.IntType(8)).ir, INT32(0), INT32(4 - level), INT32(1))
+
+
+class Variable(Generic[Same]):
+    """A value that a loop or a branch changes."""
+
+    def __init__(self, initial: Same) -> None:
+        self._kind, self._slot = type(initial), cgutils.alloca_once(builder(), initial.ir.type)
+        self.value = initial
+
+    @property
+    def value(self) -> Same:
+        return self._kind(builder().load(self._slot))
+
+    @value.setter
+    def value(self, new: Same) -> None:
+        builder().store(new.ir, self._slot)
+
+
+def integer(value: Int | int) -> Int:
+    return value if isinstance(value, Int) else Int(WORD(value))
+
+
+def choose(condition: Int, then: Same, otherwise: Any) -> Same:
+    return type(then)(builder().select(condition.ir, then.ir, then.like(otherwise)))
+
+
+def smaller(a: Int, b: Int | int) -> Int:
+    return choose(a < b, a, b)
+
+
+def local_floats(count: int) -> Pointer:
+    room = cgutils.alloca_once(builder(), FLOAT, size=count)
+    room.align = 64
+    return Pointer(room)
+
+
+def local_ints(count: int) -> Pointer:
+    return Pointer(cgutils.alloca_once(builder(), WORD, size=count))
+
+
+@contextmanager
+def loop(start: Int | int, stop: Int | int, step: int = 1) -> Iterator[Int]:
+    """A loop that LLVM leaves as written, which also keeps compiling short."""
+    b, start, stop = builder(), integer(start), integer(stop)
+    before, body, after = b.block, b.append_basic_block(), b.append_basic_block()
+    b.cbranch((start < stop).ir, body, after)
+    b.position_at_end(body)
+    index = b.phi(WORD)
+    yield Int(index)
+    following = Int(index) + step
+    index.add_incoming(start.ir, before)
+    index.add_incoming(following.ir, b.block)
+    hints = b.module.add_metadata([f"loop {len(b.module.metadata)}"])
+    hints.operands = (hints, b.module.add_metadata(["llvm.loop.disable_nonforced"]))  # LLVM wants it to name itself
+    b.cbranch((following < stop).ir, body, after).set_metadata("llvm.loop", hints)
+    b.position_at_end(after)
+
+
+@contextmanager
+def vectors(count: Int, lanes: int) -> Iterator[Int]:
+    """The starts of vectors that cover `count >= lanes` values. The last overlaps its neighbour, so none is masked."""
+    with loop(0, count, lanes) as start:
+        yield smaller(start, count - lanes)
+
+
+def when(condition: Int) -> Any:
+    return builder().if_then(condition.ir)
+
+
+def either(condition: Int) -> Any:
+    """`with either(c) as (then, otherwise)`, and a `with` block for each."""
+    return builder().if_else(condition.ir)
+
+
+def _wrap(context: Any, kind: types.Type, value: ir.Value) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        return tuple(_wrap(context, k, builder().extract_value(value, i)) for i, k in enumerate(kind))
+    if isinstance(kind, types.CPointer):
+        return Pointer(value)
+    if isinstance(kind, types.Float):
+        return Vector(builder().bitcast(value, ir.VectorType(FLOAT, 1)))
+    return Int(context.cast(builder(), value, kind, types.int64))
+
+
+def generated(write: Callable[..., Any]) -> Any:
+    """Make a function of Int, Pointer and Vector values callable from Numba. It returns what its annotation says."""
+    result = {"None": types.void, "Int": types.int64, "Pointer": types.CPointer(types.float32)}
+    returns = result[write.__annotations__["return"]]
+
+    def typing(_: Any, *kinds: types.Type) -> Any:
+        def emit(context: Any, current: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+            _builders.append(current)
+            try:
+                value = write(*_wrap(context, signature.args[0], arguments[0]))
+            finally:
+                _builders.pop()
+            return context.get_dummy_value() if value is None else value.ir
+
+        return returns(types.StarArgTuple.from_types(kinds)), emit
+
+    return intrinsic(typing)
+
+
+@generated
+def at(pointer: Pointer, offset: Int) -> Pointer:
+    """Pointer arithmetic for plain Numba code."""
+    return pointer + offset

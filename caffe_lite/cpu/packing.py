@@ -1,0 +1,82 @@
+"""Weights and epilogues in the order that the kernels read them."""
+
+from typing import Any
+
+import numpy as np
+
+from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.recording import Launch, run_now
+from caffe_lite.cpu.target import Tile
+from caffe_lite.memory import LINE, aligned_empty
+from caffe_lite.ops import Epilogue, Ops, Tensor
+from caffe_lite.weights import Weights
+
+
+def panel_count(outputs: int, tile: Tile) -> int:
+    return -(-outputs // tile.width)
+
+
+def _repack(
+    original: np.ndarray,
+    packed: np.ndarray,
+    shape: tuple[int, ...],
+    groups: int,
+    tile: Tile,
+    by_input: bool,
+    unpack: bool,
+) -> None:
+    outputs, inputs, taps = shape[0] // groups, shape[1], int(np.prod(shape[2:]))
+    panels = panel_count(outputs, tile)
+    arguments = {
+        "original": original, "packed": packed, "unpack": unpack, "lanes": tile.lanes, "width": tile.width,
+        "panels": panels, "outputs": outputs, "inputs": inputs, "taps": taps,
+        "input_step": taps if by_input else 1, "tap_step": 1 if by_input else inputs,
+    }  # fmt: skip
+    run_now(Launch(load_kernel("pack"), groups * panels, 32 * tile.width * inputs * taps, arguments))
+
+
+def pack_panels(array: np.ndarray, groups: int, tile: Tile, by_input: bool = False) -> np.ndarray:
+    """(group, panel, step, output). Steps run through the inputs of each tap, or, `by_input`, the taps of each input."""
+    packed = aligned_empty(groups * panel_count(len(array) // groups, tile) * tile.width * array[0].size)
+    _repack(array, packed, array.shape, groups, tile, by_input, unpack=False)
+    return packed
+
+
+def panels_of(weights: Weights, groups: int, tile: Tile, by_input: bool, half: bool) -> np.ndarray:
+    shape = weights.shape
+
+    def pack(array: np.ndarray) -> np.ndarray:
+        packed = pack_panels(array, groups, tile, by_input)
+        if half:
+            return to_bfloat16(packed, tile.lanes)
+
+        def unpack() -> np.ndarray:
+            original = aligned_empty(int(np.prod(shape)))
+            _repack(original, packed, shape, groups, tile, by_input, unpack=True)
+            return original
+
+        weights.drop_original(unpack)
+        return packed
+
+    return weights.derive(("panels", groups, tile, by_input, half), pack)
+
+
+def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
+    """Each two vectors rounded into one: the first in the low halves of its words, the second in the high."""
+    halves = aligned_empty(values.size // 2)
+    arguments = {"values": values, "halves": halves}
+    run_now(Launch(load_kernel("bfloat16", lanes=lanes), halves.size // lanes, 32 * lanes, arguments))
+    return halves
+
+
+def output_arguments(ops: Ops, epilogue: Epilogue, out: Tensor) -> dict[str, Any]:
+    """What a kernel needs to finish and store a channels-last map."""
+    channels = out.shape[1]
+    table = np.zeros(LINE + 3 * channels, np.float32)
+    table[:3] = epilogue.low, epilogue.high, epilogue.slope is not None
+    epilogue.write_rows(table[LINE:].reshape(3, channels))
+    residual = epilogue.residual and ops.channels_last(epilogue.residual)
+    return {
+        "y": out, "pitch": out.pitch, "residual": residual or 0, "residual_pitch": residual.pitch if residual else 0,
+        "epilogue": table, "channels": channels,
+    }  # fmt: skip

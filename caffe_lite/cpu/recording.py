@@ -1,0 +1,104 @@
+"""Launches as a table of addresses, which the pool replays without the interpreter."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from caffe_lite import settings
+from caffe_lite.cpu import pool
+from caffe_lite.cpu.loader import Kernel
+from caffe_lite.memory import LINE, Block, GrowingBlock, address_of
+from caffe_lite.ops.tensor import Tensor
+
+# In operations, of which a core does some tens of billions a second.
+_WORTH_A_THREAD = 60_000
+_BETWEEN_INTERRUPTS = 2e9  # native code cannot see Ctrl-C, so it returns to Python after this much a thread
+_FLOAT_BITS = struct.Struct("<f")
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    items: int
+    cost: float  # of one item
+    arguments: dict[str, Any]  # tensors, arrays, integers and floats; a list of them for a Table
+    scratch: int = 0  # floats for each thread
+
+    def words(self) -> list[Any]:
+        if len(self.arguments) != len(self.kernel.parameters):
+            raise TypeError(f"{self.kernel.name} takes {list(self.kernel.parameters)}, not {list(self.arguments)}")
+        words = []
+        for name, kind in self.kernel.parameters.items():
+            value = self.arguments[name]
+            if kind == "Table":
+                words += value
+            else:
+                words.append(float(value) if kind == "float" else value)
+        return words
+
+
+def _float_word(value: float) -> int:
+    try:
+        return int.from_bytes(_FLOAT_BITS.pack(value), "little")
+    except OverflowError:
+        return _float_word(value * np.inf)
+
+
+class Recording:
+    def __init__(self, launches: Sequence[Launch], threads: int, scratch: GrowingBlock) -> None:
+        self._constants: list[np.ndarray] = []  # kept alive for their addresses
+        self._scratch, self._scratch_count = scratch, (max(launch.scratch for launch in launches) // LINE + 2) * LINE
+        words: list[int] = []
+        movable: list[tuple[int, int, int]] = []  # a word, the block that it points into, and the bytes into that
+        rows: list[tuple[int, ...]] = []
+        self._stops, spent, budget = [], 0.0, _BETWEEN_INTERRUPTS * threads
+        for launch in launches:
+            grain, piece = int(_WORTH_A_THREAD / launch.cost) + 1, max(int(budget / launch.cost), 16 * threads)
+            for first in range(0, launch.items, piece):
+                items = min(piece, launch.items - first)
+                rows.append((launch.kernel.address, 8 * len(words), first, items, grain))
+                spent += items * launch.cost
+                if spent > budget:
+                    self._stops.append(len(rows))
+                    spent = 0
+            for value in launch.words():
+                words.append(value if type(value) is int else self._word(value, len(words), movable))
+        if spent:
+            self._stops.append(len(rows))
+        self._threads = threads if any(row[3] > row[4] for row in rows) else 1
+        self._words = np.array(words, np.int64)
+        self._rows = np.array(rows, np.int64).reshape(-1, 5)
+        self._rows[:, 1] += address_of(self._words)
+        self._address = address_of(self._rows)
+        self._movable = np.array(movable, np.int64).reshape(-1, 3).T
+        self._bases: list[int] = []
+
+    def _word(self, value: Any, position: int, movable: list[tuple[int, int, int]]) -> int:
+        if isinstance(value, Tensor):
+            buffer = value.buffer
+            if buffer.constant is None:
+                movable.append((position, buffer.block, 4 * (buffer.start + value.offset)))
+                return 0
+            value = buffer.constant.array.reshape(-1)[value.offset :]
+        if isinstance(value, np.ndarray):
+            self._constants.append(value)
+            return address_of(value)
+        return _float_word(value) if isinstance(value, float) else int(value)
+
+    def __call__(self, blocks: Sequence[Block]) -> None:
+        bases = [block.address for block in blocks]
+        if bases != self._bases:
+            self._bases = []  # in case of an interrupt
+            positions, which, offsets = self._movable
+            self._words[positions] = np.array(bases, np.int64)[which] + offsets
+            self._bases = bases
+        scratch, first = self._scratch.at_least(self._scratch_count * self._threads), 0
+        for stop in self._stops:
+            pool.run(self._address, first, stop, scratch.address, 4 * self._scratch_count, self._threads)
+            first = stop
+
+
+def run_now(launch: Launch) -> None:
+    """For work on plain arrays, such as packing."""
+    Recording([launch], settings.get_num_threads(), GrowingBlock())([])

@@ -1,0 +1,74 @@
+"""The processor that kernels are compiled for. NUMBA_CPU_NAME and NUMBA_CPU_FEATURES choose another, as for Numba."""
+
+import functools
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+
+
+class Tile(NamedTuple):
+    """A register tile: so many pixels by `vectors` vectors of channels. The lower heights serve remainders."""
+
+    lanes: int
+    vectors: int
+    heights: tuple[int, ...]
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.vectors
+
+
+class Target(NamedTuple):
+    name: str
+    features: str
+    lanes: int
+    registers: int
+    cache_floats: int  # in one core's level 2 cache
+
+    def lanes_for(self, channels: int) -> int:
+        """The widest vector that the channels fill."""
+        return min(self.lanes, 1 << channels.bit_length() - 1)
+
+    def tile_for(self, channels: int) -> Tile:
+        lanes = self.lanes_for(channels)
+        needed = -(-channels // lanes)
+        # By the number of vectors: the heights, and the share of the peak that the tile reaches.
+        shapes = (
+            {4: ((6, 5, 4), 1.0), 3: ((8, 6, 4), 0.98), 2: ((10, 8, 4), 0.9), 1: ((10, 8, 4), 0.6)}
+            if self.registers == 32
+            else {2: ((6, 5, 4), 1.0), 3: ((4, 3), 0.93), 1: ((8, 4), 0.7)}
+        )
+        vectors = min(shapes, key=lambda count: -(-needed // count) * count / shapes[count][1])
+        return Tile(lanes, vectors, shapes[vectors][0])
+
+    def machine(self) -> llvm.TargetMachine:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        architecture = llvm.Target.from_triple(llvm.get_process_triple())
+        reloc = "static" if architecture.name.startswith("x86") else "default"
+        return architecture.create_target_machine(self.name, self.features, 3, reloc, "jitdefault", jit=True)
+
+
+def _cache_floats() -> int:
+    try:
+        return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().strip().rstrip("K")) * 256
+    except (OSError, ValueError):
+        return 1 << 17
+
+
+@functools.cache
+def target() -> Target:
+    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    if features is None:
+        try:
+            features = "" if name == "generic" else llvm.get_host_cpu_features().flatten()
+        except RuntimeError:  # LLVM cannot tell on some systems
+            features = ""
+    present = features.split(",")
+    lanes = 16 if "+avx512f" in present else 8 if "+avx" in present or "+avx2" in present else 4
+    registers = 32 if lanes == 16 or not llvm.get_process_triple().startswith("x86") else 16
+    return Target(
+        name or llvm.get_host_cpu_name(), features, lanes, registers, min(max(_cache_floats(), 1 << 16), 1 << 19)
+    )

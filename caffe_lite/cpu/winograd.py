@@ -1,0 +1,103 @@
+"""Winograd convolution for 3x3 and 5x5 kernels, and the cost model that says when it pays."""
+
+import numpy as np
+
+from caffe_lite.cpu.direct import stores_half
+from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.packing import output_arguments, pack_panels, panel_count, to_bfloat16
+from caffe_lite.cpu.recording import Launch, run_now
+from caffe_lite.cpu.target import Tile, target
+from caffe_lite.memory import LINE, aligned_empty
+from caffe_lite.ops import Epilogue, Ops, Tensor, Window
+from caffe_lite.ops.winograd import transforms
+from caffe_lite.weights import Weights
+
+_TILE_SIDES = {3: (2, 4, 5, 6), 5: (2, 4)}
+
+# The cost model, in the time of one vector multiply-add.
+_TRANSFORM = 14  # one position of one vector, either way
+_FETCH = 1.8  # a float of weights from memory, which can overlap with arithmetic
+
+
+def _tile_count(shape: tuple[int, ...], side: int) -> int:
+    return shape[0] * -(-shape[2] // side) * -(-shape[3] // side)
+
+
+def best_side(inputs: int, window: Window, out_shape: tuple[int, ...]) -> int:
+    """The side of the output tile that should be fastest, or 0 if the direct method should."""
+    (n, outputs, height, width), (kernel, kernel_width), lanes = out_shape, window.kernel, target().lanes
+    if kernel != kernel_width or window.stride != (1, 1) or window.dilation != (1, 1) or min(inputs, outputs) < lanes:
+        return 0
+    tile = target().tile_for(outputs)
+    weight_count = inputs * panel_count(outputs, tile) * tile.width
+
+    def product(rows: int, positions: int) -> float:
+        arithmetic, fetching = max(rows, tile.heights[-1]) / lanes, _FETCH
+        return positions * weight_count * (max(arithmetic, fetching) + 0.3 * min(arithmetic, fetching))
+
+    costs = {0: product(n * height * width, kernel**2)}
+    for side in _TILE_SIDES.get(kernel, ()):
+        tiles, positions = _tile_count(out_shape, side), (side + kernel - 1) ** 2
+        costs[side] = product(tiles, positions) + tiles * positions * _TRANSFORM * (inputs + outputs) / lanes
+    return min(costs, key=lambda side: costs[side])
+
+
+def _transform_weights(array: np.ndarray, side: int, tile: Tile, band: int, half: bool) -> np.ndarray:
+    kernel, panels, count = array.shape[2], panel_count(len(array), tile), array.shape[1] * tile.width
+    matrix = np.array(transforms(side, kernel).filter, np.float32)
+    transformed = aligned_empty(panels * len(matrix) ** 2 * count)
+    arguments = {
+        "packed": pack_panels(array, 1, tile), "transformed": transformed, "matrix": matrix, "side": len(matrix),
+        "count": count, "panels": panels, "band": band,
+    }  # fmt: skip
+    spread = load_kernel("winograd_weights", lanes=tile.lanes, kernel=kernel)
+    run_now(Launch(spread, panels, 32 * len(matrix) ** 2 * count, arguments))
+    return to_bfloat16(transformed, tile.lanes) if half else transformed
+
+
+def _spaced(count: int) -> int:
+    """An odd number of cache lines, so that positions do not compete for the same sets."""
+    return (-(-count // LINE) | 1) * LINE
+
+
+def winograd(
+    ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor, side: int
+) -> list[Launch]:
+    (_, channels, out_height, out_width), (_, inputs, height, width) = out.shape, x.shape
+    x, tile, threads = ops.channels_last(x), target().tile_for(channels), ops.program.threads
+    matrices, tiles = transforms(side, window.kernel[0]), _tile_count(out.shape, side)
+    positions, panels, rows = len(matrices.input) ** 2, panel_count(channels, tile), tile.heights[0]
+    band = min(max(32 // tile.width, 1), panels)
+
+    # Each block of tiles reads all the weights, so large weights call for large blocks.
+    weight_count = positions * inputs * channels
+    block = rows * (2 if weight_count < target().cache_floats else 4 if weight_count < 1 << 20 else 10)
+    blocks = -(-tiles // block)
+    fused = blocks >= 4 * threads or threads == 1
+    if fused:
+        blocks = -(-blocks // threads) * threads
+    block = -(-tiles // blocks)
+    blocks = -(-tiles // block)
+
+    half = stores_half(ops, tile, tiles)
+    input_step, product_step = _spaced(block * inputs), _spaced(block * band * tile.width)
+    key = "winograd", side, tile, band, half
+    arguments = output_arguments(ops, epilogue, out) | {
+        "x": x, "x_pitch": x.pitch, "height": height, "map_width": width, "inputs": inputs,
+        "zeros": aligned_empty(inputs, zeroed=True), "pad_top": window.pad[0], "pad_left": window.pad[1],
+        "out_height": out_height, "out_width": out_width, "tiles": tiles, "block": block,
+        "transforms": 1, "multiplies": 1, "shared": 0 if fused else ops.empty((blocks, positions, input_step)),
+        "input_step": input_step, "product_step": product_step, "panels": panels, "band": band,
+        "weights": weights.derive(key, lambda array: _transform_weights(array, side, tile, band, half)),
+    }  # fmt: skip
+    kernel = load_kernel(
+        "winograd", lanes=tile.lanes, vector_count=tile.vectors, heights=tile.heights, half=half,
+        forward=matrices.input, inverse=matrices.output,
+    )  # fmt: skip
+    bands, block_cost = -(-panels // band), 2 * block * positions * (inputs + _TRANSFORM) * (channels + _TRANSFORM)
+    if fused:
+        return [Launch(kernel, blocks, block_cost, arguments, positions * (input_step + product_step))]
+    return [
+        Launch(kernel, tiles, 2 * _TRANSFORM * positions * inputs, arguments | {"multiplies": 0}),
+        Launch(kernel, blocks * bands, block_cost / bands, arguments | {"transforms": 0}, positions * product_step),
+    ]

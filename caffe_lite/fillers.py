@@ -1,0 +1,80 @@
+"""The values that a parameter has until weights are loaded."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from caffe_lite import settings
+from caffe_lite.blob import Blob, Shape
+from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.proto.caffe_pb2 import FillerParameter
+from caffe_lite.storage import Storage
+
+Draw = Callable[[FillerParameter, Shape, "np.random.Generator"], np.ndarray]
+
+
+def constant(value: float) -> FillerParameter:
+    return FillerParameter(value=value)
+
+
+def _fan(param: FillerParameter, shape: Shape) -> float:
+    outputs, inputs = (*shape, 1, 1)[:2]
+    fan_in, fan_out = math.prod(shape) / outputs, math.prod(shape) / inputs
+    return {param.FAN_IN: fan_in, param.FAN_OUT: fan_out}.get(param.variance_norm, (fan_in + fan_out) / 2)
+
+
+def _uniform(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    return rng.random(shape, np.float32) * (param.max - param.min) + param.min
+
+
+def _gaussian(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    values = rng.standard_normal(shape, np.float32) * param.std + param.mean
+    return values if param.sparse < 0 else values * (rng.random(shape, np.float32) < param.sparse / (*shape, 1)[0])
+
+
+def _positive_unitball(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    values = rng.random(shape, np.float32).reshape((*shape, 1)[0], -1)
+    return values / values.sum(axis=1, keepdims=True)
+
+
+def _xavier(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    return (2 * rng.random(shape, np.float32) - 1) * math.sqrt(3 / _fan(param, shape))
+
+
+def _msra(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    return rng.standard_normal(shape, np.float32) * math.sqrt(2 / _fan(param, shape))
+
+
+def _bilinear(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    side = shape[-1]
+    ramp = 1 - np.abs(np.arange(side) - (side - 1) / 2) / math.ceil(side / 2)
+    return np.broadcast_to(np.outer(ramp, ramp), shape)
+
+
+_DRAWS: dict[str, Draw] = {
+    "uniform": _uniform,
+    "gaussian": _gaussian,
+    "positive_unitball": _positive_unitball,
+    "xavier": _xavier,
+    "msra": _msra,
+    "bilinear": _bilinear,
+}
+
+
+def fill(blob: Blob, param: FillerParameter) -> None:
+    """Fill the blob when it is first read, which is never if weights are loaded over it."""
+    shape, count, seed = blob.shape, blob.count, settings.random_seed()
+    if param.type != "constant" and param.type not in _DRAWS:
+        raise CaffeError(f'unknown filler type "{param.type}"{did_you_mean(param.type, ["constant", *_DRAWS])}')
+    if param.type == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
+        raise CaffeError(f"the bilinear filler needs 4 axes and a square kernel, found {shape}")
+
+    def fill_now(storage: Storage) -> None:
+        values = storage.overwrite().array[:count]
+        if param.type == "constant":
+            values[...] = param.value
+        elif count:
+            values[...] = _DRAWS[param.type](param, shape, np.random.default_rng(seed)).reshape(-1)
+
+    blob._storage.pending = fill_now

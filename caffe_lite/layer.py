@@ -1,0 +1,149 @@
+"""The interface that every layer has."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from caffe_lite import changes, fillers
+from caffe_lite.blob import Blob, BlobVec, Shape
+from caffe_lite.errors import CaffeError
+from caffe_lite.proto.caffe_pb2 import TEST, FillerParameter, LayerParameter
+
+Blobs = Sequence[Blob]
+Arity = int | tuple[int, float]  # exactly so many, or the least and the most
+MANY = math.inf
+
+
+class Placement(NamedTuple):
+    """Where a layer runs, and why."""
+
+    backend: str  # "cpu" or "opencl"
+    reason: str
+
+
+class LayerError(CaffeError):
+    """An error whose message already names its layer."""
+
+
+class Layer:
+    """Override LayerSetUp, Reshape and Forward_cpu, and use `.data` of the blobs as NumPy arrays.
+
+    Such a layer runs on the host, on every pass, and may change its tops' shapes as it does.
+    """
+
+    bottoms: Arity = (0, MANY)
+    tops: Arity = (0, MANY)
+    origin = "BVLC"  # which Caffe defines it, for the table of layers
+    parameters: tuple[str, ...] = ()  # the fields of LayerParameter that it reads
+    is_loss = False  # then a net supplies the top if the prototxt names none
+    _force_bypass_acl_path = False
+    _declared: Sequence[Shape] = ()
+
+    def __init__(self, layer_param: LayerParameter | None = None) -> None:
+        self.layer_param = LayerParameter() if layer_param is None else layer_param
+        self.phase: int = self.layer_param.phase if self.layer_param.HasField("phase") else TEST
+        self.blobs = BlobVec()
+
+    @property
+    def name(self) -> str:
+        return self.layer_param.name
+
+    @property
+    def type(self) -> str:
+        return self.layer_param.type or type(self).__name__.removeprefix("ACL").removesuffix("Layer")
+
+    @property
+    def force_bypass_acl_path(self) -> bool:
+        """Keep this layer off OpenCL, whatever the other flags say."""
+        return self._force_bypass_acl_path
+
+    @force_bypass_acl_path.setter
+    def force_bypass_acl_path(self, value: bool) -> None:
+        self._force_bypass_acl_path = bool(value)
+        changes.note()
+
+    def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
+        """Read the settings and create the parameters. Called once."""
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        """Check the bottoms' shapes and set the tops'."""
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        raise self.error("Forward_cpu is not implemented")
+
+    def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        raise self.error("the gradient is not implemented")
+
+    def SetUp(self, bottom: Blobs, top: Blobs) -> None:
+        self._check_arity("bottom", self.bottoms, len(bottom))
+        self._check_arity("top", self.tops, len(top))
+        self.LayerSetUp(bottom, top)
+        self.Reshape(bottom, top)
+
+    def Forward_gpu(self, bottom: Blobs, top: Blobs) -> None:
+        self.Forward_cpu(bottom, top)
+
+    def Forward(self, bottom: Blobs, top: Blobs) -> None:
+        self.Reshape(bottom, top)
+        self.Forward_cpu(bottom, top)
+
+    def placement(self, bottom: Blobs, top: Blobs) -> Placement:
+        return Placement("cpu", "it runs on the host")
+
+    def declare_parameters(self, *parameters: tuple[Sequence[int], FillerParameter | None]) -> None:
+        """Create `blobs` from shapes and fillers; without a filler a blob is zero. Blobs already there are kept."""
+        self._declared = [tuple(shape) for shape, _ in parameters]
+        if not self.blobs:
+            for shape, filler in parameters:
+                self.blobs.add_blob(*shape)
+                if filler is not None:
+                    fillers.fill(self.blobs[-1], filler)
+        self.check_parameters()
+
+    def check_parameters(self) -> None:
+        """Kernels trust the declared sizes, and a user can reshape or replace a blob."""
+        if [blob.count for blob in self.blobs] != [math.prod(shape) for shape in self._declared]:
+            raise self.error(f"expected weights of shapes {self._declared}, found {[b.shape for b in self.blobs]}")
+
+    def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
+        """The shapes that stored weights must have. A layer whose blobs differ between forks looks at `stored`."""
+        return [blob.shape for blob in self.blobs]
+
+    def take_shapes(self, shapes: Sequence[Shape]) -> None:
+        """Have blobs of the shapes that `shapes_to_load` gave."""
+        if [blob.shape for blob in self.blobs] != list(shapes):
+            self.blobs.clear()
+            self.declare_parameters(*((shape, None) for shape in shapes))
+            changes.note()
+
+    def error(self, message: str) -> LayerError:
+        return LayerError(f'layer "{self.name}" ({self.type}): {message}')
+
+    def named(self, error: CaffeError) -> CaffeError:
+        """The error with this layer's name in it. Subclasses of CaffeError pass as they are."""
+        return self.error(str(error)) if type(error) is CaffeError else error
+
+    def axis_of(self, blob: Blob, axis: int) -> int:
+        """An axis that may count from the end, counted from the start."""
+        if not -blob.num_axes <= axis < blob.num_axes:
+            raise self.error(f"axis {axis} is out of range for a bottom of shape {blob.shape}")
+        return axis % blob.num_axes
+
+    def require_axes(self, blob: Blob, least: int, most: float | None = None) -> None:
+        most = least if most is None else most
+        if not least <= blob.num_axes <= most:
+            raise self.error(f"expected a bottom with {_span(least, most)} axes, found the shape {blob.shape}")
+
+    def require_positive(self, **values: float) -> None:
+        for field, value in values.items():
+            if not 0 < value < math.inf:
+                raise self.error(f"{field} must be above 0, found {value}")
+
+    def _check_arity(self, side: str, arity: Arity, found: int) -> None:
+        least, most = (arity, arity) if isinstance(arity, int) else arity
+        if not least <= found <= most:
+            raise self.error(f"expected {_span(least, most)} {side} blob(s), found {found}")
+
+
+def _span(least: int, most: float) -> str:
+    return str(least) if least == most else f"at least {least}" if most == MANY else f"{least} to {most}"

@@ -1,0 +1,51 @@
+"""The layers that give their bottom's values another name or shape."""
+
+import math
+
+from caffe_lite.layer import MANY, Blobs
+from caffe_lite.layers.base import AliasLayer
+from caffe_lite.registry import register_layer
+
+
+@register_layer("Split")
+class SplitLayer(AliasLayer):
+    tops = (1, MANY)
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        for blob in top:
+            blob.ReshapeLike(bottom[0])
+
+
+@register_layer("Flatten")
+class FlattenLayer(AliasLayer):
+    parameters = ("flatten_param",)
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        param, shape = self.layer_param.flatten_param, bottom[0].shape
+        first, last = self.axis_of(bottom[0], param.axis), self.axis_of(bottom[0], param.end_axis)
+        if last + 1 < first:
+            raise self.error(f"end_axis {param.end_axis} comes before axis {param.axis}")
+        top[0].reshape(*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+
+
+@register_layer("Reshape")
+class ReshapeLayer(AliasLayer):
+    """Replaces `num_axes` axes from `axis` on. A size of 0 copies the bottom's, and one of -1 takes what is left."""
+
+    parameters = ("reshape_param",)
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        param, shape = self.layer_param.reshape_param, bottom[0].shape
+        first = param.axis if param.axis >= 0 else len(shape) + param.axis + 1
+        end = len(shape) if param.num_axes == -1 else first + param.num_axes
+        asked = list(param.shape.dim)
+        if not 0 <= first <= end <= len(shape):
+            raise self.error(f"axis {param.axis} and num_axes {param.num_axes} do not fit the shape {shape}")
+        if asked.count(-1) > 1 or min(asked, default=0) < -1 or 0 in asked[len(shape) - first :]:
+            raise self.error(f"the sizes {asked} cannot be worked out for the shape {shape}")
+        sizes = [*shape[:first], *(size or shape[first + i] for i, size in enumerate(asked)), *shape[end:]]
+        if -1 in sizes:
+            sizes[sizes.index(-1)] = bottom[0].count // max(-math.prod(sizes), 1)
+        if math.prod(sizes) != bottom[0].count:
+            raise self.error(f"the sizes {asked} do not hold the {bottom[0].count} values of the shape {shape}")
+        top[0].reshape(*sizes)

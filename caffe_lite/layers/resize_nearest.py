@@ -1,0 +1,53 @@
+"""Resizing by the nearest pixel."""
+
+import numpy as np
+
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.limits import MAX_BLOB_COUNT
+from caffe_lite.ops import Ops, Tensor, Top
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+def repeat_pixels(ops: Ops, x: Tensor, rows: int, columns: int, top: Top) -> Tensor:
+    (n, channels, height, width), out = x.shape, ops.map_for(top)
+    ops.copy(x.unsqueeze(3).unsqueeze(5), ops.reshape(out, (n, channels, height, rows, width, columns)))
+    return out
+
+
+@register_layer("ResizeNearest")
+class ResizeNearestLayer(KernelLayer):
+    """out = int(in * scale), and pixel o comes from min(int(o / scale), in - 1), both in float32."""
+
+    origin = "caffe_lite"
+    parameters = ("resize_nearest_param",)
+
+    def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
+        param = self.layer_param.resize_nearest_param
+        self.require_positive(height_scale=param.height_scale, width_scale=param.width_scale)
+        self.scales = param.height_scale, param.width_scale
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.require_axes(bottom[0], 4)
+        exact = [size * scale for size, scale in zip(bottom[0].shape[2:], self.scales)]
+        sizes = [int(size if size > MAX_BLOB_COUNT else np.float32(size)) for size in exact]
+        if min(sizes) < 1:
+            raise self.error(f"the scales {self.scales} leave no output for the shape {bottom[0].shape}")
+        top[0].reshape(*bottom[0].shape[:2], *sizes)
+
+    def sources(self, axis: int, size: int, out_size: int) -> np.ndarray:
+        """The input row (axis 2) or column (axis 3) of each output."""
+        return np.minimum(
+            (np.arange(out_size, dtype=np.float32) / np.float32(self.scales[axis - 2])).astype(int), size - 1
+        )
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        (x,), shape = bottom, top[0].shape
+        if all(
+            out == size * scale and scale.is_integer() for out, size, scale in zip(shape[2:], x.shape[2:], self.scales)
+        ):
+            return [repeat_pixels(ops, x, int(self.scales[0]), int(self.scales[1]), top[0])]
+        for axis in 3, 2:
+            x = ops.take(x, axis, ops.constant(self.sources(axis, x.shape[axis], shape[axis])))
+        return [x]

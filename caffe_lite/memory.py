@@ -1,0 +1,59 @@
+"""Host memory for kernels: float32, aligned to cache lines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from caffe_lite.errors import CaffeError
+
+LINE = 16  # floats in a cache line
+_ALIGNMENT = 128  # bytes; OpenCL devices that share host memory ask for this much
+
+
+class OutOfMemoryError(CaffeError, MemoryError):
+    """The system refused an allocation."""
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def aligned_empty(count: int, zeroed: bool = False) -> np.ndarray:
+    try:
+        room = (np.zeros if zeroed else np.empty)(count + _ALIGNMENT // 4, np.float32)
+    except (MemoryError, ValueError) as error:
+        raise OutOfMemoryError(f"not enough memory for {4 * count / 2**30:.1f} GiB of values") from error
+    skip = -address_of(room) % _ALIGNMENT // 4
+    return room[skip : skip + count]
+
+
+def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
+    """Compare two flat float32 arrays, NaNs included, in pieces that stay in the cache."""
+    piece = 1 << 16
+    a, b = a.view(np.int32), b.view(np.int32)
+    return len(a) == len(b) and all((a[i : i + piece] == b[i : i + piece]).all() for i in range(0, len(a), piece))
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A flat array with its address, which is slow to ask NumPy for."""
+
+    array: np.ndarray
+    address: int
+
+    @classmethod
+    def allocate(cls, count: int, zeroed: bool = False) -> "Block":
+        array = aligned_empty(count, zeroed)
+        return cls(array, address_of(array))
+
+
+class GrowingBlock:
+    """Memory that is reused from pass to pass, and replaced, contents lost, when it is too small."""
+
+    def __init__(self) -> None:
+        self.block = Block.allocate(0)
+
+    def at_least(self, count: int) -> Block:
+        if count > len(self.block.array):
+            self.block = Block.allocate(count)
+        return self.block

@@ -1,0 +1,197 @@
+"""A network: pycaffe's Net."""
+
+import operator
+import os
+import warnings
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from caffe_lite import acl, checkpoint, formats
+from caffe_lite.assembly import Assembly
+from caffe_lite.blob import Blob, BlobVec
+from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.files import PathLike
+from caffe_lite.layer import Layer, Placement
+from caffe_lite.plan.executor import Executor
+from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
+
+Source = PathLike | bytes
+Arrays = dict[str, np.ndarray]
+
+
+class Net:
+    """`Net(prototxt, phase, weights=caffemodel)`, or the older `Net(prototxt, caffemodel, phase)`.
+
+    Either file may be given as its content in bytes, and the definition as a NetParameter.
+    """
+
+    def __init__(
+        self,
+        network_file: Source | NetParameter,
+        phase: int | Source | None = TEST,
+        level: int | None = None,
+        stages: Sequence[str] | None = None,
+        weights: Source | None = None,
+    ) -> None:
+        if not hasattr(phase, "__index__"):
+            phase, level, weights = TEST if level is None else level, None, phase  # type: ignore[assignment]
+        if phase not in (TRAIN, TEST):
+            raise ValueError(f"the phase must be TRAIN or TEST, found {phase!r}")
+        stored = None if weights is None else formats.read_weights(weights)  # first, since it can tell swapped files
+        definition = formats.select_layers(formats.read_definition(network_file), int(phase), level or 0, stages)  # type: ignore[arg-type]
+        self._definition = formats.insert_splits(definition)
+        self._assembly = assembly = Assembly.of(self._definition)
+        self.layers: list[Layer] = [node.layer for node in assembly.nodes]
+        self._layer_names = [layer.name for layer in self.layers]
+        self._blob_names, self._blobs = assembly.blob_names, BlobVec(assembly.blobs)
+        self._inputs, self._outputs = assembly.inputs, [assembly.numbers[name] for name in sorted(assembly.unread)]
+        self._blob_loss_weights = [assembly.loss_weights[number] for number in range(len(self._blobs))]
+        self._executor = Executor(assembly.nodes, assembly.blobs, acl.Placer(self.layers))
+        self.name: str = self._definition.name
+        self.blobs: OrderedDict[str, Blob] = OrderedDict(zip(self._blob_names, self._blobs))
+        self.blob_loss_weights = OrderedDict(zip(self._blob_names, self._blob_loss_weights))
+        self.layer_dict: OrderedDict[str, Layer] = OrderedDict(zip(self._layer_names, self.layers))
+        self.inputs = [self._blob_names[number] for number in self._inputs]
+        self.outputs = [self._blob_names[number] for number in self._outputs]
+        self.top_names, self.bottom_names = (
+            OrderedDict((name, [self._blob_names[n] for n in ids(i)]) for i, name in enumerate(self._layer_names))
+            for ids in (self._top_ids, self._bottom_ids)
+        )
+        self.params: OrderedDict[str, BlobVec] = OrderedDict()
+        self._list_params()
+        if weights is not None and stored is not None:
+            self._load(stored, weights)
+
+    def _list_params(self) -> None:
+        self.params.clear()
+        self.params.update((layer.name, layer.blobs) for layer in self.layers if layer.blobs)
+
+    def _top_ids(self, layer: int) -> list[int]:
+        return list(self._assembly.nodes[layer].tops)
+
+    def _bottom_ids(self, layer: int) -> list[int]:
+        return list(self._assembly.nodes[layer].bottoms)
+
+    def _position(self, name: str) -> int:
+        if name not in self.layer_dict:
+            raise ValueError(f'there is no layer "{name}"')
+        return self._layer_names.index(name)
+
+    def forward(
+        self, blobs: Sequence[str] | None = None, start: str | None = None, end: str | None = None, **inputs: Any
+    ) -> Arrays:
+        """Run the layers from `start` to `end`, after copying any keyword arrays into the input blobs.
+
+        Return views of the outputs, or of `end`'s tops, and of the named `blobs`. The next pass overwrites them.
+        """
+        first = 0 if start is None else self._position(start)
+        last = len(self.layers) - 1 if end is None else self._position(end)
+        names = self.outputs if end is None else self.top_names[end]
+        wanted = {name: self._assembly.numbers[name] for name in (*names, *(blobs or ())) if name != "(automatic)"}
+        with self._executor.lock:
+            if inputs:
+                self._feed(inputs)
+            self._executor.forward(first, last, wanted.values())
+            return {name: self._blobs[number].data for name, number in wanted.items()}
+
+    def _feed(self, inputs: dict[str, Any]) -> None:
+        if inputs.keys() != set(self.inputs):
+            raise CaffeError(f"Input blob arguments do not match the net's inputs: {list(inputs)} for {self.inputs}")
+        for name, values in inputs.items():
+            blob, values = self.blobs[name], np.asarray(values)
+            if values.shape[:1] != blob.shape[:1]:
+                raise CaffeError(f'Input "{name}" is not batch sized: its shape is {values.shape}, not {blob.shape}')
+            blob.data[...] = values
+
+    def _forward(self, start: int, end: int) -> None:
+        if operator.index(start) < 0 or operator.index(end) >= len(self.layers):
+            raise CaffeError(f"layers {start} to {end} are not all among the net's {len(self.layers)}")
+        self._executor.forward(start, end, self._outputs)
+
+    def forward_all(self, blobs: Sequence[str] | None = None, **inputs: Any) -> Arrays:
+        """Run any number of samples, a batch at a time, and return copies."""
+        if not inputs:
+            raise CaffeError("forward_all needs an array for each input")
+        with self._executor.lock:
+            parts = [{k: v.copy() for k, v in self.forward(blobs, **batch).items()} for batch in self._batch(inputs)]
+        return self._unbatch(parts, inputs)
+
+    def _batch(self, arrays: dict[str, Any]) -> Iterator[Arrays]:
+        """Batches of the net's size; the last is padded with zeros."""
+        total, size = len(next(iter(arrays.values()))), self.blobs[next(iter(arrays))].shape[0]
+        for first in range(0, max(total, 1), size):
+            batch = {name: np.asarray(values[first : first + size]) for name, values in arrays.items()}
+            yield {k: np.pad(v, [(0, size - len(v))] + [(0, 0)] * (v.ndim - 1)) for k, v in batch.items()}
+
+    def _unbatch(self, parts: list[Arrays], inputs: dict[str, Any]) -> Arrays:
+        total = len(next(iter(inputs.values())))
+        padding = len(parts) * self.blobs[next(iter(inputs))].shape[0] - total
+        joined = {name: np.concatenate([np.atleast_1d(part[name]) for part in parts]) for name in parts[0]}
+        return {
+            name: values[: len(values) - padding] if parts[0][name].ndim else values for name, values in joined.items()
+        }
+
+    def reshape(self) -> None:
+        """Carry the inputs' shapes through the net. `forward` does this too."""
+        self._executor.reshape()
+
+    def placement(self) -> dict[str, Placement]:
+        """Where each layer runs and why, for the current flags and shapes."""
+        return dict(zip(self._layer_names, self._executor.placements()))
+
+    def copy_from(self, weights: Source) -> None:
+        """Load a caffemodel or an HDF5 file into the layers of the same names."""
+        self._load(formats.read_weights(weights), weights)
+
+    def _load(self, stored: list[formats.StoredLayer], weights: Source) -> None:
+        with self._executor.lock:
+            try:
+                self._assembly.loaded.update(checkpoint.load(self.layers, stored))
+            except CaffeError as error:
+                if isinstance(weights, str | os.PathLike):
+                    raise CaffeError(f"{os.fspath(weights)}: {error}") from None
+                raise
+            self._list_params()
+        given = {blob._storage for layer in self._assembly.loaded for blob in layer.blobs}
+        missing = [layer.name for layer in self.layers if any(blob._storage not in given for blob in layer.blobs)]
+        if missing:
+            message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"
+            warnings.warn(message, CaffeWarning, stacklevel=3)
+
+    load_hdf5 = copy_from
+
+    def share_with(self, other: "Net") -> None:
+        """Use the other net's parameters, in the layers of the same names, so that edits reach both."""
+        targets = checkpoint.by_name(self.layers)
+        pairs = [(targets[layer.name], layer) for layer in other.layers if layer.name in targets]
+        for ours, theirs in pairs:
+            shapes = [blob.shape for blob in theirs.blobs]
+            if ours.shapes_to_load(shapes) != shapes:
+                raise ours.error(f"cannot share weights of shapes {shapes}: it has {[b.shape for b in ours.blobs]}")
+        with self._executor.lock:
+            for ours, theirs in pairs:
+                ours.take_shapes([blob.shape for blob in theirs.blobs])
+                for blob, source in zip(ours.blobs, theirs.blobs):
+                    blob.ShareData(source)
+                self._assembly.loaded.add(ours)
+            self._list_params()
+
+    def _parameter_values(self) -> list[list[np.ndarray]]:
+        with self._executor.lock:
+            return [
+                [blob._storage.peek(blob.count).reshape(blob.shape) for blob in layer.blobs] for layer in self.layers
+            ]
+
+    def save(self, path: PathLike) -> None:
+        """Write a caffemodel. The file is either whole or untouched."""
+        formats.write_weights(path, self._definition, self._parameter_values())
+
+    def save_hdf5(self, path: PathLike) -> None:
+        entries = zip(self._layer_names, self._parameter_values(), checkpoint.owned_blobs(self.layers))
+        layers: dict[str, dict[int, np.ndarray]] = {}
+        for name, arrays, owned in entries:
+            layers.setdefault(name, {index: arrays[index] for index in owned})
+        formats.write_hdf5_weights(path, layers)

@@ -1,0 +1,28 @@
+"""The geometry of a kernel that slides over a map."""
+
+from typing import NamedTuple
+
+Pair = tuple[int, int]  # height, width
+
+
+class Window(NamedTuple):
+    """Output (y, x) starts at input (y, x) * stride - pad. The output's own size says how far the window goes."""
+
+    kernel: Pair
+    stride: Pair = (1, 1)
+    pad: Pair = (0, 0)
+    dilation: Pair = (1, 1)
+
+    @property
+    def extent(self) -> Pair:
+        (kh, kw), (dh, dw) = self.kernel, self.dilation
+        return (kh - 1) * dh + 1, (kw - 1) * dw + 1
+
+    def reach(self, out_height: int, out_width: int) -> Pair:
+        """The size of the padded input that an output of this size reads."""
+        (eh, ew), (sh, sw) = self.extent, self.stride
+        return (out_height - 1) * sh + eh, (out_width - 1) * sw + ew
+
+    def stays_inside(self, height: int, width: int, out_height: int, out_width: int) -> bool:
+        rows, columns = self.reach(out_height, out_width)
+        return self.pad == (0, 0) and rows <= height and columns <= width
