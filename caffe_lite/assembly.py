@@ -63,9 +63,8 @@ class Assembly:
         for index, name in enumerate(param.top):
             if name not in param.bottom[index : index + 1]:
                 if name in self.numbers:
-                    raise layer.error(
-                        f'the blob "{name}" is already made by another layer, and this one is not in place'
-                    )
+                    rule = "only its sole reader may write it in place"
+                    raise layer.error(f'the blob "{name}" is already made by another layer, and {rule}')
                 self.numbers[name] = self._new_blob(name)
             tops.append(self.numbers[name])
         self.unread.update(param.top)
