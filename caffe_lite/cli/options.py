@@ -1,0 +1,156 @@
+"""Arguments and options that several commands share."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def _decorated(function: Command, decorators: Sequence[Decorator]) -> Command:
+    for decorator in reversed(decorators):
+        function = decorator(function)
+    return function
+
+
+def model_files(*, weights_required: bool = True) -> Decorator:
+    """The first two arguments, `prototxt` and `caffemodel`."""
+    arguments = [
+        click.argument("prototxt", type=click.Path()),
+        click.argument("caffemodel", type=click.Path(), required=weights_required),
+    ]
+    return lambda function: _decorated(function, arguments)
+
+
+def caffe_tool_options(function: Command) -> Command:
+    """Like `model_files`, but also in the spellings of the `caffe` tool. Goes above `run_options`."""
+
+    @functools.wraps(function)
+    def wrapper(*, files: Sequence[str], model: str | None, weights: str | None, gpu: str | None, **rest: Any) -> Any:
+        unnamed = list(files)
+        model, weights = (named or (unnamed.pop(0) if unnamed else None) for named in (model, weights))
+        if model is None or unnamed:
+            raise click.UsageError("expected one prototxt and at most one caffemodel")
+        if gpu:  # of a list of devices, the `caffe` tool too runs a net on the first
+            rest["device"] = "0" if gpu == "all" else gpu.split(",")[0]
+        return function(prototxt=model, caffemodel=weights, **rest)
+
+    spellings = [
+        click.argument("files", nargs=-1, type=click.Path(), metavar="PROTOTXT [CAFFEMODEL]"),
+        click.option("--model", "-model", type=click.Path(), help="The prototxt, in place of the argument."),
+        click.option("--weights", "-weights", type=click.Path(), help="The caffemodel, in place of the argument."),
+        click.option("--gpu", "-gpu", metavar="INDEX", help="The same as --device."),
+    ]
+    return _decorated(wrapper, spellings)
+
+
+def size(text: str) -> tuple[int, int]:
+    """Height and width, from "224" or "480x640"."""
+    sizes = dimensions(text)
+    if len(sizes) > 2:
+        raise ValueError(f'expected a size such as 224 or 480x640, found "{text}"')
+    return sizes[0], sizes[-1]
+
+
+def dimensions(text: str) -> tuple[int, ...]:
+    parts = text.lower().replace(",", "x").split("x")
+    if not all(part.strip().isdecimal() and int(part) > 0 for part in parts):
+        raise ValueError(f'expected whole numbers above 0 with an "x" between them, found "{text}"')
+    return tuple(map(int, parts))
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    """Numbers or quotients between commas, such as "104,117,123" or "1/127.5"."""
+    try:
+        quotients = (part.partition("/") for part in text.split(","))
+        return tuple(float(above) / float(below if slash else 1) for above, slash, below in quotients)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f'expected numbers such as 0.5, 1/255 or 104,117,123, found "{text}"') from None
+
+
+def _mean(text: str) -> tuple[float, ...] | str:
+    try:
+        return numbers(text)
+    except ValueError:
+        return text
+
+
+def names(values: Iterable[str]) -> tuple[str, ...]:
+    """The values of an option that can be repeated or given a list between commas."""
+    return tuple(name.strip() for value in values for name in value.split(",") if name.strip())
+
+
+def _named_shape(text: str) -> tuple[str | None, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    return name or None, dimensions(sizes)
+
+
+# Passes `shapes`, for tools.running.reshape_inputs.
+shape_option = click.option(
+    "--shape",
+    "shapes",
+    type=_named_shape,
+    multiple=True,
+    callback=lambda context, option, pairs: dict(pairs),
+    metavar="[INPUT=]NxCxHxW",
+    help="Give an input another shape. Can be repeated.",
+)
+
+_RUN_OPTIONS = [
+    click.option("--mode", type=click.Choice(["cpu", "gpu"]), help="gpu means OpenCL. The next five imply it."),
+    click.option("--device", metavar="INDEX|NAME", help="The OpenCL device, as `caffe-lite devices` lists them."),
+    click.option("--bypass", metavar="MASK|CLASSES", help="Keep these classes of layers on the CPU: 0x14c or conv,fc."),
+    click.option("--bypass-layers", multiple=True, metavar="GLOBS", help="Keep the layers so named on the CPU."),
+    click.option("--schedule", type=click.Choice(["off", "fixed", "auto"]), help="Choose sides by rules or by timing."),
+    click.option("--placement", type=click.Path(), metavar="FILE", help="Place layers as `caffe-lite tune` saved."),
+    click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads. [default: one a core]"),
+    click.option("--precision", type=click.Choice(["float32", "bfloat16", "float16"]), help="[default: float32]"),
+    click.option("--no-python-layers", is_flag=True, help="Refuse Python layers, which run the code that they name."),
+]
+
+
+def run_options(function: Command) -> Command:
+    """The flags of every command that runs a net. They hold while it runs, and it gets them as `run`, a RunOptions."""
+
+    @functools.wraps(function)
+    def wrapper(*, bypass_layers: Sequence[str], no_python_layers: bool, **rest: Any) -> Any:
+        from caffe_lite.tools.running import RunOptions
+
+        flags = ("mode", "device", "bypass", "schedule", "placement", "threads", "precision")
+        given = {name: rest.pop(name) for name in flags}
+        run = RunOptions(**given, bypass_layers=names(bypass_layers), allow_python_layers=not no_python_layers)
+        with run.applied():
+            return function(run=run, **rest)
+
+    return _decorated(wrapper, _RUN_OPTIONS)
+
+
+_PREPROCESSING_OPTIONS = [
+    click.option("--mean", type=_mean, metavar="VALUES|FILE", help="Subtract: 104,117,123, a .npy or a .binaryproto."),
+    click.option("--scale", type=numbers, default="1", metavar="VALUES", help="Then multiply: 0.017 or 1/255."),
+    click.option("--size", type=size, metavar="N|HxW", help="The size that the net is given. [default: its own]"),
+    click.option("--resize", type=click.IntRange(1), metavar="N", help="Make the short side N, then crop the centre."),
+    click.option(
+        "--channels",
+        type=click.Choice(["bgr", "rgb", "gray"], case_sensitive=False),
+        help="The order of the channels, and of --mean and --scale. [default: bgr, or gray for one channel]",
+    ),
+]
+
+
+def preprocessing_options(function: Command) -> Command:
+    """The flags that turn a picture into an input. The command gets them as `preprocessing`."""
+
+    @functools.wraps(function)
+    def wrapper(**rest: Any) -> Any:
+        from caffe_lite.tools.preprocessing import Preprocessing
+
+        given = {name: rest.pop(name) for name in ("mean", "scale", "size", "resize", "channels")}
+        return function(preprocessing=Preprocessing(**given), **rest)
+
+    return _decorated(wrapper, _PREPROCESSING_OPTIONS)

@@ -1,0 +1,103 @@
+"""Loading a net under the flags that every command shares."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from caffe_lite import acl, settings
+from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.files import PathLike
+from caffe_lite.net import Net, Source
+from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
+
+SCHEDULES: dict[str, Any] = {"off": False, "fixed": True, "auto": "auto"}
+Shapes = Mapping[str | None, Sequence[int]]  # by input; None stands for the first
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How to run a net. What is None stays as the process has it. Can be pickled, for other processes."""
+
+    mode: str | None = None
+    device: int | str | None = None
+    bypass: int | str | None = None
+    bypass_layers: tuple[str, ...] = ()
+    schedule: str | None = None  # a key of SCHEDULES
+    placement: PathLike | None = None
+    threads: int | None = None
+    precision: str | None = None
+    allow_python_layers: bool = True
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Set the process's flags for the length of a block. Those given here win over the environment."""
+        with ExitStack() as stack:
+            if self.threads is not None:
+                stack.callback(settings.set_num_threads, settings.get_num_threads())
+                settings.set_num_threads(self.threads)
+            if self.precision is not None:
+                stack.enter_context(_hidden("CAFFE_LITE_PRECISION"))
+                stack.callback(settings.set_precision, settings.get_precision())
+                settings.set_precision(self.precision)
+            if flags := self._acl_flags():
+                if "mode" in flags:
+                    stack.enter_context(_hidden("CAFFE_LITE_MODE"))
+                stack.enter_context(acl.flags(**flags))
+            yield
+
+    def _acl_flags(self) -> dict[str, Any]:
+        """A flag that would do nothing in CPU mode turns GPU mode on, unless the mode is given."""
+        device = int(self.device) if isinstance(self.device, str) and self.device.isdecimal() else self.device
+        schedule = None if self.schedule is None else SCHEDULES[self.schedule]
+        needs_gpu = device is not None or self.bypass is not None or self.bypass_layers or schedule or self.placement
+        flags = {
+            "device": device,
+            "bypass": self.bypass,
+            "bypass_layers": self.bypass_layers or None,
+            "schedule": schedule,
+            "mode": self.mode or ("gpu" if needs_gpu else None),
+        }
+        return {name: value for name, value in flags.items() if value is not None}
+
+    def load(self, definition: Source | NetParameter, weights: Source | None = None, phase: int = TEST) -> Net:
+        """A net with these options' own settings. Run it inside `applied()`."""
+        refusal: dict[str, Any] = {} if self.allow_python_layers else {"allow_python_layers": False}
+        net = Net(definition, phase, weights=weights, **refusal)
+        if self.placement is not None:
+            net.load_placement(self.placement)
+        return net
+
+
+@contextmanager
+def _hidden(variable: str) -> Iterator[None]:
+    value = os.environ.pop(variable, None)
+    try:
+        yield
+    finally:
+        if value is not None:
+            os.environ[variable] = value
+
+
+def input_name(net: Net, name: str | None = None) -> str:
+    """The name, checked; without one, that of the net's first input."""
+    if not net.inputs:
+        raise CaffeError("the net has no Input layer: use the model's deploy prototxt")
+    if name is not None and name not in net.inputs:
+        raise CaffeError(f'there is no input "{name}"; the net has {", ".join(net.inputs)}')
+    return name or net.inputs[0]
+
+
+def blob_names(net: Net, names: Sequence[str] = ()) -> list[str]:
+    """The names, checked; without any, those of the net's outputs."""
+    for name in names:
+        if name not in net.blobs:
+            raise CaffeError(f'there is no blob "{name}"{did_you_mean(name, net.blobs)}')
+    return list(dict.fromkeys(names or net.outputs))
+
+
+def reshape_inputs(net: Net, shapes: Shapes) -> None:
+    for name, shape in shapes.items():
+        net.blobs[input_name(net, name)].reshape(*shape)
+    net.reshape()
