@@ -15,6 +15,7 @@ from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.files import PathLike
 from caffe_lite.layer import Layer, Placement
+from caffe_lite.layers.memory_data import MemoryDataLayer
 from caffe_lite.plan.executor import Executor
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 
@@ -133,6 +134,16 @@ class Net:
         return {
             name: values[: len(values) - padding] if parts[0][name].ndim else values for name, values in joined.items()
         }
+
+    def set_input_arrays(self, data: Any, labels: Any) -> None:
+        """Give the first MemoryData layer its samples and their labels: a whole number of batches."""
+        sources = [layer for layer in self.layers if isinstance(layer, MemoryDataLayer)]
+        if not sources:
+            raise CaffeError("set_input_arrays needs a net with a MemoryData layer")
+        with self._executor.lock:
+            sources[0].Reset(data, labels)
+
+    _set_input_arrays = set_input_arrays
 
     def reshape(self) -> None:
         """Carry the inputs' shapes through the net. `forward` does this too."""

@@ -1,0 +1,20 @@
+"""Parts of a blob, which are views and need no kernel."""
+
+from caffe_lite.acl.bits import Bypass
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.layers.slice import CropLayer, SilenceLayer, SliceLayer
+
+
+@accelerates
+class ACLSliceLayer(ACLOperator, SliceLayer):
+    bypass_bit = Bypass.LAYOUT
+
+
+@accelerates
+class ACLCropLayer(ACLOperator, CropLayer):
+    bypass_bit = Bypass.LAYOUT
+
+
+@accelerates
+class ACLSilenceLayer(ACLOperator, SilenceLayer):
+    bypass_bit = Bypass.LAYOUT
