@@ -1,0 +1,1 @@
+"""The OpenCL backend. Importing it touches no driver."""

@@ -1,0 +1,83 @@
+"""One open device: its queue, its limits and its built programs."""
+
+import warnings
+import weakref
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from caffe_lite import cache
+from caffe_lite.acl.opencl.counters import counters
+from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.errors import DeviceError
+from caffe_lite.locks import ForkSafeLock
+
+_PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
+_ALIGNMENT_BITS = 1024  # of the host's blocks
+
+
+class DeviceInfo(NamedTuple):
+    index: int  # type: ignore[assignment]
+    name: str
+    platform: str
+    kind: str  # "GPU", "accelerator" or "CPU"
+    driver: str
+
+
+class Device(Owner):
+    """It can be made only if a kernel builds on it."""
+
+    def __init__(self, info: DeviceInfo, handle: Any) -> None:
+        super().__init__()
+        self.info, self.name, self.handle = info, info.name, handle
+        self.lock = ForkSafeLock()
+        self.constants: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()  # by content
+        self._programs: dict[str, Any] = {}
+        with calling(f"open {info.name}") as cl:
+            self.identity = " / ".join([info.name, info.platform, handle.platform.version, info.driver])
+            self.compute_units: int = handle.max_compute_units
+            self.vector_width: int = handle.native_vector_width_float
+            self.largest_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
+            self.largest_buffer: int = handle.max_mem_alloc_size
+            self.memory_bytes: int = handle.global_mem_size
+            # Local memory that is only global memory under another name is not worth staging anything in.
+            self.local_bytes: int = (
+                handle.local_mem_size if handle.local_mem_type == cl.device_local_mem_type.LOCAL else 0
+            )
+            self.shares_memory = bool(handle.host_unified_memory) and handle.mem_base_addr_align <= _ALIGNMENT_BITS
+            self._options = ["-cl-std=CL1.2", "-cl-denorms-are-zero"]
+            if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+                self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # quotients get rounded to indices
+            self.context = cl.Context([handle])
+            self.queue = cl.CommandQueue(self.context)
+        self.program("probe", _PROBE)
+
+    def program(self, name: str, source: str) -> Any:
+        """Built once in a process, and compiled once for each device and driver."""
+        with calling(f"build the kernel {name}") as cl, self.lock:
+            if source not in self._programs:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore", cl.CompilerWarning)
+                    self._programs[source] = self._build(cl, name, source)
+                counters.builds += 1
+            return self._programs[source]
+
+    def _build(self, cl: Any, name: str, source: str) -> Any:
+        # pyopencl's Program would keep a second cache of its own; _Program is the bare OpenCL object.
+        entry = f"opencl-{name}-{cache.digest(self.identity, self._options, source)}"
+        options, binary = " ".join(self._options).encode(), cache.load(entry)
+        if binary:
+            try:
+                program = cl._cl._Program(self.context, [self.handle], [binary])
+                program._build(options)
+                return program
+            except cl.Error:
+                pass  # a driver may refuse what it wrote itself; that is only a miss
+        program = cl._cl._Program(self.context, source)
+        try:
+            program._build(options)
+        except cl.Error as error:
+            log = program.get_build_info(self.handle, cl.program_build_info.LOG).strip()
+            raise DeviceError(f"could not build the kernel {name} on {self.name}: {log[:2000] or error}") from error
+        if cache.folder():
+            cache.store(entry, bytes(program.get_info(cl.program_info.BINARIES)[0]))
+        return program

@@ -1,0 +1,125 @@
+"""Finds the OpenCL devices and chooses one. No driver is touched until a device is asked for."""
+
+import functools
+import operator
+import os
+from typing import Any
+
+from caffe_lite import changes
+from caffe_lite.acl.opencl import driver
+from caffe_lite.acl.opencl.counters import counters as counters
+from caffe_lite.acl.opencl.device import Device as Device
+from caffe_lite.acl.opencl.device import DeviceInfo as DeviceInfo
+from caffe_lite.errors import CaffeError, DeviceError
+from caffe_lite.locks import ForkSafeLock
+
+VARIABLE = "CAFFE_LITE_DEVICE"
+_KINDS = ("GPU", "accelerator", "CPU")
+_ADVICE = (
+    "install your GPU's OpenCL driver, or, to run OpenCL on the processor, PoCL "
+    "(apt install pocl-opencl-icd, dnf install pocl, or conda install -c conda-forge pocl)"
+)
+
+_lock = ForkSafeLock()
+_selected: int | str | None = None
+_opened: dict[int, Device | str] = {}  # by index: the device, or why it does not work
+
+
+@functools.cache
+def _discover() -> tuple[list[tuple[DeviceInfo, Any]], str]:
+    """The devices with their handles, and what to say if there are none."""
+    found = []
+    try:
+        with driver.calling("find an OpenCL driver") as cl:
+            for platform in cl.get_platforms():
+                try:
+                    handles = platform.get_devices()
+                except cl.Error:  # a driver for hardware that is absent
+                    continue
+                for handle in handles:
+                    kind = 0 if handle.type & cl.device_type.GPU else 2 if handle.type & cl.device_type.CPU else 1
+                    found.append((kind, bool(handle.host_unified_memory), handle))
+            found.sort(key=lambda entry: entry[:2])  # discrete GPUs before integrated ones
+            devices = [
+                (DeviceInfo(index, h.name.strip(), h.platform.name.strip(), _KINDS[kind], h.driver_version), h)
+                for index, (kind, _, h) in enumerate(found)
+            ]
+    except DeviceError as error:
+        return [], str(error)
+    return devices, "the installed OpenCL drivers list no device"
+
+
+def list_devices() -> list[DeviceInfo]:
+    """Every device that a driver lists, GPUs first."""
+    with _lock:
+        return [info for info, _ in _discover()[0]]
+
+
+def _matching(wanted: int | str) -> list[DeviceInfo]:
+    """By index, by kind, or by a part of the device's or the platform's name. An error if there are others only."""
+    listed, text = list_devices(), str(wanted).strip().lower()
+    if isinstance(wanted, int) or text.isdecimal():
+        matches = [info for info in listed if info.index == int(text)]
+    else:
+        matches = [info for info in listed if text == info.kind.lower()]
+        matches = matches or [info for info in listed if text in f"{info.name}\n{info.platform}".lower()]
+    if listed and not matches:
+        known = ", ".join(f"{info.index} ({info.name})" for info in listed)
+        raise CaffeError(f"no OpenCL device matches {wanted!r}; the devices are {known}")
+    return matches
+
+
+def select(index_or_name: int | str | None) -> None:
+    """Choose the device; None stands for the first that works. CAFFE_LITE_DEVICE wins over this."""
+    global _selected
+    wanted = index_or_name if isinstance(index_or_name, str | None) else operator.index(index_or_name)
+    if wanted not in (0, None) and not os.environ.get(VARIABLE, "").strip():
+        _matching(wanted)  # scripts ask for device 0 out of habit, often before they fork, so that one is not looked up
+    if wanted != _selected:
+        _selected = wanted
+        changes.note()
+
+
+def open_device(info: DeviceInfo) -> Device | str:
+    """The device, or why it does not work."""
+    with _lock:
+        if driver.abandoned:
+            return driver.FORKED
+        if info.index not in _opened:
+            try:
+                _opened[info.index] = Device(*_discover()[0][info.index])
+            except DeviceError as error:
+                _opened[info.index] = str(error)
+        return _opened[info.index]
+
+
+def _current() -> Device | str:
+    if driver.abandoned:
+        return driver.FORKED
+    wanted = os.environ.get(VARIABLE, "").strip() or _selected
+    faults = []
+    for info in list_devices() if wanted is None else _matching(wanted):
+        opened = open_device(info)
+        if isinstance(opened, Device):
+            return opened
+        faults.append(opened)
+    return f"{'; '.join(faults) or _discover()[1]}; {_ADVICE}"
+
+
+def current_device() -> Device | None:
+    """The device that layers run on, or None if none works."""
+    found = _current()
+    return found if isinstance(found, Device) else None
+
+
+def why_no_device() -> str:
+    """What is wrong and how to mend it; empty if a device works."""
+    found = _current()
+    return "" if isinstance(found, Device) else found
+
+
+def require_device() -> Device:
+    found = _current()
+    if not isinstance(found, Device):
+        raise DeviceError(f"no OpenCL device: {found}")
+    return found
