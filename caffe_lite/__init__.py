@@ -18,12 +18,15 @@ _SUBMODULES = {
     "layers",
     "net_spec",
     "proto",
+    "pycaffe",
 }
 _HOMES = {
     "acl": ["set_device", "set_mode_cpu", "set_mode_gpu"],
+    "alias": ["register_as_caffe"],
     "blob": ["Blob"],
     "classifier": ["Classifier"],
     "detector": ["Detector"],
+    "diagnostics": ["Timer", "init_log", "log"],
     "errors": ["CaffeError", "CaffeWarning"],
     "layer": ["Layer"],
     "net": ["Net"],
@@ -31,6 +34,11 @@ _HOMES = {
     "proto.caffe_pb2": ["TEST", "TRAIN"],
     "catalogue": ["create_layer", "layer_type_list", "register_layer"],
     "settings": ["get_num_threads", "get_precision", "set_num_threads", "set_precision", "set_random_seed"],
+    "training": [
+        *("SGDSolver", "NesterovSolver", "AdaGradSolver", "RMSPropSolver", "AdaDeltaSolver", "AdamSolver", "NCCL"),
+        *("get_solver", "has_nccl", "set_multiprocess"),
+        *("solver_count", "set_solver_count", "solver_rank", "set_solver_rank"),
+    ],
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 

@@ -7,6 +7,7 @@ from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.catalogue import create_layer
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Layer
+from caffe_lite.layers import python
 from caffe_lite.plan.graph import Node
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter, ParamSpec
 from caffe_lite.recordable import RecordableLayer
@@ -15,6 +16,7 @@ from caffe_lite.recordable import RecordableLayer
 @dataclass
 class Assembly:
     phase: int
+    allow_python_layers: bool = True
     nodes: list[Node] = field(default_factory=list)
     blobs: list[Blob] = field(default_factory=list)
     blob_names: list[str] = field(default_factory=list)
@@ -26,9 +28,9 @@ class Assembly:
     _owners: dict[str, Blob] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, definition: NetParameter) -> "Assembly":
+    def of(cls, definition: NetParameter, allow_python_layers: bool = True) -> "Assembly":
         """The definition has had its layers selected and its splits inserted."""
-        assembly = cls(definition.state.phase)
+        assembly = cls(definition.state.phase, allow_python_layers)
         for param in definition.layer:
             assembly.add(param)
         return assembly
@@ -37,7 +39,8 @@ class Assembly:
         """Append a layer. If it cannot be set up, its tops exist all the same, without a shape."""
         if not param.HasField("phase"):
             param.phase = self.phase
-        layer = create_layer(param)
+        may_create = self.allow_python_layers or param.type != "Python"
+        layer = create_layer(param) if may_create else python.without_importing(param)
         if problems := formats.unsupported_fields(param):
             raise layer.error("; ".join(problems))
         node = self._connect(layer, param)

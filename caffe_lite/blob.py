@@ -110,6 +110,18 @@ class Blob:
     def width(self) -> int:
         return self._named_size(3)
 
+    def __getstate__(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """A pickled or copied blob has the same values and belongs to no net."""
+        shaped = self._count or self._shape
+        return self.data if shaped else None, self.diff if shaped and self._gradient is not None else None
+
+    def __setstate__(self, state: tuple[np.ndarray | None, np.ndarray | None]) -> None:
+        Blob.__init__(self)
+        for name, values in zip(("data", "diff"), state):
+            if values is not None:
+                self.reshape(values.shape)
+                getattr(self, name)[...] = values
+
     def __repr__(self) -> str:
         return f"<Blob {self._shape}>"
 

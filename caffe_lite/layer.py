@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from caffe_lite import changes, fillers
@@ -44,13 +45,18 @@ class Layer:
         self.phase: int = self.layer_param.phase if self.layer_param.HasField("phase") else TEST
         self.blobs = BlobVec()
 
-    @property
+    @cached_property  # and so assignable: Python layers use these two names for their own ends
     def name(self) -> str:
         return self.layer_param.name
 
-    @property
+    @cached_property
     def type(self) -> str:
         return self.layer_param.type or type(self).__name__.removeprefix("ACL").removesuffix("Layer")
+
+    @property
+    def exposed(self) -> "Layer":
+        """What `net.layers` holds for this layer."""
+        return self
 
     @property
     def force_bypass_acl_path(self) -> bool:
@@ -73,6 +79,13 @@ class Layer:
 
     def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         raise self.error("the gradient is not implemented")
+
+    def setup(self, bottom: Blobs, top: Blobs) -> None:
+        """pycaffe's name for LayerSetUp. A layer of type "Python" overrides this, `reshape` and `forward`."""
+        self.LayerSetUp(bottom, top)
+
+    def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.Reshape(bottom, top)
 
     def SetUp(self, bottom: Blobs, top: Blobs) -> None:
         self._check_arity("bottom", self.bottoms, len(bottom))

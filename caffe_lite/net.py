@@ -4,7 +4,7 @@ import operator
 import os
 import warnings
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,17 +16,20 @@ from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.files import PathLike
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.layers.memory_data import MemoryDataLayer
+from caffe_lite.pickling import NetState
 from caffe_lite.plan.executor import Executor
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 
 Source = PathLike | bytes
 Arrays = dict[str, np.ndarray]
+Callback = Callable[[int], object]
 
 
 class Net:
     """`Net(prototxt, phase, weights=caffemodel)`, or the older `Net(prototxt, caffemodel, phase)`.
 
     Either file may be given as its content in bytes, and the definition as a NetParameter.
+    With `allow_python_layers=False` a definition that would import a module is refused.
     """
 
     def __init__(
@@ -36,6 +39,8 @@ class Net:
         level: int | None = None,
         stages: Sequence[str] | None = None,
         weights: Source | None = None,
+        *,
+        allow_python_layers: bool = True,
     ) -> None:
         if not hasattr(phase, "__index__"):
             phase, level, weights = TEST if level is None else level, None, phase  # type: ignore[assignment]
@@ -43,14 +48,23 @@ class Net:
             raise ValueError(f"the phase must be TRAIN or TEST, found {phase!r}")
         stored = None if weights is None else formats.read_weights(weights)  # first, since it can tell swapped files
         definition = formats.select_layers(formats.read_definition(network_file), int(phase), level or 0, stages)  # type: ignore[arg-type]
-        self._definition = formats.insert_splits(definition)
-        self._assembly = assembly = Assembly.of(self._definition)
-        self.layers: list[Layer] = [node.layer for node in assembly.nodes]
-        self._layer_names = [layer.name for layer in self.layers]
+        self._build(formats.insert_splits(definition), allow_python_layers)
+        if weights is not None and stored is not None:
+            self._load(stored, weights)
+
+    def _build(self, definition: NetParameter, allow_python_layers: bool) -> None:
+        """Every attribute of Net's own is set here, so that unpickling makes it anew."""
+        earlier = set(vars(self))
+        self._definition = definition
+        self._assembly = assembly = Assembly.of(definition, allow_python_layers)
+        self._layers = [node.layer for node in assembly.nodes]
+        self.layers: list[Layer] = [layer.exposed for layer in self._layers]  # a Python layer is the user's object
+        self._callbacks: dict[str, list[Callback]] = {}
+        self._layer_names = [layer.name for layer in self._layers]
         self._blob_names, self._blobs = assembly.blob_names, BlobVec(assembly.blobs)
         self._inputs, self._outputs = assembly.inputs, [assembly.numbers[name] for name in sorted(assembly.unread)]
         self._blob_loss_weights = [assembly.loss_weights[number] for number in range(len(self._blobs))]
-        self._executor = Executor(assembly.nodes, assembly.blobs, acl.Placer(self.layers))
+        self._executor = Executor(assembly.nodes, assembly.blobs, acl.Placer(self._layers))
         self.name: str = self._definition.name
         self.blobs: OrderedDict[str, Blob] = OrderedDict(zip(self._blob_names, self._blobs))
         self.blob_loss_weights = OrderedDict(zip(self._blob_names, self._blob_loss_weights))
@@ -63,12 +77,17 @@ class Net:
         )
         self.params: OrderedDict[str, BlobVec] = OrderedDict()
         self._list_params()
-        if weights is not None and stored is not None:
-            self._load(stored, weights)
+        self._built_attributes = vars(self).keys() - earlier | {"_built_attributes"}
+
+    def __getstate__(self) -> NetState:
+        return NetState.of(self)
+
+    def __setstate__(self, state: NetState) -> None:
+        state.restore(self)
 
     def _list_params(self) -> None:
         self.params.clear()
-        self.params.update((layer.name, layer.blobs) for layer in self.layers if layer.blobs)
+        self.params.update((layer.name, layer.blobs) for layer in self._layers if layer.blobs)
 
     def _top_ids(self, layer: int) -> list[int]:
         return list(self._assembly.nodes[layer].tops)
@@ -89,13 +108,13 @@ class Net:
         Return views of the outputs, or of `end`'s tops, and of the named `blobs`. The next pass overwrites them.
         """
         first = 0 if start is None else self._position(start)
-        last = len(self.layers) - 1 if end is None else self._position(end)
+        last = len(self._layers) - 1 if end is None else self._position(end)
         names = self.outputs if end is None else self.top_names[end]
         wanted = {name: self._assembly.numbers[name] for name in (*names, *(blobs or ())) if name != "(automatic)"}
         with self._executor.lock:
             if inputs:
                 self._feed(inputs)
-            self._executor.forward(first, last, wanted.values())
+            self._run(first, last, wanted.values())
             return {name: self._blobs[number].data for name, number in wanted.items()}
 
     def _feed(self, inputs: dict[str, Any]) -> None:
@@ -108,9 +127,35 @@ class Net:
             blob.data[...] = values
 
     def _forward(self, start: int, end: int) -> None:
-        if operator.index(start) < 0 or operator.index(end) >= len(self.layers):
-            raise CaffeError(f"layers {start} to {end} are not all among the net's {len(self.layers)}")
-        self._executor.forward(start, end, self._outputs)
+        if operator.index(start) < 0 or operator.index(end) >= len(self._layers):
+            raise CaffeError(f"layers {start} to {end} are not all among the net's {len(self._layers)}")
+        self._run(start, end, self._outputs)
+
+    def _run(self, first: int, last: int, wanted: Iterable[int]) -> None:
+        if "before_forward" not in self._callbacks and "after_forward" not in self._callbacks:
+            return self._executor.forward(first, last, wanted)
+        with self._executor.lock:
+            for position in range(first, last + 1):
+                self._notify("before_forward", position)
+                self._executor.forward(position, position, self._top_ids(position))
+                self._notify("after_forward", position)
+
+    def _notify(self, event: str, position: int) -> None:
+        for callback in self._callbacks.get(event, ()):
+            callback(position)
+
+    def before_forward(self, callback: Callback) -> None:
+        """Call `callback(position of the layer)` before each layer. The layers then run one at a time, unfused."""
+        self._callbacks.setdefault("before_forward", []).append(callback)
+
+    def after_forward(self, callback: Callback) -> None:
+        self._callbacks.setdefault("after_forward", []).append(callback)
+
+    def before_backward(self, callback: Callback) -> None:
+        self._callbacks.setdefault("before_backward", []).append(callback)
+
+    def after_backward(self, callback: Callback) -> None:
+        self._callbacks.setdefault("after_backward", []).append(callback)
 
     def forward_all(self, blobs: Sequence[str] | None = None, **inputs: Any) -> Arrays:
         """Run any number of samples, a batch at a time, and return copies."""
@@ -137,7 +182,7 @@ class Net:
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
         """Give the first MemoryData layer its samples and their labels: a whole number of batches."""
-        sources = [layer for layer in self.layers if isinstance(layer, MemoryDataLayer)]
+        sources = [layer for layer in self._layers if isinstance(layer, MemoryDataLayer)]
         if not sources:
             raise CaffeError("set_input_arrays needs a net with a MemoryData layer")
         with self._executor.lock:
@@ -160,14 +205,14 @@ class Net:
     def _load(self, stored: list[formats.StoredLayer], weights: Source) -> None:
         with self._executor.lock:
             try:
-                self._assembly.loaded.update(checkpoint.load(self.layers, stored))
+                self._assembly.loaded.update(checkpoint.load(self._layers, stored))
             except CaffeError as error:
                 if isinstance(weights, str | os.PathLike):
                     raise CaffeError(f"{os.fspath(weights)}: {error}") from None
                 raise
             self._list_params()
         given = {blob._storage for layer in self._assembly.loaded for blob in layer.blobs}
-        missing = [layer.name for layer in self.layers if any(blob._storage not in given for blob in layer.blobs)]
+        missing = [layer.name for layer in self._layers if any(blob._storage not in given for blob in layer.blobs)]
         if missing:
             message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"
             warnings.warn(message, CaffeWarning, stacklevel=3)
@@ -176,8 +221,8 @@ class Net:
 
     def share_with(self, other: "Net") -> None:
         """Use the other net's parameters, in the layers of the same names, so that edits reach both."""
-        targets = checkpoint.by_name(self.layers)
-        pairs = [(targets[layer.name], layer) for layer in other.layers if layer.name in targets]
+        targets = checkpoint.by_name(self._layers)
+        pairs = [(targets[layer.name], layer) for layer in other._layers if layer.name in targets]
         for ours, theirs in pairs:
             shapes = [blob.shape for blob in theirs.blobs]
             if ours.shapes_to_load(shapes) != shapes:
@@ -193,7 +238,7 @@ class Net:
     def _parameter_values(self) -> list[list[np.ndarray]]:
         with self._executor.lock:
             return [
-                [blob._storage.peek(blob.count).reshape(blob.shape) for blob in layer.blobs] for layer in self.layers
+                [blob._storage.peek(blob.count).reshape(blob.shape) for blob in layer.blobs] for layer in self._layers
             ]
 
     def save(self, path: PathLike) -> None:
@@ -201,7 +246,7 @@ class Net:
         formats.write_weights(path, self._definition, self._parameter_values())
 
     def save_hdf5(self, path: PathLike) -> None:
-        entries = zip(self._layer_names, self._parameter_values(), checkpoint.owned_blobs(self.layers))
+        entries = zip(self._layer_names, self._parameter_values(), checkpoint.owned_blobs(self._layers))
         layers: dict[str, dict[int, np.ndarray]] = {}
         for name, arrays, owned in entries:
             layers.setdefault(name, {index: arrays[index] for index in owned})

@@ -27,7 +27,7 @@ class Placer(Protocol):
 
     def place(self, stage: Stage, input_shapes: tuple[Shape, ...]) -> list[Placement]: ...
 
-    def fall_back(self, stage: Stage, error: DeviceError) -> None:
+    def fall_back(self, stage: Stage, input_shapes: tuple[Shape, ...], error: DeviceError) -> None:
         """Move at least one layer off the device, or raise."""
 
 
@@ -46,7 +46,7 @@ class Executor:
         self._storage_of: list[int] = []
         self._recordable: list[bool] = []
         self._users: dict[int, tuple[int, int]] = {}  # by storage: the first and the last layer that touch it
-        self._routes: Recent[list[Stage | HostCall]] = Recent(16)
+        self._routes: Recent[list[Stage | HostCall]] = Recent(16 + len(nodes))  # callbacks run each layer alone
         self._watched: set[int] = set()  # storages that were read since the last pass, or have a live view
         self._weights: dict[int, tuple[Weights, ...]] = {}
         self._editable: list[RecordableLayer] = []  # layers with a parameter that has a live view
@@ -134,7 +134,7 @@ class Executor:
             try:
                 return stage.run(stage.plan(conditions, exports), self.storages, owed)
             except DeviceError as error:
-                self.placer.fall_back(stage, error)
+                self.placer.fall_back(stage, conditions.input_shapes, error)
                 stage.conditions.clear()
 
     def _resize(self, sizing: Sizing) -> None:

@@ -1,0 +1,38 @@
+"""pycaffe's `log`, `init_log` and `Timer`."""
+
+import sys
+import time
+
+_least_severity = 0  # glog's scale, where 0 is INFO
+
+
+def init_log(level: int = 0, stderr: bool = True) -> None:
+    """A level above 0 silences `log`. caffe_lite logs nothing by itself, and writes no log files."""
+    global _least_severity
+    _least_severity = level
+
+
+def log(message: str) -> None:
+    if _least_severity <= 0:
+        print(message, file=sys.stderr)
+
+
+class Timer:
+    """A stopwatch. Reading `ms` stops it."""
+
+    def __init__(self) -> None:
+        self._started: float | None = None
+        self._seconds = 0.0
+
+    def start(self) -> None:
+        if self._started is None:
+            self._started = time.perf_counter()
+
+    def stop(self) -> None:
+        if self._started is not None:
+            self._seconds, self._started = time.perf_counter() - self._started, None
+
+    @property
+    def ms(self) -> float:
+        self.stop()
+        return 1000 * self._seconds
