@@ -1,5 +1,6 @@
 """The interface that every layer has."""
 
+import importlib
 import math
 from collections.abc import Sequence
 from functools import cached_property
@@ -78,7 +79,8 @@ class Layer:
         raise self.error("Forward_cpu is not implemented")
 
     def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        raise self.error("the gradient is not implemented")
+        """Replace the diffs of the marked bottoms. The built-in layers' formulas are loaded on first use."""
+        importlib.import_module("caffe_lite.gradients").backward_layer(self, top, propagate_down, bottom)
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         """pycaffe's name for LayerSetUp. A layer of type "Python" overrides this, `reshape` and `forward`."""
@@ -146,6 +148,10 @@ class Layer:
         most = least if most is None else most
         if not least <= blob.num_axes <= most:
             raise self.error(f"expected a bottom with {_span(least, most)} axes, found the shape {blob.shape}")
+
+    def require_channels(self, blob: Blob, channels: int) -> None:
+        if blob.shape[1:2] != (channels,):
+            raise self.error(f"expected {channels} channels, as the weights have; found the shape {blob.shape}")
 
     def require_positive(self, **values: float) -> None:
         for field, value in values.items():

@@ -1,0 +1,104 @@
+"""Non-maximum suppression, best score first. An item is one class of one image.
+
+Candidates wait in a heap, and only those that come off it are decoded. The arrays:
+scores (images, boxes, classes); offsets (images, boxes, 1 or classes, 4); priors (1 or images, 2, boxes, 4), with the
+variances second; heaps (items, boxes); kept (items, 5, most), as rows of score, x1, y1, x2, y2; counts (items).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Ints, helper
+
+_CORNER, _CENTER_SIZE, _CORNER_SIZE = 1, 2, 3  # PriorBoxParameter.CodeType; with 0, the offsets are the boxes
+_LOW_HALF = 0xFFFFFFFF
+_ZERO, _ONE, _HALF = np.float32(0), np.float32(1), np.float32(0.5)
+_AT_ONCE = 64  # kept boxes that are compared without a branch, so that the loop is vectorised
+
+
+@helper
+def _key(score: float, box: int) -> int:
+    """An integer that is larger for a better score, and for the earlier box of two equal ones."""
+    bits = np.int64(np.float32(score + _ZERO).view(np.int32))
+    return int((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32 | (_LOW_HALF - box))
+
+
+@helper
+def _sink(heaps: Ints, start: int, size: int, slot: int, key: int) -> None:
+    child = 2 * slot + 1
+    while child < size:
+        child += heaps[start + min(child + 1, size - 1)] > heaps[start + child]
+        if heaps[start + child] < key:
+            break
+        heaps[start + slot] = heaps[start + child]
+        slot, child = child, 2 * child + 1
+    heaps[start + slot] = key
+
+
+@helper
+def _decode(code: int, near: float, far: float, first: float, second: float, border: float) -> tuple[float, float]:
+    """One axis of a box, from its prior's two edges and two offsets."""
+    size = far - near + border
+    if code == _CENTER_SIZE:
+        centre, reach = near + _HALF * size + first * size, _HALF * size * np.exp(second)
+        return centre - reach, centre + reach
+    size = size if code == _CORNER_SIZE else _ONE
+    return near + first * size, far + second * size
+
+
+@helper
+def _shared(near: float, far: float, other_near: float, other_far: float) -> float:
+    return (far if far < other_far else other_far) - (near if near > other_near else other_near)
+
+
+def build() -> Body:
+    def run(
+        first: int, last: int, scratch: Floats, scores: Floats, offsets: Floats, priors: Floats,
+        heaps: Ints, kept: Floats, counts: Ints, boxes: int, classes: int, located: int, prior_step: int,
+        background: int, code: int, use_variances: int, right: float, bottom: float, threshold: float,
+        considered: int, most: int, overlap: float, eta: float, border: float, gap: float,
+    ) -> None:  # fmt: skip
+        for item in range(first, last):
+            image, label, heap, out = item // classes, item % classes, item * boxes, item * 5 * most
+            own_scores, waiting, count, limit = image * boxes * classes + label, 0, 0, overlap
+            for box in range(0 if label == background else boxes):
+                if scores[own_scores + box * classes] > threshold:
+                    heaps[heap + waiting] = _key(scores[own_scores + box * classes], box)
+                    waiting += 1
+            for slot in range(waiting // 2 - 1, -1, -1):
+                _sink(heaps, heap, waiting, slot, heaps[heap + slot])
+            ignored = max(waiting - considered, 0)
+            while waiting > ignored and count < most:
+                box, waiting = _LOW_HALF - (heaps[heap] & _LOW_HALF), waiting - 1
+                _sink(heaps, heap, waiting, 0, heaps[heap + waiting])
+                at = ((image * boxes + box) * located + label % located) * 4
+                x1, y1, x2, y2 = offsets[at], offsets[at + 1], offsets[at + 2], offsets[at + 3]
+                if code:
+                    at = image * prior_step + box * 4
+                    if use_variances:
+                        v = at + boxes * 4
+                        x1, y1, x2, y2 = x1 * priors[v], y1 * priors[v + 1], x2 * priors[v + 2], y2 * priors[v + 3]
+                    x1, x2 = _decode(code, priors[at], priors[at + 2], x1, x2, border)
+                    y1, y2 = _decode(code, priors[at + 1], priors[at + 3], y1, y2, border)
+                if right >= 0:
+                    x1, x2 = min(max(x1, _ZERO), right), min(max(x2, _ZERO), right)
+                    y1, y2 = min(max(y1, _ZERO), bottom), min(max(y2, _ZERO), bottom)
+                area, compared, clashes = (x2 - x1 + border) * (y2 - y1 + border), 0, 0
+                while compared < count and not clashes:
+                    for k in range(out + most + compared, out + most + min(compared + _AT_ONCE, count)):
+                        u1, v1, u2, v2 = kept[k], kept[k + most], kept[k + 2 * most], kept[k + 3 * most]
+                        width, height = _shared(x1, x2, u1, u2), _shared(y1, y2, v1, v2)
+                        both = (width + border) * (height + border)
+                        ratio = both / (area + (u2 - u1 + border) * (v2 - v1 + border) - both)
+                        clashes |= (width > -gap) & (height > -gap) & (ratio > limit)
+                    compared += _AT_ONCE
+                if not clashes:
+                    k = out + count
+                    kept[k] = scores[own_scores + box * classes]
+                    kept[k + most], kept[k + 2 * most], kept[k + 3 * most], kept[k + 4 * most] = x1, y1, x2, y2
+                    count += 1
+                    limit = limit * eta if limit > _HALF else limit
+            counts[item] = count
+
+    return run

@@ -1,0 +1,39 @@
+"""The gate and the sum that end a squeeze-and-excitation block."""
+
+import math
+
+from caffe_lite.layer import MANY, Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+@register_layer("Axpy")
+class AxpyLayer(KernelLayer):
+    """y = gate * x + residual, with a gate for each channel of each sample."""
+
+    bottoms = 3
+    origin = "SENet"
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.require_axes(bottom[1], 2, MANY)
+        gate, x, residual = (blob.shape for blob in bottom)
+        if gate[:2] != x[:2] or math.prod(gate[2:]) != 1 or residual != x:
+            raise self.error(
+                f"expected a gate of shape {x[:2]} and two bottoms of one shape, found {gate, x, residual}"
+            )
+        top[0].ReshapeLike(bottom[1])
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        gate, x, residual = bottom
+        gate = ops.reshape(gate, (*x.shape[:2], *(1,) * (len(x.shape) - 2)))
+        return [
+            ops.map(
+                lambda x, gate, residual: gate * x + residual,
+                x,
+                gate,
+                residual,
+                out=top[0].place,
+            )
+        ]

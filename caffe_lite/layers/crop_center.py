@@ -1,0 +1,30 @@
+"""Cutting a margin off both ends of each axis."""
+
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+@register_layer("CropCenter")
+class CropCenterLayer(KernelLayer):
+    """Axis i loses crop_size[i] entries at each end."""
+
+    origin = "waifu2x"
+    parameters = ("crop_center_param",)
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        margins, shape = (
+            list(self.layer_param.crop_center_param.crop_size),
+            bottom[0].shape,
+        )
+        if len(margins) != len(shape) or any(2 * margin > size for margin, size in zip(margins, shape)):
+            raise self.error(f"expected a crop_size that fits each axis of the shape {shape}, found {margins}")
+        top[0].reshape(*(size - 2 * margin for margin, size in zip(margins, shape)))
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        (x,) = bottom
+        for axis, margin in enumerate(self.layer_param.crop_center_param.crop_size):
+            x = x.narrow(axis, margin, top[0].shape[axis])
+        return [x]

@@ -1,0 +1,71 @@
+"""Bilinear resizing with the corners aligned."""
+
+from collections.abc import Sequence
+
+from caffe_lite.blob import Shape
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.ops.base import CHANNELS_LAST
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+@register_layer("Interp")
+class InterpLayer(KernelLayer):
+    """Crops by -pad_beg and -pad_end, then samples at o (in - 1) / (out - 1). A second bottom gives the size."""
+
+    bottoms = (1, 2)
+    origin = "DeepLab, PSPNet"
+    parameters = ("interp_param",)
+
+    def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
+        self.param = param = self.layer_param.interp_param
+        if max(param.pad_beg, param.pad_end) > 0:
+            raise self.error(f"pad_beg and pad_end crop, so cannot be above 0; found {param.pad_beg, param.pad_end}")
+        self.require_positive(zoom_factor=param.zoom_factor, shrink_factor=param.shrink_factor)
+        factors = param.HasField("zoom_factor") + param.HasField("shrink_factor")
+        self.is_fixed = factors != 1 and param.HasField("height") and param.HasField("width")
+        if not (factors or self.is_fixed or len(bottom) > 1):
+            raise self.error("expected zoom_factor, shrink_factor, both height and width, or a second bottom")
+
+    def cropped(self, shape: Shape) -> list[int]:
+        return [size + self.param.pad_beg + self.param.pad_end for size in shape[2:]]
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        for blob in bottom:
+            self.require_axes(blob, 4)
+        param, cropped = self.param, self.cropped(bottom[0].shape)
+        sizes: Sequence[int] = [(size - 1) // param.shrink_factor * param.zoom_factor + 1 for size in cropped]
+        if len(bottom) > 1:
+            sizes = bottom[1].shape[2:]
+        elif self.is_fixed:
+            sizes = param.height, param.width
+        if min(*cropped, *sizes) < 1:
+            raise self.error(
+                f"cannot resize the shape {bottom[0].shape}, cropped to {tuple(cropped)}, to {tuple(sizes)}"
+            )
+        top[0].reshape(*bottom[0].shape[:2], *sizes)
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        (height, width), (n, channels, out_height, out_width) = (
+            self.cropped(bottom[0].shape),
+            top[0].shape,
+        )
+        x = ops.channels_last(bottom[0]).narrow(2, -self.param.pad_beg, height).narrow(3, -self.param.pad_beg, width)
+        if x.shape == top[0].shape:
+            return [x]
+        if height == width == 1:
+            return [ops.copy(x, ops.map_for(top[0]))]
+        out = ops.empty(top[0].shape, CHANNELS_LAST)
+        ops.launch(
+            "interpolate", n * out_height * out_width, channels,
+            x=x, image_stride=x.strides[0], row_stride=x.strides[2], pitch=x.strides[3], height=height, width=width,
+            row_step=_step(height, out_height), column_step=_step(width, out_width),
+            y=out, channels=channels, out_height=out_height, out_width=out_width,
+        )  # fmt: skip
+        return [out]
+
+
+def _step(size: int, out_size: int) -> float:
+    return (size - 1) / (out_size - 1) if out_size > 1 else 0.0

@@ -1,0 +1,61 @@
+"""Layers that reorder the axes of a blob, or reverse one."""
+
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+@register_layer("Permute")
+class PermuteLayer(KernelLayer):
+    """Top axis i is bottom axis order[i]. Axes that are left out follow in their own order."""
+
+    origin = "SSD"
+    parameters = ("permute_param",)
+
+    def listed(self) -> list[int]:
+        return list(self.layer_param.permute_param.order)
+
+    def order(self, rank: int) -> list[int]:
+        """The bottom's axis for each of the top's."""
+        listed = self.listed()
+        return listed + [axis for axis in range(rank) if axis not in listed]
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        shape = bottom[0].shape
+        order = self.order(len(shape))
+        if len(order) != len(shape):
+            raise self.error(f"expected different axes of the shape {shape}, found {self.listed()}")
+        top[0].reshape(*(shape[axis] for axis in order))
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        return [bottom[0].permute(*self.order(len(top[0].shape)))]
+
+
+@register_layer("Transpose")
+class TransposeLayer(PermuteLayer):
+    origin = "CTPN"
+    parameters = ("transpose_param",)
+
+    def listed(self) -> list[int]:
+        return list(self.layer_param.transpose_param.dim)
+
+
+@register_layer("Reverse")
+class ReverseLayer(KernelLayer):
+    origin = "CTPN"
+    parameters = ("reverse_param",)
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.axis_of(bottom[0], self.layer_param.reverse_param.axis)
+        super().Reshape(bottom, top)
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        (x,), axis = bottom, self.layer_param.reverse_param.axis % len(top[0].shape)
+        return [
+            ops.copy(
+                x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1),
+                ops.empty(x.shape, x.order),
+            )
+        ]

@@ -1,0 +1,119 @@
+"""SSD's default boxes. They depend on shapes alone, so a recorded pass holds them as constants."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from caffe_lite.blob import Shape
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+_SAME_RATIO = 1e-6
+
+
+@register_layer("PriorBox", "PriorBoxClustered")
+class PriorBoxLayer(KernelLayer):
+    """The bottoms are a map and the image. The top is (1, 2, 4 * boxes): corners over the image size, then variances.
+
+    Boxes come from `min_size`, `max_size` and `aspect_ratio`, or are listed by `width` and `height`.
+    """
+
+    bottoms = (1, 2)
+    origin = "SSD, OpenVINO"
+    parameters = ("prior_box_param",)
+
+    def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
+        self.param = param = self.layer_param.prior_box_param
+        for field in (
+            "min_size",
+            "max_size",
+            "aspect_ratio",
+            "variance",
+            "width",
+            "height",
+        ):
+            for value in getattr(param, field):
+                self.require_positive(**{field: value})
+        if len(param.variance) not in (0, 1, 4):
+            raise self.error(f"expected one variance or four, found {len(param.variance)}")
+        self.sizes = self._listed_sizes() if param.width or param.height else self._derived_sizes()
+        if len(param.offset_w) != len(param.offset_h) or (param.offset_w and param.HasField("offset")):
+            raise self.error("give either offset, or as many offset_h as offset_w")
+        self.offsets = list(zip(param.offset_w, param.offset_h)) or [(param.offset, param.offset)]
+        self.image, self.step = (
+            self._pair("img_size", "img"),
+            self._pair("step", "step"),
+        )
+        if self.image is None and len(bottom) < 2:
+            raise self.error("expected the image as a second bottom, or img_size")
+
+    def _pair(self, field: str, prefix: str) -> tuple[float, float] | None:
+        """A setting for x and for y, if it is given."""
+        sides = [f"{prefix}_w", f"{prefix}_h"]
+        if not any(map(self.param.HasField, sides)):
+            sides = [field, field]
+            if not self.param.HasField(field):
+                return None
+        elif self.param.HasField(field):
+            raise self.error(f"give either {field}, or both {sides[1]} and {sides[0]}")
+        x, y = (getattr(self.param, side) for side in sides)
+        self.require_positive(**dict(zip(sides, (x, y))))
+        return x, y
+
+    def _listed_sizes(self) -> list[tuple[float, float]]:
+        param = self.param
+        if len(param.width) != len(param.height) or param.min_size or param.max_size or param.aspect_ratio:
+            raise self.error("expected as many height as width, and then no min_size, max_size or aspect_ratio")
+        return list(zip(param.width, param.height))
+
+    def _derived_sizes(self) -> list[tuple[float, float]]:
+        param, ratios = self.param, [1.0]
+        if not param.min_size or len(param.max_size) not in (0, len(param.min_size)):
+            raise self.error("expected at least one min_size, and a max_size for each or for none")
+        for ratio in param.aspect_ratio:
+            if all(abs(ratio - known) >= _SAME_RATIO for known in ratios):
+                ratios += [ratio, 1 / ratio] if param.flip else [ratio]
+        sizes: list[tuple[float, float]] = []
+        for index, side in enumerate(map(int, param.min_size)):  # SSD cuts both sizes to whole numbers
+            sizes.append((side, side))
+            for larger in param.max_size[index : index + 1]:
+                if larger <= param.min_size[index]:
+                    raise self.error(f"max_size {larger} must be above min_size {param.min_size[index]}")
+                sizes.append((math.sqrt(side * int(larger)),) * 2)
+            sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
+        return sizes
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        for blob in bottom:
+            self.require_axes(blob, 4)
+            self.require_positive(height=blob.height, width=blob.width)
+        top[0].reshape(
+            1,
+            2,
+            4 * bottom[0].height * bottom[0].width * len(self.sizes) * len(self.offsets),
+        )
+
+    def priors(self, shapes: Sequence[Shape]) -> np.ndarray:
+        """The top for bottoms of these shapes."""
+        height, width = shapes[0][2:]
+        image = np.array(self.image or shapes[1][:1:-1], float)
+        cells = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).reshape(-1, 1, 1, 2)
+        centres = (cells + self.offsets) * (self.step or image / (width, height))
+        reach = np.array(self.sizes)[:, None] / 2
+        priors = np.empty((2, height * width, len(self.sizes), len(self.offsets), 4), np.float32)
+        with np.errstate(over="ignore"):
+            priors[0, ..., :2], priors[0, ..., 2:] = (
+                (centres - reach) / image,
+                (centres + reach) / image,
+            )
+        if self.param.clip:
+            priors[0] = priors[0].clip(0, 1)
+        priors[1] = list(self.param.variance) or 0.1
+        return priors.reshape(1, 2, -1)
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        return [ops.constant(self.priors([x.shape for x in bottom]))]

@@ -1,0 +1,104 @@
+"""Layers that move values between channels and pixels: each is a transposition of a reshaped view."""
+
+from caffe_lite.blob import Shape
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+class _ShuffleLayer(KernelLayer):
+    def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
+        """The shape to view a bottom in, the transposition of that view, and the top's shape."""
+        raise NotImplementedError
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.require_axes(bottom[0], 4)
+        top[0].reshape(self.split(bottom[0].shape)[2])
+
+    def divided(self, size: int, divisor: int, shape: Shape) -> int:
+        if size % divisor:
+            raise self.error(f"expected {size} in the shape {shape} to be a multiple of {divisor}")
+        return size // divisor
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        view, order, shape = self.split(bottom[0].shape)
+        moved, out = ops.reshape(bottom[0], view).permute(*order), ops.map_for(top[0])
+        target = out.view(moved.shape)
+        if target is None:
+            return [ops.reshape(moved, shape)]
+        ops.copy(moved, target)
+        return [out]
+
+
+@register_layer("ShuffleChannel")
+class ShuffleChannelLayer(_ShuffleLayer):
+    """Views the channels as (group, C / group), and transposes that."""
+
+    origin = "ShuffleNet"
+    parameters = ("shuffle_channel_param",)
+
+    def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
+        (n, channels, height, width), groups = (
+            shape,
+            self.layer_param.shuffle_channel_param.group,
+        )
+        self.require_positive(group=groups)
+        return (
+            (n, groups, self.divided(channels, groups, shape), height, width),
+            (0, 2, 1, 3, 4),
+            shape,
+        )
+
+
+@register_layer("Reorg")
+class ReorgLayer(_ShuffleLayer):
+    """Darknet's permutation, which gives the shape of space-to-depth but not its order."""
+
+    origin = "YOLO ports"
+    parameters = ("reorg_param",)
+
+    def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
+        (n, channels, height, width), s = shape, self.layer_param.reorg_param.stride
+        self.require_positive(stride=s)
+        out = (
+            n,
+            channels * s * s,
+            self.divided(height, s, shape),
+            self.divided(width, s, shape),
+        )
+        return (
+            (n, self.divided(channels, s * s, shape), height, s, width, s),
+            (0, 3, 5, 1, 2, 4),
+            out,
+        )
+
+
+@register_layer("DepthToSpace")
+class DepthToSpaceLayer(_ShuffleLayer):
+    """TensorFlow's order: the channels are (row in the block, column in the block, output channel)."""
+
+    origin = "TensorFlow ports"
+    parameters = ("depth_to_space_param",)
+
+    def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
+        param = self.layer_param.depth_to_space_param
+        self.require_positive(block_size=(s := param.block_size))
+        if param.data_format == "NCHW":
+            n, channels, height, width = shape
+            depth = self.divided(channels, s * s, shape)
+            return (
+                (n, s, s, depth, height, width),
+                (0, 3, 4, 1, 5, 2),
+                (n, depth, height * s, width * s),
+            )
+        if param.data_format == "NHWC":
+            n, height, width, channels = shape
+            depth = self.divided(channels, s * s, shape)
+            return (
+                (n, height, width, s, s, depth),
+                (0, 1, 3, 2, 4, 5),
+                (n, height * s, width * s, depth),
+            )
+        raise self.error(f'expected the data_format "NCHW" or "NHWC", found {param.data_format!r}')
