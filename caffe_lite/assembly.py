@@ -49,6 +49,8 @@ class Assembly:
             self._share_parameters(layer, param)
         except CaffeError as error:
             raise layer.named(error) from None
+        for number in filter(self.loss_weights.get, node.tops):  # where a backward pass starts from
+            self.blobs[number].diff[...] = self.loss_weights[number]
         if param.blobs:
             checkpoint.load(
                 [layer], [formats.StoredLayer(param.name, [formats.blob_from_proto(b) for b in param.blobs])]

@@ -72,6 +72,12 @@ class Blob:
         self._gradient.reserve(self._count)
         return self._view(self._gradient)
 
+    def _clear_diff(self) -> None:
+        if self._gradient is not None and self._gradient.is_lent:
+            self.diff[...] = 0
+        else:
+            self._gradient = None
+
     def _view(self, storage: Storage) -> np.ndarray:
         if not self._count and not self._shape:  # never given a shape
             return np.zeros((), np.float32)
@@ -113,7 +119,8 @@ class Blob:
     def __getstate__(self) -> tuple[np.ndarray | None, np.ndarray | None]:
         """A pickled or copied blob has the same values and belongs to no net."""
         shaped = self._count or self._shape
-        return self.data if shaped else None, self.diff if shaped and self._gradient is not None else None
+        has_diff = self._gradient is not None and self._gradient.pending is None  # a parameter's may be withheld
+        return self.data if shaped else None, self.diff if shaped and has_diff else None
 
     def __setstate__(self, state: tuple[np.ndarray | None, np.ndarray | None]) -> None:
         Blob.__init__(self)

@@ -1,10 +1,12 @@
 """A network: pycaffe's Net."""
 
+import importlib
 import operator
 import os
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,10 @@ from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 Source = PathLike | bytes
 Arrays = dict[str, np.ndarray]
 Callback = Callable[[int], object]
+
+
+def _gradients() -> ModuleType:
+    return importlib.import_module("caffe_lite.gradients")
 
 
 class Net:
@@ -164,6 +170,49 @@ class Net:
         with self._executor.lock:
             parts = [{k: v.copy() for k, v in self.forward(blobs, **batch).items()} for batch in self._batch(inputs)]
         return self._unbatch(parts, inputs)
+
+    def backward(
+        self, diffs: Sequence[str] | None = None, start: str | None = None, end: str | None = None, **outputs: Any
+    ) -> Arrays:
+        """Carry diffs from the layer `start` down to `end`, after copying any keyword arrays into the outputs' diffs.
+
+        Return views of the diffs of the inputs, or of `end`'s bottoms, and of the blobs named in `diffs`.
+        """
+        first = len(self._layers) - 1 if start is None else self._position(start)
+        last = 0 if end is None else self._position(end)
+        names = self.inputs if end is None else self.bottom_names[end]
+        wanted = {name: self.blobs[name] for name in (*names, *(diffs or ()))}
+        with self._executor.lock:
+            if outputs:
+                _gradients().set_output_diffs({name: self.blobs[name] for name in self.outputs}, outputs)
+            self._backward(first, last)
+            return {name: blob.diff for name, blob in wanted.items()}
+
+    def _backward(self, start: int, end: int) -> None:
+        _gradients().backward(self._executor, start, end, self._definition.force_backward, self._inputs, self._notify)
+
+    def forward_backward_all(
+        self, blobs: Sequence[str] | None = None, diffs: Sequence[str] | None = None, **arrays: Any
+    ) -> tuple[Arrays, Arrays]:
+        """Run any number of samples both ways, and return copies of the blobs and of the diffs.
+
+        Keywords give the inputs' values and the outputs' diffs. A side that is left out keeps what it holds.
+        """
+        if not arrays or arrays.keys() - {*self.inputs, *self.outputs} or len(set(map(len, arrays.values()))) > 1:
+            found = {name: np.shape(values) for name, values in arrays.items()}
+            raise CaffeError(f"expected equally many samples for {self.inputs} or {self.outputs}, found {found}")
+        values, gradients = [], []
+        with self._executor.lock:
+            for batch in self._batch(arrays):
+                inputs, outputs = ({k: batch[k] for k in side if k in batch} for side in (self.inputs, self.outputs))
+                values.append({k: v.copy() for k, v in self.forward(blobs, None, None, **inputs).items()})
+                gradients.append({k: v.copy() for k, v in self.backward(diffs, None, None, **outputs).items()})
+        return self._unbatch(values, arrays), self._unbatch(gradients, arrays)
+
+    def clear_param_diffs(self) -> None:
+        with self._executor.lock:
+            for blob in (blob for layer in self._layers for blob in layer.blobs):
+                blob._clear_diff()
 
     def _batch(self, arrays: dict[str, Any]) -> Iterator[Arrays]:
         """Batches of the net's size; the last is padded with zeros."""

@@ -51,6 +51,9 @@ class Executor:
         self._weights: dict[int, tuple[Weights, ...]] = {}
         self._editable: list[RecordableLayer] = []  # layers with a parameter that has a live view
         self._seen = -1
+        # For `backward`: when each layer last ran (0 is never), and the pass that can remake its values.
+        self.last_runs: list[tuple[int, Owed | None]] = [(0, None)] * len(nodes)
+        self._ticks = itertools.count(1)
         self._state = {}
         for position, node in enumerate(nodes):
             state = node.layer.state if isinstance(node.layer, RecordableLayer) else ()
@@ -116,6 +119,7 @@ class Executor:
         return stage.conditions.get(shapes, decide)
 
     def run_on_host(self, call: HostCall) -> None:
+        self.last_runs[call.position] = next(self._ticks), None
         try:
             call.layer.Forward(call.bottom, call.top)
         except CaffeError as error:
@@ -129,6 +133,8 @@ class Executor:
         while True:
             conditions = self.conditions(stage)
             owed = Owed(stage, conditions)
+            first, count = stage.segment.operations[0].position, len(stage.segment.operations)
+            self.last_runs[first : first + count] = [(next(self._ticks), owed)] * count
             for number in stage.written.keys() - exports:
                 self.storages[number].pending = owed
             try:

@@ -1,0 +1,74 @@
+"""Layers that divide by a statistic of their input."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from caffe_lite.gradients.rules import gradient_of
+from caffe_lite.gradients.step import Gradients, Step
+from caffe_lite.layers.batch_norm import BatchNormLayer
+from caffe_lite.layers.bn import _SEGNET_EPS, BNLayer
+from caffe_lite.layers.lrn import LRNLayer
+from caffe_lite.layers.normalize import NormalizeLayer
+from caffe_lite.layers.softmax import SoftmaxLayer
+from caffe_lite.ops import Epilogue
+
+
+@gradient_of(SoftmaxLayer)
+def softmax(layer: SoftmaxLayer, step: Step) -> Gradients:
+    y, dy = step.y(), step.dy
+    return [y * (dy - (dy * y).sum(layer.layer_param.softmax_param.axis, keepdims=True))]
+
+
+def _window_mean(values: np.ndarray, axes: Sequence[int], size: int) -> np.ndarray:
+    """Over centred windows, with zeros beyond the ends."""
+    for axis in axes:
+        source = values.swapaxes(0, axis)
+        total = source.copy("K")
+        for shift in range(1, min(size // 2 + 1, len(source))):
+            total[shift:] += source[:-shift]
+            total[:-shift] += source[shift:]
+        values = total.swapaxes(0, axis) / size
+    return values
+
+
+@gradient_of(LRNLayer)
+def lrn(layer: LRNLayer, step: Step) -> Gradients:
+    x, axes = step.x(), (1,) if layer.across else (2, 3)
+    base = layer.k + layer.alpha * _window_mean(x * x, axes, layer.size)
+    direct = step.dy * base**-layer.beta
+    return [direct - 2 * layer.alpha * layer.beta * x * _window_mean(direct * x / base, axes, layer.size)]
+
+
+def _mean(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    return values.mean(axes, np.float64, keepdims=True).astype(np.float32)
+
+
+def _standardised(x: np.ndarray, dy: np.ndarray, eps: float) -> np.ndarray:
+    """Through each channel's own mean and variance over the batch."""
+    axes = tuple(axis for axis in range(x.ndim) if axis != 1)
+    centred = x - _mean(x, axes)
+    variance = _mean(centred * centred, axes) + eps
+    return (dy - _mean(dy, axes) - centred * (_mean(dy * centred, axes) / variance)) / np.sqrt(variance)
+
+
+@gradient_of(BatchNormLayer, BNLayer)
+def batch_norm(layer: BatchNormLayer | BNLayer, step: Step) -> Gradients:
+    weights = layer.frozen_weights()
+    stored = layer.extend_epilogue(Epilogue(), step.shape, [], weights)
+    if stored is not None:  # with stored statistics it is a scale and a shift
+        return [step.dy * step.per_channel(np.float32(stored.scale))]
+    if isinstance(layer, BNLayer):
+        scale, eps = weights[0].array, _SEGNET_EPS if len(weights) == 2 else layer.param.eps
+    else:
+        scale, eps = (*layer._parts(weights)[2], np.float32(1))[0], layer.eps
+    return [_standardised(step.x(), step.dy * step.per_channel(scale), eps)]
+
+
+@gradient_of(NormalizeLayer)
+def normalize(layer: NormalizeLayer, step: Step) -> Gradients:
+    x, axes = step.x(), tuple(range(1, len(step.shape) if layer.param.across_spatial else 2))
+    dy = math.prod(map(step.per_channel, step.weights()), start=step.dy)
+    energy = (x * x).sum(axes, keepdims=True) + layer.param.eps
+    return [(dy - x * ((dy * x).sum(axes, keepdims=True) / energy)) / np.sqrt(energy)]

@@ -1,0 +1,104 @@
+"""Finds and applies a layer's gradient. Formulas are kept by class, so that the layers need not know of them."""
+
+import functools
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import numpy as np
+
+from caffe_lite import layers
+from caffe_lite.blob import Blob
+from caffe_lite.errors import CaffeError
+from caffe_lite.gradients.needs import learned_parameters
+from caffe_lite.gradients.step import Gradients, Step
+from caffe_lite.layer import Blobs, Layer
+from caffe_lite.recordable import RecordableLayer
+from caffe_lite.storage import Storage
+
+Rule = Callable[[Any, Step], Gradients]
+AnyRule = TypeVar("AnyRule", bound=Rule)
+
+_rules: dict[type, Rule] = {}
+
+# The step that a net is taking. It reaches `backward_layer` this way through any override of Backward_cpu.
+current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)
+
+
+def gradient_of(*classes: type[Layer]) -> Callable[[AnyRule], AnyRule]:
+    def add(rule: AnyRule) -> AnyRule:
+        _rules.update(dict.fromkeys(classes, rule))
+        return rule
+
+    return add
+
+
+def rule_for(layer: Layer) -> Rule | None:
+    """A subclass that computes something else does not inherit a formula, unless its own Backward_cpu asks."""
+    asks = type(layer).Backward_cpu is not Layer.Backward_cpu
+    for owner in type(layer).__mro__:
+        if owner in _rules:
+            return _rules[owner]
+        forward = vars(owner).get("Forward_cpu")
+        if owner.__module__.startswith(f"{layers.__name__}.") or (
+            forward and not hasattr(forward, "recordable") and not asks
+        ):
+            break
+    return None
+
+
+def backward_layer(layer: Layer, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+    """Replace the diffs of the bottoms that `propagate_down` marks."""
+    if len(propagate_down) != len(bottom):
+        raise layer.error(f"expected one propagate_down for each of {len(bottom)} bottoms, found {len(propagate_down)}")
+    step = current_step.get()
+    if step is not None and (step.layer, step.top, step.bottom) == (layer, list(top), list(bottom)):
+        step.wanted = propagate_down
+    else:
+        step = Step(layer, top, propagate_down, bottom, forced=False)
+    for index in learned_parameters(layer, step.forced):
+        _withhold_diff(layer, layer.blobs[index])
+    if not any(propagate_down):
+        return
+    rule = rule_for(layer)
+    if rule is None:
+        raise layer.error("its gradient is not implemented")
+    try:
+        _check_shapes(step)
+        with np.errstate(all="ignore"):  # as in Caffe, an infinity or a NaN is a value like any other
+            gradients = [*rule(layer, step), *[None] * len(bottom)]
+    except CaffeError as error:
+        raise layer.named(error) from None
+    results = []
+    for index in np.flatnonzero(propagate_down):
+        if (gradient := gradients[index]) is None:
+            raise layer.error(f"there is no gradient for its bottom {index}; set propagate_down: false for it")
+        results.append((bottom[index], gradient))
+    for blob, gradient in sorted(results, key=lambda result: result[0] in top):  # others may be views of a top's diff
+        blob.diff[...] = np.reshape(gradient, blob.shape)
+
+
+def _check_shapes(step: Step) -> None:
+    """Kernels trust the sizes, and a user can reshape a blob between the two passes."""
+    if isinstance(step.layer, RecordableLayer):
+        step.layer.check_parameters()
+        expected = [Blob() for _ in step.top]
+        step.layer.Reshape(step.bottom, expected)
+        wanted, found = ([blob.shape for blob in side] for side in (expected, step.top))
+        if wanted != found:
+            raise CaffeError(f"expected tops of shapes {wanted}, found {found}; after a reshape, run forward first")
+
+
+def _withhold_diff(layer: Layer, blob: Blob) -> None:
+    """Have a diff that Caffe would have computed raise when it is read."""
+    message = (
+        f"{layer.error('gradients of parameters are not implemented')}. "
+        "backward gives the diffs of net.blobs only; clear_param_diffs() sets these to zero"
+    )
+    blob._gradient = Storage()
+    blob._gradient.reserve(blob.count)
+    blob._gradient.pending = functools.partial(_refuse, message)
+
+
+def _refuse(message: str, _: Storage) -> None:
+    raise CaffeError(message)
