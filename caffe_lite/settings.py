@@ -35,6 +35,16 @@ def mode() -> str:
     return _setting("CAFFE_LITE_MODE", MODES)
 
 
+def chosen_mode() -> str:
+    """The mode that calls have asked for."""
+    return _chosen["CAFFE_LITE_MODE"]
+
+
+def forced_mode() -> str | None:
+    """The mode that the environment insists on, if it does."""
+    return mode() if os.environ.get("CAFFE_LITE_MODE", "").strip() else None
+
+
 def set_mode(name: str) -> None:
     _chosen["CAFFE_LITE_MODE"] = _checked("the mode", name, MODES)
     changes.note()

@@ -1,25 +1,22 @@
 """The OpenCL path: each layer's accelerated subclass, and the flags that send it back to the CPU."""
 
-from caffe_lite import settings
 from caffe_lite.acl import layers as layers
-from caffe_lite.acl.placer import Placer as Placer
+from caffe_lite.acl.bits import Bypass, Log
+from caffe_lite.acl.device import current_device, list_devices, set_device
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.acl.options import process as _process
+from caffe_lite.acl.placer import Placer
 
+flags = _process.flags
+get_mode, set_mode_cpu, set_mode_gpu = _process.get_mode, _process.set_mode_cpu, _process.set_mode_gpu
+get_bypass, set_bypass = _process.get_bypass, _process.set_bypass
+get_bypass_layers, set_bypass_layers = _process.get_bypass_layers, _process.set_bypass_layers
+get_schedule, set_schedule = _process.get_schedule, _process.set_schedule
+get_strict, set_strict = _process.get_strict, _process.set_strict
+get_log, set_log = _process.get_log, _process.set_log
 
-def set_mode_cpu() -> None:
-    settings.set_mode("cpu")
-
-
-def set_mode_gpu() -> None:
-    settings.set_mode("gpu")
-
-
-def set_device(device: int) -> None:
-    pass
-
-
-def current_device() -> None:
-    return None
-
-
-def set_strict(strict: bool = True) -> None:
-    pass
+__all__ = [
+    "ACLOperator", "Bypass", "Log", "Placer", "accelerates", "current_device", "flags", "get_bypass",
+    "get_bypass_layers", "get_log", "get_mode", "get_schedule", "get_strict", "list_devices", "set_bypass",
+    "set_bypass_layers", "set_device", "set_log", "set_mode_cpu", "set_mode_gpu", "set_schedule", "set_strict",
+]  # fmt: skip

@@ -1,6 +1,17 @@
-"""The bit of each class of layers in a bypass mask. The first thirteen are CaffeOnACL's."""
+"""The masks of BYPASSACL and LOGACL, and how they are written. The first thirteen classes are CaffeOnACL's."""
 
+import numbers
+import re
+from collections.abc import Iterable, Mapping
 from enum import IntFlag
+
+from caffe_lite import registry
+from caffe_lite.errors import CaffeError, did_you_mean
+
+Mask = int | str | Iterable[int | str]
+
+EVERYTHING = 0xFFFFFFFF
+MANUALS_EVERYTHING = 0xFFFF  # CaffeOnACL's manual bypasses all layers with this too
 
 
 class Bypass(IntFlag):
@@ -27,3 +38,60 @@ class Bypass(IntFlag):
     REDUCE = 0x100000  # Reduction, ArgMax
     RECURRENT = 0x200000
     DETECTION = 0x400000  # priors and region pooling
+
+
+class Log(IntFlag):
+    """The low bits of LOGACL. Above them come the layers' bits, in the order of `Bypass`."""
+
+    TIME = 0x1  # CaffeOnACL defines it and prints nothing for it
+    ALLOCATE = 0x2
+    RUN = 0x4
+    CONFIGURE = 0x8
+    TENSOR_COPY = 0x10
+
+
+def log_bit(bit: int) -> int:
+    """The bit in LOGACL of a class of layers."""
+    return int(bit) << len(Log)
+
+
+def c_integer(text: str) -> int | None:
+    """A number as C's %i reads it: hexadecimal after 0x, octal after 0, else decimal. None if it is no number."""
+    for pattern, base in ("0[xX][0-9a-fA-F]+", 16), ("0[0-7]*", 8), ("[1-9][0-9]{0,19}", 10):
+        if re.fullmatch(f"[+-]?{pattern}", text.strip()):
+            return int(text, base)
+    return None
+
+
+def _class_names() -> dict[str, int]:
+    """Each class by its own name, and by the name of any layer type in it."""
+    types = {name.lower(): getattr(creator, "bypass_bit", 0) for name, creator in registry.creators.items()}
+    return {name: int(bit) for name, bit in types.items() if bit} | _names(Bypass)
+
+
+def _names(bits: type[IntFlag]) -> dict[str, int]:
+    return {name.lower(): int(bit) for name, bit in bits.__members__.items()}
+
+
+def _parse(what: str, mask: Mask, names: Mapping[str, int], listed: Iterable[str]) -> int:
+    names = {**names, "all": EVERYTHING, "none": 0}
+    parts = re.findall(r"[^\s,|]+", mask) if isinstance(mask, str) else mask if isinstance(mask, Iterable) else [mask]
+    total = 0
+    for part in parts:
+        value = names.get(part.lower(), c_integer(part)) if isinstance(part, str) else part
+        if not isinstance(value, numbers.Integral):
+            raise CaffeError(
+                f"{what} takes a number such as 0x14c, or names from {', '.join([*listed, 'all', 'none'])}; "
+                f"found {part!r}{did_you_mean(str(part), names)}"
+            )
+        total |= int(value) & EVERYTHING
+    return total
+
+
+def bypass_mask(mask: Mask, what: str = "the bypass mask") -> int:
+    return _parse(what, mask, _class_names(), _names(Bypass))
+
+
+def log_mask(mask: Mask, what: str = "the log mask") -> int:
+    layers = {name: log_bit(bit) for name, bit in _class_names().items()}
+    return _parse(what, mask, layers | _names(Log), [*_names(Log), *_names(Bypass)])
