@@ -1,9 +1,12 @@
 """Files that are either whole or absent."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from caffe_lite.errors import CaffeError
 
 PathLike = str | os.PathLike[str]
 
@@ -20,3 +23,11 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_json(path: PathLike, content: object) -> None:
+    try:
+        with atomic_path(path) as scratch:
+            scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise CaffeError(f"cannot write {os.fspath(path)}: {error.strerror}") from None

@@ -7,11 +7,13 @@ import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caffe_lite import acl, checkpoint, formats
+from caffe_lite import checkpoint, formats
+from caffe_lite.acl.placement_file import read_placement, write_placement
+from caffe_lite.acl.profiling.executor import TimedExecutor
 from caffe_lite.assembly import Assembly
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.errors import CaffeError, CaffeWarning
@@ -19,8 +21,10 @@ from caffe_lite.files import PathLike
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.layers.memory_data import MemoryDataLayer
 from caffe_lite.pickling import NetState
-from caffe_lite.plan.executor import Executor
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
+
+if TYPE_CHECKING:
+    from caffe_lite.acl.profiling.report import Profile
 
 Source = PathLike | bytes
 Arrays = dict[str, np.ndarray]
@@ -70,7 +74,8 @@ class Net:
         self._blob_names, self._blobs = assembly.blob_names, BlobVec(assembly.blobs)
         self._inputs, self._outputs = assembly.inputs, [assembly.numbers[name] for name in sorted(assembly.unread)]
         self._blob_loss_weights = [assembly.loss_weights[number] for number in range(len(self._blobs))]
-        self._executor = Executor(assembly.nodes, assembly.blobs, acl.Placer(self._layers))
+        self._executor = TimedExecutor(assembly.nodes, assembly.blobs)
+        self.acl = self._executor.placer.flags
         self.name: str = self._definition.name
         self.blobs: OrderedDict[str, Blob] = OrderedDict(zip(self._blob_names, self._blobs))
         self.blob_loss_weights = OrderedDict(zip(self._blob_names, self._blob_loss_weights))
@@ -246,6 +251,20 @@ class Net:
     def placement(self) -> dict[str, Placement]:
         """Where each layer runs and why, for the current flags and shapes."""
         return dict(zip(self._layer_names, self._executor.placements()))
+
+    def save_placement(self, path: PathLike) -> None:
+        """Write the side of each layer as JSON."""
+        write_placement(path, self.name, self.placement())
+
+    def load_placement(self, path: PathLike) -> None:
+        """Place the layers as a saved file says. It takes the place of a schedule; the bypass flags still win."""
+        self.acl.use_placement(read_placement(path, self._layer_names))
+
+    def profile(self, repeats: int = 1) -> "Profile":
+        """Time each layer on the present inputs: one pass to warm up, then the median of `repeats` more."""
+        from caffe_lite.acl.profiling.report import profile
+
+        return profile(self._executor, self._outputs, repeats)
 
     def copy_from(self, weights: Source) -> None:
         """Load a caffemodel or an HDF5 file into the layers of the same names."""

@@ -30,6 +30,7 @@ class NetState:
     layers: list[_LayerState]
     inputs: dict[int, np.ndarray]  # by blob number
     attributes: dict[str, Any]  # those that a subclass or the user added
+    flags: dict[str, Any]  # those set through net.acl
 
     @classmethod
     def of(cls, net: "Net") -> "NetState":
@@ -45,6 +46,7 @@ class NetState:
                 ],
                 {number: net._blobs[number].data.copy() for number in net._inputs if net._blobs[number].count},
                 {name: positions.get(id(value), value) for name, value in added.items()},
+                net.acl.own(),
             )
 
     def restore(self, net: "Net") -> None:
@@ -59,6 +61,7 @@ class NetState:
                 net._assembly.loaded.add(layer)
             layer.force_bypass_acl_path = state.force_bypass_acl_path
         net._list_params()
+        net.acl.adopt(self.flags)
         for number, values in self.inputs.items():
             net._blobs[number].reshape(values.shape)
             net._blobs[number].data[...] = values

@@ -55,9 +55,10 @@ class ACLOperator(KernelLayer):
             return "CPU mode"
         if device_or_warn() is None:
             return "no working OpenCL device"
-        return self.unsupported(bottom, top) or self._failed(bottom) or self._flagged() or self._scheduled(bottom, top)
+        return self.unsupported(bottom, top) or self.failure(bottom) or self._flagged() or self._scheduled(bottom, top)
 
-    def _failed(self, bottom: Blobs) -> str | None:
+    def failure(self, bottom: Blobs) -> str | None:
+        """How the device failed this layer before, if it would again."""
         failure = self._failure
         if failure and failure.device is current_device() and sum(blob.count for blob in bottom) >= failure.count:
             return failure.reason

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import functools
 import numbers
 import os
 import weakref
@@ -254,7 +255,14 @@ class NetFlags(Flags):
 
     def reset(self) -> None:
         """Follow the process in everything again, and forget a loaded placement."""
-        self._values = {}
+        self.adopt({})
+
+    def own(self) -> dict[str, Any]:
+        """The flags that were set here, for `adopt` of a copy of the net."""
+        return dict(self._values)
+
+    def adopt(self, values: Mapping[str, Any]) -> None:
+        self._values = dict(values)
         changes.note()
 
     def use_placement(self, sides: Mapping[str, str]) -> None:
@@ -279,5 +287,4 @@ class NetFlags(Flags):
         changes.note()
 
     def _restorer(self) -> Callable[[], None]:
-        before = dict(self._values)
-        return lambda: setattr(self, "_values", before)
+        return functools.partial(self.adopt, self.own())

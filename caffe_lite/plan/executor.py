@@ -14,7 +14,7 @@ from caffe_lite.ops import Ops
 from caffe_lite.ops.program import Workspace
 from caffe_lite.plan.graph import Node, Segment, Sizing
 from caffe_lite.plan.stage import Owed, Recent, Stage
-from caffe_lite.plan.tracer import Conditions
+from caffe_lite.plan.tracer import Conditions, Plan
 from caffe_lite.recordable import RecordableLayer
 from caffe_lite.storage import Storage
 from caffe_lite.weights import Weights
@@ -118,6 +118,9 @@ class Executor:
             stage.seen = self._seen
         return stage.conditions.get(shapes, decide)
 
+    def plan(self, stage: Stage, conditions: Conditions, exports: frozenset[int]) -> Plan:
+        return stage.plan(conditions, exports)
+
     def run_on_host(self, call: HostCall) -> None:
         self.last_runs[call.position] = next(self._ticks), None
         try:
@@ -138,7 +141,7 @@ class Executor:
             for number in stage.written.keys() - exports:
                 self.storages[number].pending = owed
             try:
-                return stage.run(stage.plan(conditions, exports), self.storages, owed)
+                return stage.run(self.plan(stage, conditions, exports), self.storages, owed)
             except DeviceError as error:
                 self.placer.fall_back(stage, conditions.input_shapes, error)
                 stage.conditions.clear()

@@ -64,11 +64,16 @@ class Stage:
     def tracer(self, conditions: Conditions) -> Tracer:
         return Tracer(self.segment, self.sizing(conditions.input_shapes), conditions, self.backends, self.workspace)
 
-    def plan(self, conditions: Conditions, exports: frozenset[int]) -> Plan:
+    def plan(
+        self,
+        conditions: Conditions,
+        exports: frozenset[int],
+        trace: Callable[[Tracer, frozenset[int]], Plan] = Tracer.trace,
+    ) -> Plan:
         if conditions.weights != self._weights:  # let go of the old weights
             self.plans.clear()
             self._weights = conditions.weights
-        return self.plans.get((conditions, exports), lambda: self.tracer(conditions).trace(exports))
+        return self.plans.get((conditions, exports, trace), lambda: trace(self.tracer(conditions), exports))
 
     def take_inputs(self, counts: Sequence[int], storages: Sequence[Storage]) -> None:
         for number, count, snapshot in zip(self.segment.inputs, counts, self.snapshots):

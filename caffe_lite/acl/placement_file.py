@@ -1,0 +1,49 @@
+"""A placement as a JSON file that people can read and edit."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.files import PathLike, write_json
+from caffe_lite.layer import Placement
+
+FORMAT, VERSION = "caffe_lite placement", 1
+_SIDES = ("cpu", "opencl")
+
+
+def write_placement(path: PathLike, net_name: str, placements: Mapping[str, Placement]) -> None:
+    sides = {name: placement.backend for name, placement in placements.items()}
+    write_json(path, {"format": FORMAT, "version": VERSION, "net": net_name, "layers": sides})
+
+
+def read_placement(path: PathLike, layer_names: Sequence[str]) -> dict[str, str]:
+    """Sides by layer name."""
+    try:
+        return _sides(json.loads(Path(path).read_bytes()), layer_names)
+    except OSError as error:
+        raise CaffeError(f"cannot read {os.fspath(path)}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise CaffeError(f"{os.fspath(path)}: a placement is a JSON file, and this is not: {error}") from None
+    except CaffeError as error:
+        raise CaffeError(f"{os.fspath(path)}: {error}") from None
+
+
+def _sides(content: object, layer_names: Sequence[str]) -> dict[str, str]:
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise CaffeError(f'expected a JSON object with "format": "{FORMAT}"')
+    if content.get("version") != VERSION:
+        raise CaffeError(f"expected version {VERSION} of the format, found {content.get('version')!r}")
+    sides = content.get("layers")
+    if not isinstance(sides, dict):
+        raise CaffeError('expected "layers" to give a side for each name')
+    for name, side in sides.items():
+        if name not in layer_names:
+            raise CaffeError(
+                f'the net has no layer "{name}". Its layers are {", ".join(layer_names)}'
+                f"{did_you_mean(name, layer_names)}"
+            )
+        if side not in _SIDES:
+            raise CaffeError(f'the side of layer "{name}" must be {" or ".join(_SIDES)}; found {side!r}')
+    return sides

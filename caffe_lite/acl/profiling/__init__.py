@@ -1,0 +1,1 @@
+"""Where the time of a pass goes: `net.profile()` and LOGACL."""
