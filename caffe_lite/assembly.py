@@ -1,22 +1,26 @@
 """From a definition to layers and blobs that are connected and set up."""
 
+from collections.abc import Mapping
+import warnings
 from dataclasses import dataclass, field
 
 from caffe_lite import checkpoint, formats
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.catalogue import create_layer
-from caffe_lite.errors import CaffeError
-from caffe_lite.layer import Layer
+from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.layer import Layer, LayerError
 from caffe_lite.layers import python
 from caffe_lite.plan.graph import Node
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter, ParamSpec
 from caffe_lite.recordable import RecordableLayer
+from caffe_lite.registry import Creator
 
 
 @dataclass
 class Assembly:
     phase: int
     allow_python_layers: bool = True
+    creators: Mapping[str, Creator] = field(default_factory=dict)  # by a layer's name, in place of the registry's
     nodes: list[Node] = field(default_factory=list)
     blobs: list[Blob] = field(default_factory=list)
     blob_names: list[str] = field(default_factory=list)
@@ -28,9 +32,27 @@ class Assembly:
     _owners: dict[str, Blob] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, definition: NetParameter, allow_python_layers: bool = True) -> "Assembly":
+    def of(
+        cls, definition: NetParameter, allow_python_layers: bool = True, creators: Mapping[str, Creator] | None = None
+    ) -> "Assembly":
         """The definition has had its layers selected and its splits inserted."""
-        assembly = cls(definition.state.phase, allow_python_layers)
+        other = formats.other_reading(definition)
+        try:
+            return cls._as_written(definition, allow_python_layers)
+        except LayerError as error:
+            if other is None:
+                raise
+            definition.CopyFrom(other[0])
+            try:
+                assembly = cls._as_written(definition, allow_python_layers)
+            except CaffeError:
+                raise error from None
+            warnings.warn(f"the net's shapes fit only if {other[1]}", CaffeWarning, stacklevel=4)
+            return assembly
+
+    @classmethod
+    def _as_written(cls, definition: NetParameter, allow_python_layers: bool) -> "Assembly":
+        assembly = cls(definition.state.phase, allow_python_layers, creators or {})
         for param in definition.layer:
             assembly.add(param)
         return assembly
@@ -40,7 +62,7 @@ class Assembly:
         if not param.HasField("phase"):
             param.phase = self.phase
         may_create = self.allow_python_layers or param.type != "Python"
-        layer = create_layer(param) if may_create else python.without_importing(param)
+        layer = self.creators.get(param.name, create_layer if may_create else python.without_importing)(param)
         if problems := formats.unsupported_fields(param):
             raise layer.error("; ".join(problems))
         node = self._connect(layer, param)

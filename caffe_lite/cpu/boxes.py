@@ -25,31 +25,36 @@ class Suppression(NamedTuple):
 class Coding(NamedTuple):
     """How offsets become boxes."""
 
-    priors: np.ndarray  # (1 or images, 2, boxes, 4): corners, then variances
+    priors: np.ndarray  # (2, boxes, 4): corners, then variances
     code_type: int
     use_variances: bool
     clip: tuple[float, float] | None = None  # the largest x and y
+    moves: np.ndarray | None = None  # (images, boxes, 4): offsets that apply to the priors first
 
 
-_DECODED = Coding(np.zeros((1, 1), np.float32), 0, False)
+class Selection(NamedTuple):
+    rows: np.ndarray  # image, class, score, x1, y1, x2, y2; ordered by image, class and falling score
+    boxes: np.ndarray  # which box each row is
 
 
-def select_boxes(scores: np.ndarray, offsets: np.ndarray, rules: Suppression, coding: Coding = _DECODED) -> np.ndarray:
-    """Rows of image, class, score, x1, y1, x2, y2, ordered by image, class and falling score.
+_DECODED = Coding(np.zeros(0, np.float32), 0, False)
 
-    Scores are (images, boxes, classes) and offsets (images, boxes, 1 or classes, 4); without a coding they are corners.
-    """
+
+def select_boxes(scores: np.ndarray, offsets: np.ndarray, rules: Suppression, coding: Coding = _DECODED) -> Selection:
+    """Scores are (images, boxes, classes). Offsets are (images, boxes, 1 or classes, 4): corners, without a coding."""
     images, boxes, classes = scores.shape
     items, considered = images * classes, int(min(rules.considered, boxes))
     most = int(min(rules.most, considered))
     kept, counts = np.empty((items, 5, most), np.float32), np.zeros(items, np.int64)
+    picked = np.empty((items, most), np.int64)
     if kept.size:
-        scores, offsets, priors = (np.ascontiguousarray(x, np.float32) for x in (scores, offsets, coding.priors))
+        given = scores, offsets, coding.priors, coding.priors if coding.moves is None else coding.moves
+        scores, offsets, priors, moves = (np.ascontiguousarray(x, np.float32) for x in given)
         right, bottom = coding.clip or (-1, -1)
         arguments = rules._asdict() | {
             "scores": scores, "offsets": offsets, "priors": priors, "heaps": np.empty(scores.size, np.int64),
             "kept": kept, "counts": counts, "boxes": boxes, "classes": classes, "located": offsets.shape[2],
-            "prior_step": 8 * boxes if len(priors) > 1 else 0, "code": coding.code_type,
+            "moves": moves, "moved": coding.moves is not None, "picked": picked, "code": coding.code_type,
             "use_variances": coding.use_variances, "right": right, "bottom": bottom,
             "considered": considered, "most": most,
         }  # fmt: skip
@@ -57,4 +62,4 @@ def select_boxes(scores: np.ndarray, offsets: np.ndarray, rules: Suppression, co
     item, rank = np.nonzero(np.arange(counts.max(initial=0)) < counts[:, None])
     rows = np.empty((len(item), 7), np.float32)
     (rows[:, 0], rows[:, 1]), rows[:, 2:] = np.divmod(item, max(classes, 1)), kept[item, :, rank]
-    return rows
+    return Selection(rows, picked[item, rank])

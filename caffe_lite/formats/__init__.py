@@ -3,7 +3,7 @@
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, blob_from_proto, read_binaryproto
 from caffe_lite.formats.caffemodel import read_weights, write_weights
 from caffe_lite.formats.definition import read_definition
-from caffe_lite.formats.dialects import unsupported_fields
+from caffe_lite.formats.dialects import other_reading, unsupported_fields
 from caffe_lite.formats.graph import insert_splits, select_layers
 from caffe_lite.formats.hdf5 import write_hdf5_weights
 from caffe_lite.formats.streams import Source
@@ -16,6 +16,7 @@ __all__ = [
     "blob_from_proto",
     "decode_text",
     "insert_splits",
+    "other_reading",
     "read_binaryproto",
     "read_definition",
     "read_lines",

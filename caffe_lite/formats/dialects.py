@@ -23,7 +23,6 @@ _REFUSED = {
     "batch_norm_param": _FUSED,
     "concat_param": {"per_fla_fuse": _FUSION},
     "convolution_param": {**_FUSED, **_QUANTIZED, **_VOLUME, "filter_group": "C3D's filter groups"},
-    "detection_output_param": {"objectness_score": "RefineDet's two-step decoding"},
     "inner_product_param": {**_FUSED, **_QUANTIZED},
     "loss_param": dict.fromkeys(
         ["pre_fixed_normalizer", "weight_by_label_freqs", "class_weighting", "label_smoothing", "is_num_scale"], _LOSS
@@ -46,7 +45,6 @@ _HARMLESS = {
     *("threads", "parser_threads", "cache", "precache", "use_gpu_transform", "dataset_share_per_node"),
     *("random_seed", "show_data", "display", "debug_params"),
 }
-_NEVER_NEUTRAL = {"objectness_score"}  # its presence selects the decoding
 
 # Messages whose number means something else in a fork, and the layer types that read them in BVLC Caffe.
 _CONTESTED = {
@@ -85,7 +83,25 @@ def _effect(block: str, field: Any) -> str | None:
 
 def _is_neutral(field: Any, value: Any) -> bool:
     is_scalar = field.has_presence and field.message_type is None
-    return is_scalar and field.name not in _NEVER_NEUTRAL and value == field.default_value
+    return is_scalar and value == field.default_value
+
+
+def other_reading(definition: caffe_pb2.NetParameter) -> tuple[caffe_pb2.NetParameter, str] | None:
+    """A copy as another fork reads the same text, and what differs; None if all forks agree. Only shapes can tell."""
+    zooming = [
+        index
+        for index, layer in enumerate(definition.layer)
+        if layer.type == "Interp"
+        and layer.interp_param.zoom_factor > 1
+        and not layer.interp_param.HasField("zoom_multiplies")
+    ]
+    if not zooming:
+        return None
+    other = caffe_pb2.NetParameter()
+    other.CopyFrom(definition)
+    for index in zooming:
+        other.layer[index].interp_param.zoom_multiplies = True
+    return other, "Interp's zoom_factor multiplies the size, as in OpenVINO (set zoom_multiplies to choose)"
 
 
 def ambiguous_fields(layer: caffe_pb2.LayerParameter) -> Iterator[tuple[Any, str]]:

@@ -1,11 +1,13 @@
 """Convolution and Deconvolution."""
 
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from caffe_lite.blob import Shape, checked_count
+from caffe_lite.errors import CaffeWarning
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.layers.convolution_settings import Axis, spatial_axes
@@ -33,7 +35,11 @@ class ConvolutionLayer(KernelLayer):
         self.spatial = spatial_axes(param, bottom[0].num_axes - self.axis - 1)
         self.inputs, self.outputs = bottom[0].shape[self.axis], param.num_output
         self.groups = self.group_count()
-        self.require_positive(num_output=self.outputs, group=self.groups, channels=self.inputs)
+        if self.outputs == 0 and param.HasField("num_output"):  # how templates leave the number of classes open
+            warnings.warn(f'layer "{self.name}" has num_output 0, so its top is empty', CaffeWarning, stacklevel=1)
+        else:
+            self.require_positive(num_output=self.outputs)
+        self.require_positive(group=self.groups, channels=self.inputs)
         if self.inputs % self.groups or self.outputs % self.groups:
             raise self.error(f"group {self.groups} must divide {self.inputs} channels and num_output {self.outputs}")
         kernel = (*self.weight_sides(), *(axis.kernel for axis in self.spatial)), param.weight_filler

@@ -41,6 +41,8 @@ class InterpLayer(KernelLayer):
             sizes = bottom[1].shape[2:]
         elif self.is_fixed:
             sizes = param.height, param.width
+        elif param.zoom_multiplies and param.shrink_factor == 1:
+            sizes = [size * param.zoom_factor for size in cropped]
         if min(*cropped, *sizes) < 1:
             raise self.error(
                 f"cannot resize the shape {bottom[0].shape}, cropped to {tuple(cropped)}, to {tuple(sizes)}"

@@ -81,7 +81,7 @@ class ProposalLayer(Layer):
             bottom[0].data[0, self.anchors.shape[1] :].transpose(1, 2, 0),
             np.float32(-np.inf),
         )
-        rows = select_boxes(
+        rows, _ = select_boxes(
             scores.reshape(1, -1, 1),
             corners.reshape(4, -1).T[None, :, None],
             self.rules,

@@ -184,7 +184,7 @@ def test_an_unknown_bottom(bottom, advice):
         ("convolution_param { relu: false a_max: 127 pad_l: 1 pad_mode: SAME engine: MKLDNN }", []),
         ("pooling_param { kernel_shape { } }", ["pooling_param.kernel_shape"]),
         ("pooling_param { ceil_mode: false avg_include_pad: false torch_pooling: false }", []),
-        ("detection_output_param { objectness_score: 0.01 clip: true }", ["detection_output_param.objectness_score"]),
+        ("detection_output_param { objectness_score: 0.01 clip: true }", []),
         ("quantization_param { }", ["quantization_param"]),
         ("transform_param { scale: 2 crop_h: 3 use_gpu_transform: true }", ["transform_param.crop_h"]),
         ("loss_param { normalization: PRE_FIXED }", ["loss_param.normalization:"]),

@@ -1,48 +1,33 @@
-"""The forks' layers that only move values."""
+"""The layers that repeat or pick values."""
 
 from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.operator import ACLOperator, accelerates
-from caffe_lite.layers.continuation_indicator import ContinuationIndicatorLayer
-from caffe_lite.layers.crop_center import CropCenterLayer
-from caffe_lite.layers.permute import PermuteLayer, ReverseLayer, TransposeLayer
-from caffe_lite.layers.shuffle import DepthToSpaceLayer, ReorgLayer, ShuffleChannelLayer
+from caffe_lite.layers.im2col import Im2colLayer
+from caffe_lite.layers.lookup import BatchReindexLayer, EmbedLayer
+from caffe_lite.layers.parameter import ParameterLayer
+from caffe_lite.layers.tile import TileLayer
 
 
 @accelerates
-class ACLPermuteLayer(ACLOperator, PermuteLayer):
+class ACLTileLayer(ACLOperator, TileLayer):
     bypass_bit = Bypass.LAYOUT
 
 
 @accelerates
-class ACLTransposeLayer(ACLOperator, TransposeLayer):
+class ACLIm2colLayer(ACLOperator, Im2colLayer):
     bypass_bit = Bypass.LAYOUT
 
 
 @accelerates
-class ACLReverseLayer(ACLOperator, ReverseLayer):
+class ACLEmbedLayer(ACLOperator, EmbedLayer):
     bypass_bit = Bypass.LAYOUT
 
 
 @accelerates
-class ACLShuffleChannelLayer(ACLOperator, ShuffleChannelLayer):
+class ACLBatchReindexLayer(ACLOperator, BatchReindexLayer):
     bypass_bit = Bypass.LAYOUT
 
 
 @accelerates
-class ACLReorgLayer(ACLOperator, ReorgLayer):
-    bypass_bit = Bypass.LAYOUT
-
-
-@accelerates
-class ACLDepthToSpaceLayer(ACLOperator, DepthToSpaceLayer):
-    bypass_bit = Bypass.LAYOUT
-
-
-@accelerates
-class ACLCropCenterLayer(ACLOperator, CropCenterLayer):
-    bypass_bit = Bypass.LAYOUT
-
-
-@accelerates
-class ACLContinuationIndicatorLayer(ACLOperator, ContinuationIndicatorLayer):
+class ACLParameterLayer(ACLOperator, ParameterLayer):
     bypass_bit = Bypass.LAYOUT

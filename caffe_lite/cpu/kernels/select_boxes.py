@@ -1,17 +1,22 @@
 """Non-maximum suppression, best score first. An item is one class of one image.
 
 Candidates wait in a heap, and only those that come off it are decoded. The arrays:
-scores (images, boxes, classes); offsets (images, boxes, 1 or classes, 4); priors (1 or images, 2, boxes, 4), with the
-variances second; heaps (items, boxes); kept (items, 5, most), as rows of score, x1, y1, x2, y2; counts (items).
+scores (images, boxes, classes); offsets (images, boxes, 1 or classes, 4); priors (2, boxes, 4), with the variances
+second; moves (images, boxes, 4), which apply to the priors first if `moved`; heaps (items, boxes); kept (items, 5,
+most), as rows of score, x1, y1, x2, y2; picked (items, most), the kept boxes' indices; counts (items).
 """
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
 from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Ints, helper
 
-_CORNER, _CENTER_SIZE, _CORNER_SIZE = 1, 2, 3  # PriorBoxParameter.CodeType; with 0, the offsets are the boxes
+Box = tuple[Any, Any, Any, Any]  # of float32
+
+_CENTER_SIZE, _CORNER_SIZE = 2, 3  # of PriorBoxParameter.CodeType, where 1 is CORNER; with 0, offsets are corners
 _LOW_HALF = 0xFFFFFFFF
 _ZERO, _ONE, _HALF = np.float32(0), np.float32(1), np.float32(0.5)
 _AT_ONCE = 64  # kept boxes that are compared without a branch, so that the loop is vectorised
@@ -37,7 +42,7 @@ def _sink(heaps: Ints, start: int, size: int, slot: int, key: int) -> None:
 
 
 @helper
-def _decode(code: int, near: float, far: float, first: float, second: float, border: float) -> tuple[float, float]:
+def _edges(code: int, near: float, far: float, first: float, second: float, border: float) -> tuple[float, float]:
     """One axis of a box, from its prior's two edges and two offsets."""
     size = far - near + border
     if code == _CENTER_SIZE:
@@ -48,14 +53,26 @@ def _decode(code: int, near: float, far: float, first: float, second: float, bor
 
 
 @helper
+def _four(values: Floats, row: int) -> Box:
+    return values[4 * row], values[4 * row + 1], values[4 * row + 2], values[4 * row + 3]
+
+
+@helper
+def _decode(code: int, prior: Box, offsets: Box, variances: Box, border: float) -> Box:
+    x1, x2 = _edges(code, prior[0], prior[2], offsets[0] * variances[0], offsets[2] * variances[2], border)
+    y1, y2 = _edges(code, prior[1], prior[3], offsets[1] * variances[1], offsets[3] * variances[3], border)
+    return x1, y1, x2, y2
+
+
+@helper
 def _shared(near: float, far: float, other_near: float, other_far: float) -> float:
     return (far if far < other_far else other_far) - (near if near > other_near else other_near)
 
 
 def build() -> Body:
     def run(
-        first: int, last: int, scratch: Floats, scores: Floats, offsets: Floats, priors: Floats,
-        heaps: Ints, kept: Floats, counts: Ints, boxes: int, classes: int, located: int, prior_step: int,
+        first: int, last: int, scratch: Floats, scores: Floats, offsets: Floats, priors: Floats, moves: Floats,
+        heaps: Ints, kept: Floats, picked: Ints, counts: Ints, boxes: int, classes: int, located: int, moved: int,
         background: int, code: int, use_variances: int, right: float, bottom: float, threshold: float,
         considered: int, most: int, overlap: float, eta: float, border: float, gap: float,
     ) -> None:  # fmt: skip
@@ -72,15 +89,13 @@ def build() -> Body:
             while waiting > ignored and count < most:
                 box, waiting = _LOW_HALF - (heaps[heap] & _LOW_HALF), waiting - 1
                 _sink(heaps, heap, waiting, 0, heaps[heap + waiting])
-                at = ((image * boxes + box) * located + label % located) * 4
-                x1, y1, x2, y2 = offsets[at], offsets[at + 1], offsets[at + 2], offsets[at + 3]
+                x1, y1, x2, y2 = _four(offsets, (image * boxes + box) * located + label % located)
                 if code:
-                    at = image * prior_step + box * 4
-                    if use_variances:
-                        v = at + boxes * 4
-                        x1, y1, x2, y2 = x1 * priors[v], y1 * priors[v + 1], x2 * priors[v + 2], y2 * priors[v + 3]
-                    x1, x2 = _decode(code, priors[at], priors[at + 2], x1, x2, border)
-                    y1, y2 = _decode(code, priors[at + 1], priors[at + 3], y1, y2, border)
+                    prior = _four(priors, box)
+                    variances = _four(priors, boxes + box) if use_variances else (_ONE, _ONE, _ONE, _ONE)
+                    if moved:
+                        prior = _decode(code, prior, _four(moves, image * boxes + box), variances, border)
+                    x1, y1, x2, y2 = _decode(code, prior, (x1, y1, x2, y2), variances, border)
                 if right >= 0:
                     x1, x2 = min(max(x1, _ZERO), right), min(max(x2, _ZERO), right)
                     y1, y2 = min(max(y1, _ZERO), bottom), min(max(y2, _ZERO), bottom)
@@ -95,7 +110,7 @@ def build() -> Body:
                     compared += _AT_ONCE
                 if not clashes:
                     k = out + count
-                    kept[k] = scores[own_scores + box * classes]
+                    kept[k], picked[item * most + count] = scores[own_scores + box * classes], box
                     kept[k + most], kept[k + 2 * most], kept[k + 3 * most], kept[k + 4 * most] = x1, y1, x2, y2
                     count += 1
                     limit = limit * eta if limit > _HALF else limit
