@@ -1,0 +1,50 @@
+// Convolution in a register tile of ROWS pixels by VECTORS vectors of outputs.
+// An item is one panel of weights times a block of pixels. Runs outside the map are read from `zeros`.
+#include "vectors.h"
+#include "epilogue.h"
+#include "product.h"
+
+#define PANEL (VECTORS * LANES)
+
+__kernel void convolution(int items, PRODUCT, INPUT(zeros), int block, EPILOGUE) {
+    const int item = get_global_id(0);
+    if (item >= items) return;
+
+    const int blocks = divide_up(pixels, block), panel = item % panels, group = item / panels / blocks;
+    const int first = item / panels % blocks * block, last = min(first + block, pixels);
+    POINTER(x) inputs = AT(x, group * x_group_step);
+    POINTER(weights) packed = AT(weights, (size_t)(group * panels + panel) * KERNEL_HEIGHT * KERNEL_WIDTH * depth * PANEL);
+
+    for (int pixel = first; pixel < last; pixel += ROWS) {
+        Window windows[ROWS];
+        vec sums[ROWS][VECTORS];
+        UNROLLED (int r = 0; r < ROWS; r++) {
+            windows[r] = WINDOW_OF(min(pixel + r, last - 1));
+            UNROLLED (int v = 0; v < VECTORS; v++) sums[r][v] = 0;
+        }
+        POINTER(weights) w = packed;
+        _Pragma("nounroll") for (int run = 0; run < KERNEL_HEIGHT * KERNEL_WIDTH; run++) {
+            const int i = run / KERNEL_WIDTH, j = run % KERNEL_WIDTH;
+            POINTER(x) runs[ROWS];
+            UNROLLED (int r = 0; r < ROWS; r++)
+                runs[r] = INSIDE(windows[r], i, j) ? inputs + RUN_START(windows[r], i, j) : (POINTER(x))AT(zeros, 0);
+            _Pragma("unroll 2") for (int k = 0; k < depth; k++, w += PANEL) {
+                vec factors[VECTORS];
+                UNROLLED (int v = 0; v < VECTORS; v++) factors[v] = READ_ALIGNED(weights, w + v * LANES);
+                UNROLLED (int r = 0; r < ROWS; r++) {
+                    const vec input = READ(x, runs[r] + k);
+                    UNROLLED (int v = 0; v < VECTORS; v++) sums[r][v] += input * factors[v];
+                }
+            }
+        }
+        UNROLLED (int v = 0; v < VECTORS; v++) {
+            const int output = panel * PANEL + v * LANES;
+            UNROLLED (int r = 0; r < ROWS; r++) {
+                if (output < outputs && pixel + r < last) {
+                    const int index = group * y_group_step + (pixel + r) * pitch + output;
+                    FINISH_AT(index, sums[r][v], pixel + r, group * outputs + output, outputs - output)
+                }
+            }
+        }
+    }
+}

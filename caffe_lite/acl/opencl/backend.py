@@ -1,0 +1,155 @@
+"""The operations on an OpenCL device."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from caffe_lite.acl.opencl import convolution, strided
+from caffe_lite.acl.opencl.counters import counters
+from caffe_lite.acl.opencl.memory import Pool, assign_slots, bytes_of
+from caffe_lite.acl.opencl.recorder import Recorder
+from caffe_lite.acl.opencl.recording import Kernel, Launch, Recording, Transfer
+from caffe_lite.acl.opencl.sources import source
+from caffe_lite.acl.opencl.variant import vector_defines
+from caffe_lite.blob import Shape
+from caffe_lite.errors import DeviceError
+from caffe_lite.ops import Epilogue, Tensor, Window
+from caffe_lite.ops.arena import lifetimes
+from caffe_lite.ops.base import Reduction
+from caffe_lite.ops.formula import Steps
+from caffe_lite.ops.program import Runner, Step
+from caffe_lite.ops.tensor import ARENA, Buffer, dense_strides
+from caffe_lite.ops.window import Pair
+from caffe_lite.weights import Weights
+
+_WORTH_A_GROUP = 256  # operations; on a CPU device, an item this costly is scheduled on its own
+
+
+@contextlib.contextmanager
+def _blaming(step: Step) -> Iterator[None]:
+    try:
+        yield
+    except DeviceError as error:
+        error.layer = step.layer
+        raise
+
+
+def _as_map(rows: Tensor) -> Tensor:
+    return rows.unsqueeze(2).unsqueeze(2)
+
+
+class OpenCLOps(Recorder):
+    # Precision. Only feature maps can be half, and one stays so only while all that is written into it comes from
+    # convolutions or from other half maps. Indices, coordinates and the like therefore keep all their bits.
+
+    def feature_map(self, shape: Shape) -> Tensor:
+        tensor = super().feature_map(shape)
+        tensor.buffer.half = self.half
+        return tensor
+
+    def _inherit_precision(self, operands: Sequence[Tensor], out: Tensor) -> None:
+        out.buffer.half &= any(x.buffer.half for x in operands)
+
+    # Kernels.
+
+    def elementwise(self, steps: Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
+        self._inherit_precision(operands, out)
+        for launch in strided.elementwise(self.variant, steps, numbers, operands, out):
+            self.add("copy" if len(steps) == 1 else "elementwise", launch)
+
+    def reduce_into(self, kind: Reduction, x: Tensor, out: Tensor, factor: float) -> None:
+        self._inherit_precision([x], out)
+        for launch in strided.reduce(self.variant, kind == "max", x, out, factor):
+            self.add(kind, launch)
+
+    def convolve(self, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> None:
+        convolution.convolve(self, x, weights, window, epilogue, out)
+
+    def inner_product(self, x: Tensor, weights: Weights, epilogue: Epilogue, out: Tensor) -> None:
+        epilogue = epilogue._replace(residual=epilogue.residual and _as_map(epilogue.residual))
+        self.convolve(_as_map(x), weights, Window((1, 1)), epilogue, _as_map(out))
+
+    def pool(
+        self, kind: Literal["max", "average"], x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor
+    ) -> None:
+        self._inherit_precision([x], out)
+        x, channels = self.channels_last(x), out.shape[1]
+        lanes = self.variant.lanes_for(channels)
+        vectors = 1 if self.variant.is_gpu or channels % lanes else 4
+        items, arguments = self.variant.patches(out.shape, 1, lanes * vectors)
+        arguments |= {
+            "height": x.shape[2], "width": x.shape[3], "channels": channels, "x_pitch": x.pitch, "pitch": out.pitch,
+            "kernel_height": window.kernel[0], "kernel_width": window.kernel[1],
+            "row_stride": window.stride[0], "column_stride": window.stride[1],
+            "pad_top": window.pad[0], "pad_left": window.pad[1],
+            "counted_top": counted[0][0], "counted_bottom": counted[0][1],
+            "counted_left": counted[1][0], "counted_right": counted[1][1],
+        }  # fmt: skip
+        defines = vector_defines(lanes, [channels, x.offset, x.pitch, out.offset, out.pitch])
+        defines |= {"VECTORS": vectors, "AVERAGE": kind == "average"}
+        launch = Launch(source("pooling"), items, {"x": x, "y": out, **arguments}, defines, self.variant.group)
+        self.add(f"{kind} pooling", launch)
+
+    def launch(self, kernel: str, items: int, cost: float, **arguments: Any) -> None:
+        if items:
+            group = self.variant.group if self.variant.is_gpu or cost >= _WORTH_A_GROUP else 64
+            launch = Launch(source(kernel), items, arguments, {}, group)
+            for out in launch.tensors("OUTPUT"):
+                self._inherit_precision([], out)
+            self.add(kernel, launch)
+
+    # Crossings.
+
+    def _transfer(self, upward: bool, device: Buffer, host: Buffer, host_offset: int) -> None:
+        if self.device.shares_memory and host.block != ARENA and not host_offset and device.block == ARENA:
+            device.block = host.block  # it lies in the host's own block, and nothing is copied
+        step = Step(self, "upload" if upward else "download", [device, host], None, self.program.layer)
+        step.launch = Transfer(upward, device, host, host_offset)
+        self.program.steps.append(step)
+
+    def receive(self, x: Tensor) -> Tensor:
+        if x.buffer.constant is not None:
+            return x
+        if not x.count:
+            return self.empty(x.shape)
+        reaches = [(size - 1) * stride for size, stride in zip(x.shape, x.strides)]
+        before, buffer = -sum(min(reach, 0) for reach in reaches), Buffer(self.side, sum(map(abs, reaches)) + 1)
+        self._transfer(True, buffer, x.buffer, x.offset - before)
+        return Tensor(buffer, x.shape, x.strides, before)
+
+    def send(self, x: Tensor, out: Tensor | None = None) -> Tensor:
+        if out is None:
+            out = Tensor(Buffer("cpu", x.count), x.shape, dense_strides(x.shape, x.order))
+        if out.count:
+            whole = x.buffer.side == self.side and x.buffer.count == x.count and not x.offset and not x.buffer.half
+            if not whole or not x.has_strides(out.strides):
+                x = self.copy(x, Tensor(Buffer(self.side, x.count), out.shape, out.strides))
+            self._transfer(False, x.buffer, out.buffer, out.offset)
+        return out
+
+    # Linking.
+
+    def _pool(self) -> Pool:
+        return self.program.workspace.shared(self.device, lambda: Pool(self.device))
+
+    def prepare(self, steps: Sequence[Step]) -> None:
+        spans = lifetimes([step.buffers for step in steps], lambda b: b.side == self.side and b.block == ARENA)
+        largest = assign_slots(spans)
+        if sum(map(bytes_of, largest)) > self.device.memory_bytes:
+            with _blaming(steps[spans[largest[0]][0]]):
+                raise DeviceError(
+                    f"its maps need more than the {self.device.memory_bytes / 2**30:.1f} GiB on the device"
+                )
+        for slot, buffer in enumerate(largest):
+            with _blaming(steps[spans[buffer][0]]):
+                self._pool().reserve(slot, bytes_of(buffer))
+
+    def link(self, steps: Sequence[Step]) -> Runner:
+        commands: list[tuple[Kernel | Transfer, int]] = []
+        with counters.timing("configure_seconds"):
+            for step in steps:
+                with _blaming(step):
+                    is_kernel = isinstance(step.launch, Launch)
+                    commands.append((Kernel(self.device, step.launch) if is_kernel else step.launch, step.layer))
+        mapped = {b.block for step in steps for b in step.buffers if b.side == self.side and b.block != ARENA}
+        return Recording(self._pool(), commands, sorted(mapped))

@@ -1,0 +1,132 @@
+"""Device memory: constants that are uploaded once, and slots that a net's temporaries take turns in."""
+
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from caffe_lite.acl.opencl.counters import counters
+from caffe_lite.acl.opencl.device import Device
+from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.errors import DeviceError
+from caffe_lite.memory import Block, address_of, aligned_empty
+from caffe_lite.ops.arena import Spans
+from caffe_lite.ops.tensor import Buffer
+from caffe_lite.weights import Weights
+
+_SMALL = 1 << 16  # values; constants up to this size are recognised by their content
+
+
+def bytes_of(buffer: Buffer) -> int:
+    return max(buffer.count, 1) * (2 if buffer.half else 4)
+
+
+class Memory(Owner):
+    """One OpenCL buffer. Given `over`, it is that host array itself."""
+
+    def __init__(self, device: Device, size: int, half: bool = False, over: np.ndarray | None = None) -> None:
+        super().__init__()
+        if size > device.largest_buffer:
+            limit = f"{device.name} allows {device.largest_buffer / 2**20:.0f} MiB"
+            raise DeviceError(f"it needs a buffer of {size / 2**20:.0f} MiB, and {limit}")
+        self.size, self.half = size, half
+        with calling(f"allocate {size / 2**20:.1f} MiB") as cl, counters.timing("allocate_seconds"):
+            flags = cl.mem_flags.READ_WRITE | (0 if over is None else cl.mem_flags.USE_HOST_PTR)
+            self.handle: Any = cl.Buffer(device.context, flags, size, over)
+        counters.allocations += 1
+
+
+def _host_array(count: int, half: bool) -> np.ndarray:
+    return aligned_empty(count // 2 + 1).view(np.float16)[:count] if half else aligned_empty(count)
+
+
+def scratch(device: Device, size: int) -> Memory:
+    # PoCL aborts the process if an allocation of its own fails, so shared memory is allocated here.
+    try:
+        shared = device.shares_memory and size <= device.largest_buffer
+        return Memory(device, size, over=aligned_empty(size // 4 + 1) if shared else None)
+    except MemoryError as error:
+        raise DeviceError(str(error)) from error
+
+
+def upload(device: Device, values: np.ndarray, half: bool = False) -> Memory:
+    """Values that never change. Where memory is shared, an aligned array is used where it lies."""
+    usable = values.flags.c_contiguous and values.flags.writeable and address_of(values) % 128 == 0
+    if half or values.dtype != np.float32 or not usable or not values.size:
+        try:
+            copy = _host_array(max(values.size, 1), half)
+        except MemoryError as error:
+            raise DeviceError(str(error)) from error
+        with np.errstate(over="ignore"):
+            copy[: values.size].reshape(values.shape)[...] = values
+        values = copy
+    memory = Memory(device, values.nbytes, half, values if device.shares_memory else None)
+    if not device.shares_memory:
+        with calling("upload weights") as cl:
+            cl.enqueue_copy(device.queue, memory.handle, values)
+    counters.uploads += 1
+    counters.upload_bytes += values.nbytes
+    return memory
+
+
+def packed(
+    device: Device, weights: Weights, layout: Hashable, half: bool, arrange: Callable[[np.ndarray], np.ndarray]
+) -> Memory:
+    """Weights in a kernel's layout, uploaded once for all shapes."""
+    return weights.derive((device, layout, half), lambda array: upload(device, arrange(array), half))
+
+
+def constant(device: Device, values: Weights | np.ndarray) -> Memory:
+    """Tables are made anew for each recording, so equal small ones share their memory."""
+    weights = values if isinstance(values, Weights) else Weights(values)
+
+    def find(array: np.ndarray) -> Memory:
+        if array.size > _SMALL:
+            return upload(device, array)
+        with device.lock:
+            content = array.tobytes()
+            memory = device.constants.get(content) or upload(device, array)
+            device.constants[content] = memory
+            return memory
+
+    return weights.derive((device, "constant"), find)
+
+
+def assign_slots(spans: Spans) -> list[Buffer]:
+    """Number each buffer's slot in its `start`. Return the largest tenant of each slot, the largest first."""
+    tenants: list[list[Buffer]] = []
+    busy: list[int] = []  # a bit for each step
+    for buffer in sorted(spans, key=bytes_of, reverse=True):
+        first, last = spans[buffer]
+        steps = (2 << last) - (1 << first)
+        buffer.start = next((slot for slot, taken in enumerate(busy) if not taken & steps), len(busy))
+        if buffer.start == len(busy):
+            tenants.append([buffer])
+            busy.append(0)
+        busy[buffer.start] |= steps
+    return [first for first, *_ in tenants]
+
+
+class Pool:
+    """The device memory of all of a net's programs. Slots only grow; `generation` tells kernels to look again."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.generation = device, 0
+        self.slots: list[Memory] = []
+        self._mapped: weakref.WeakValueDictionary[tuple[int, int], Memory] = weakref.WeakValueDictionary()
+
+    def reserve(self, slot: int, size: int) -> None:
+        if slot == len(self.slots) or self.slots[slot].size < size:
+            self.slots[slot : slot + 1] = [scratch(self.device, size)]
+            self.generation += 1
+
+    def find(self, buffer: Buffer, blocks: Sequence[Block]) -> Memory:
+        """A buffer's slot, or the host block that it is mapped onto."""
+        if not buffer.block:
+            return self.slots[buffer.start]
+        block = blocks[buffer.block]
+        key = block.address, block.array.nbytes
+        memory = self._mapped.get(key) or Memory(self.device, block.array.nbytes, over=block.array)
+        self._mapped[key] = memory
+        return memory

@@ -1,0 +1,46 @@
+"""How kernels are shaped for a kind of device: wide vectors in few work-items, or float4 in many."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from caffe_lite.acl.opencl.device import Device
+from caffe_lite.errors import CaffeError
+
+VARIABLE = "CAFFE_LITE_OPENCL_VARIANT"
+NAMES = {"cpu4": 4, "cpu8": 8, "cpu16": 16, "gpu": 4}  # with their lanes
+
+
+class Variant(NamedTuple):
+    name: str
+    lanes: int
+    group: int  # work-items in a work-group, where any number would do
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.name == "gpu"
+
+    def lanes_for(self, channels: int) -> int:
+        """Channels that would not fill a vector are not worth the masked accesses."""
+        return next(lanes for lanes in (self.lanes, 4, 1) if lanes <= max(channels, 1))
+
+    def patches(self, shape: tuple[int, ...], columns: int, channels: int) -> tuple[int, dict[str, int]]:
+        """The items of a map, and the arguments of patch.h: rows on a CPU, so many columns and channels on a GPU."""
+        n, depth, height, width = shape
+        if not self.is_gpu:
+            columns, channels = min(width, 64 * columns), min(depth, max(channels, 1024))
+        arguments = {"out_height": height, "out_width": width, "patch_columns": columns, "patch_channels": channels}
+        return n * height * -(-width // columns) * -(-depth // channels), arguments
+
+
+def variant_for(device: Device) -> Variant:
+    natural = f"cpu{min(max(device.vector_width, 4), 16)}" if device.info.kind == "CPU" else "gpu"
+    name = os.environ.get(VARIABLE, "").strip().lower() or natural
+    if name not in NAMES:
+        raise CaffeError(f"{VARIABLE} must be one of {', '.join(NAMES)}; found {name!r}")
+    return Variant(name, NAMES[name], 1 << min(device.largest_group, 128).bit_length() - 1 if name == "gpu" else 1)
+
+
+def vector_defines(lanes: int, spacings: Iterable[int]) -> dict[str, int]:
+    """For vectors.h, from every count, offset and step that decides where a vector starts or ends."""
+    return {"LANES": lanes, "RAGGED": any(spacing % lanes for spacing in spacings)}
