@@ -2,9 +2,16 @@
 
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.ops import Ops, Tensor
 from caffe_lite.recordable import Params, Tensors, Tops
 from caffe_lite.registry import register_layer
+
+
+def first_step_starts(ops: Ops, steps: int, streams: int) -> Tensor:
+    out = ops.empty((steps, streams))
+    ops.fill(out.narrow(0, 0, 1), 0)
+    ops.fill(out.narrow(0, 1, steps - 1), 1)
+    return out
 
 
 @register_layer("ContinuationIndicator")
@@ -21,7 +28,4 @@ class ContinuationIndicatorLayer(KernelLayer):
         top[0].reshape(param.time_step, param.batch_size)
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        out = ops.empty(top[0].shape)
-        ops.fill(out.narrow(0, 0, 1), 0)
-        ops.fill(out.narrow(0, 1, out.shape[0] - 1), 1)
-        return [out]
+        return [first_step_starts(ops, *top[0].shape)]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from caffe_lite.blob import Blob, Shape
+from caffe_lite.blob import Blob, Shape, checked_count
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops
@@ -39,6 +39,7 @@ class LocalConnectLayer(KernelLayer):
         )
 
     def _sizes(self, x: Blob) -> Shape:
+        checked_count((max(*x.shape[2:]) + 2 * self.param.pad,))  # so that a device's 32-bit positions cannot wrap
         sizes = [(size + 2 * self.param.pad - self.param.kernel_size) // self.param.stride + 1 for size in x.shape[2:]]
         if min(*sizes, x.height, x.width) < 1:
             raise self.error(f"the kernel {self.param.kernel_size} leaves no output for the shape {x.shape}")
