@@ -1,7 +1,7 @@
 """From a definition to layers and blobs that are connected and set up."""
 
-from collections.abc import Mapping
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from caffe_lite import checkpoint, formats
@@ -38,21 +38,23 @@ class Assembly:
         """The definition has had its layers selected and its splits inserted."""
         other = formats.other_reading(definition)
         try:
-            return cls._as_written(definition, allow_python_layers)
+            return cls._as_written(definition, allow_python_layers, creators or {})
         except LayerError as error:
             if other is None:
                 raise
             definition.CopyFrom(other[0])
             try:
-                assembly = cls._as_written(definition, allow_python_layers)
+                assembly = cls._as_written(definition, allow_python_layers, creators or {})
             except CaffeError:
                 raise error from None
             warnings.warn(f"the net's shapes fit only if {other[1]}", CaffeWarning, stacklevel=4)
             return assembly
 
     @classmethod
-    def _as_written(cls, definition: NetParameter, allow_python_layers: bool) -> "Assembly":
-        assembly = cls(definition.state.phase, allow_python_layers, creators or {})
+    def _as_written(
+        cls, definition: NetParameter, allow_python_layers: bool, creators: Mapping[str, Creator]
+    ) -> "Assembly":
+        assembly = cls(definition.state.phase, allow_python_layers, creators)
         for param in definition.layer:
             assembly.add(param)
         return assembly

@@ -31,12 +31,13 @@ def _best_of_each_image(rows: np.ndarray, most: int) -> np.ndarray:
 class DetectionOutputLayer(Layer):
     """The top is (1, 1, rows, 7): image, label, score, x1, y1, x2, y2, ordered by image, label and falling score.
 
-    A fourth bottom, the image, gives the size that pixel boxes are clipped to.
+    RefineDet adds two bottoms: each prior's scores for background and object, and offsets that move it first.
+    In OpenCV a fourth bottom is the image, whose size pixel boxes are clipped to.
     """
 
-    bottoms = (3, 4)
+    bottoms = (3, 5)
     tops = 1
-    origin = "SSD"
+    origin = "SSD, RefineDet"
     parameters = ("detection_output_param",)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
@@ -45,7 +46,9 @@ class DetectionOutputLayer(Layer):
         self.require_positive(num_classes=param.num_classes)
         if not (nms.nms_threshold >= 0 and 0 < nms.eta <= 1):
             raise self.error(f"expected nms_threshold >= 0 and 0 < eta <= 1, found {nms.nms_threshold} and {nms.eta}")
-        if param.clip and not param.normalized_bbox and len(bottom) < 4:
+        has_image = len(bottom) == 4 and bottom[3].num_axes == 4 and not param.HasField("objectness_score")
+        self.refinements = 0 if has_image else len(bottom) - 3
+        if param.clip and not param.normalized_bbox and not has_image:
             raise self.error("clipping pixel boxes needs the image as a fourth bottom")
         self.located = 1 if param.share_location else param.num_classes
         self.rules = Suppression(
@@ -65,10 +68,9 @@ class DetectionOutputLayer(Layer):
         if priors.num_axes < 3 or not priors.shape[0] or priors.shape[1] != 2 or math.prod(priors.shape[2:]) % 4:
             raise self.error(f"expected priors of shape (1, 2, 4 * boxes), found {priors.shape}")
         images, boxes = offsets.shape[0], math.prod(priors.shape[2:]) // 4
-        for what, blob, each in (
-            ("offsets", offsets, 4 * self.located),
-            ("scores", scores, self.param.num_classes),
-        ):
+        expected = [("offsets", offsets, 4 * self.located), ("scores", scores, self.param.num_classes)]
+        expected += zip(["objectness", "first offsets"][: self.refinements], bottom[3:], (2, 4))
+        for what, blob, each in expected:
             if blob.shape[:1] != (images,) or math.prod(blob.shape[1:]) != boxes * each:
                 raise self.error(
                     f"expected {what} of shape {(images, boxes * each)} for {boxes} priors, found {blob.shape}"
@@ -83,17 +85,13 @@ class DetectionOutputLayer(Layer):
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         param, images, priors = self.param, bottom[0].shape[0], bottom[2].data[0]
         boxes = priors.size // 8
-        rows = select_boxes(
-            bottom[1].data.reshape(images, boxes, param.num_classes),
-            bottom[0].data.reshape(images, boxes, self.located, 4),
-            self.rules,
-            Coding(
-                priors[None],
-                param.code_type,
-                not param.variance_encoded_in_target,
-                self._clip(bottom),
-            ),
-        )
+        scores = bottom[1].data.reshape(images, boxes, param.num_classes)
+        if self.refinements:
+            is_background = bottom[3].data.reshape(images, boxes, 2)[..., 1:] < param.objectness_score
+            scores = np.where(is_background, np.float32(0), scores)
+        moves = bottom[4].data if self.refinements > 1 else None
+        coding = Coding(priors, param.code_type, not param.variance_encoded_in_target, self._clip(bottom), moves)
+        rows, _ = select_boxes(scores, bottom[0].data.reshape(images, boxes, self.located, 4), self.rules, coding)
         if len(rows) > self.rules.most:
             rows = _best_of_each_image(rows, param.keep_top_k)
         write_detections(top[0], rows, images)

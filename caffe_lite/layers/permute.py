@@ -41,6 +41,11 @@ class TransposeLayer(PermuteLayer):
     def listed(self) -> list[int]:
         return list(self.layer_param.transpose_param.dim)
 
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        if len(self.listed()) != bottom[0].num_axes:  # other forks mean other things by a shorter list
+            raise self.error(f"expected a dim for each axis of the shape {bottom[0].shape}, found {self.listed()}")
+        super().Reshape(bottom, top)
+
 
 @register_layer("Reverse")
 class ReverseLayer(KernelLayer):
