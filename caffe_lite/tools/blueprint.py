@@ -1,0 +1,58 @@
+"""A net as plain data, from which more of it can be built, here or in another process."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from caffe_lite.blob import Shape
+from caffe_lite.net import Net
+from caffe_lite.proto.caffe_pb2 import NetParameter
+
+
+class Blueprint(NamedTuple):
+    definition: bytes  # a NetParameter whose inputs have the shapes that the net's had
+    weights: list[list[np.ndarray]]  # for each layer but the Splits. They may be the net's own arrays: do not write
+
+    @classmethod
+    def of(cls, net: Net, positions: Iterable[int] | None = None) -> "Blueprint":
+        """Of the whole net, or of the layers at some positions in it."""
+        definition, weights, values = NetParameter(name=net.name), [], net._parameter_values()
+        definition.state.phase = net._definition.state.phase
+        for position in range(len(net.layers)) if positions is None else positions:
+            layer = definition.layer.add()
+            layer.CopyFrom(net._definition.layer[position])
+            for field in "include", "exclude", "loss_weight":  # they have had their effect on the graph
+                layer.ClearField(field)  # type: ignore[arg-type]
+            if layer.type == "Input":
+                layer.input_param.Clear()
+                for top in layer.top:
+                    layer.input_param.shape.add(dim=net.blobs[top].shape)
+            if layer.type != "Split":
+                weights.append(values[position])
+        return cls(definition.SerializeToString(deterministic=True), weights)
+
+    def build(self, shapes: dict[str, Shape] | None = None, load: Callable[..., Net] = Net) -> Net:
+        """A new net, with other shapes for some inputs if they are given."""
+        definition = NetParameter.FromString(self.definition)
+        for layer in definition.layer:
+            for top, shape in zip(layer.top, layer.input_param.shape):
+                shape.dim[:] = (shapes or {}).get(top, list(shape.dim))
+        net = load(definition, phase=definition.state.phase)
+        for built, arrays in zip((layer for layer in net.layers if layer.type != "Split"), self.weights):
+            found = [array.shape for array in arrays]
+            if built.shapes_to_load(found) != found:
+                raise built.error(f"its weights of shapes {found} do not fit inputs of shapes {shapes}")
+            built.take_shapes(found)
+            for blob, array in zip(built.blobs, arrays):
+                blob._storage.assign(array)
+        return net
+
+    def digest(self) -> str:
+        """The same for nets that have the same layers and weights, whatever files they came from."""
+        digest = hashlib.sha256(self.definition)
+        for arrays in self.weights:
+            for array in arrays:
+                digest.update(array.reshape(-1).data)
+        return digest.hexdigest()

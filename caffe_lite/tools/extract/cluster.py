@@ -1,0 +1,118 @@
+"""The same shards from a Dask cluster. Workers read the images and run the net; only the caller writes."""
+
+import itertools
+import os
+import threading
+import uuid
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, suppress
+from typing import Any
+
+from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.net import Net
+from caffe_lite.tools.blueprint import Blueprint
+from caffe_lite.tools.extract.pipeline import NOT_FOUND, Advance, Part, Pipeline
+from caffe_lite.tools.extract.store import Shard
+from caffe_lite.tools.running import RunOptions
+
+distributed: Any = import_extra("distributed", "dask")
+
+PATIENCE = 60  # seconds that the cluster may be without a worker
+_CHECK_EVERY = 2  # seconds
+
+_ONE_AT_A_TIME = threading.Lock()  # a pass uses all of its worker's cores, and flags hold for the whole process
+
+
+class _Model(distributed.WorkerPlugin):
+    """The scheduler keeps a plugin, and hands it to every worker: to one that joins late or restarts, too."""
+
+    def __init__(self, blueprint: Blueprint, pipeline: Pipeline, run: RunOptions) -> None:
+        self.blueprint, self.pipeline, self.run = blueprint, pipeline, run
+        self.net: Net | None = None
+
+    def shard(self, part: Part) -> Shard:
+        with _ONE_AT_A_TIME, self.run.applied():
+            if self.net is None:
+                self.net = self.blueprint.build(load=self.run.load)
+            (shard,) = self.pipeline.shards(self.net, [part], lambda count: None)
+            return shard
+
+
+def _make_shard(plugin: str, part: Part) -> Shard:
+    return distributed.get_worker().plugins[plugin].shard(part)
+
+
+def shards(
+    scheduler: Any, blueprint: Blueprint, pipeline: Pipeline, run: RunOptions, parts: Iterable[Part], advance: Advance
+) -> Generator[Shard, None, None]:
+    """In the order that they finish. `scheduler` is an address or a distributed.Client."""
+    with ExitStack() as stack:
+        client = scheduler if isinstance(scheduler, distributed.Client) else stack.enter_context(_connect(scheduler))
+        plugin = f"caffe_lite-extract-{uuid.uuid4().hex}"
+        running: dict[Any, Part] = {}
+        stack.callback(_tidy_up, client, plugin, running)
+        try:
+            _install(client, _Model(blueprint, pipeline, run), plugin)
+            waiting, news = iter(parts), threading.Event()
+            while True:
+                room = 2 * _worker_count(client) - len(running)  # one at work and one ready bounds the memory
+                for part in itertools.islice(waiting, max(room, 0)):
+                    future = client.submit(_make_shard, plugin, part, key=f"{plugin}-{part.number}")
+                    future.add_done_callback(lambda _: news.set())
+                    running[future] = part
+                if not running:
+                    return
+                news.wait(_CHECK_EVERY)
+                news.clear()
+                for future in [future for future in running if future.done()]:
+                    part = running.pop(future)
+                    shard = _result(future, part)
+                    advance(len(part.paths))
+                    yield shard
+        except (OSError, distributed.CancelledError) as error:
+            raise CaffeError(f"lost the Dask cluster ({error}); run the job again to resume it") from error
+
+
+def _connect(address: str) -> Any:
+    try:
+        return distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise CaffeError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+
+
+def _install(client: Any, model: _Model, name: str) -> None:
+    try:
+        client.register_plugin(model, name)
+    except ImportError as error:
+        raise CaffeError(f"the Dask scheduler and its workers need this version of caffe_lite: {error}") from None
+
+
+def _worker_count(client: Any) -> int:
+    if client.status != "running":
+        raise ConnectionError("the scheduler closed the connection")
+    if not (count := len(client.nthreads())):
+        try:
+            client.wait_for_workers(1, timeout=PATIENCE)
+        except distributed.TimeoutError:
+            raise CaffeError(f"the Dask cluster has had no worker for {PATIENCE} seconds") from None
+    return max(count, 1)
+
+
+def _result(future: Any, part: Part) -> Shard:
+    try:
+        shard: Shard = future.result()
+    except distributed.KilledWorker:
+        images = f"{part.paths[0]} to {part.paths[-1]}"
+        raise CaffeError(f"shard {part.number} ({images}) killed every worker that tried it") from None
+    # Otherwise a worker without the shared disk would record good images as unreadable, for good.
+    for image in shard.skipped:
+        if image.reason == NOT_FOUND and os.path.exists(image.path):
+            raise CaffeError(f"a Dask worker cannot see {image.path}: workers need the images under the same paths")
+    return shard
+
+
+def _tidy_up(client: Any, plugin: str, running: Iterable[Any]) -> None:
+    if client.status == "running":
+        with suppress(OSError, ValueError):  # the cluster may be gone, or never have had the plugin
+            client.cancel(list(running))
+            client.unregister_worker_plugin(plugin)

@@ -1,0 +1,146 @@
+"""Plans an extraction, finds what is left of it, and stores each shard as it arrives."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+from caffe_lite import settings
+from caffe_lite.errors import CaffeError
+from caffe_lite.files import PathLike
+from caffe_lite.net import Net
+from caffe_lite.tools.blueprint import Blueprint
+from caffe_lite.tools.extract.batches import Batching
+from caffe_lite.tools.extract.listing import ImageList, Images
+from caffe_lite.tools.extract.pipeline import Part, Pipeline
+from caffe_lite.tools.extract.store import Shard, Skipped, Store
+from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.running import RunOptions, blob_names, input_name
+
+_SHARD_IMAGES, _SHARD_VALUES = 1024, 1 << 24  # the most in a shard of the default size
+_BATCH_IMAGES, _BATCH_PIXELS = 64, 1 << 19  # and in such a batch
+
+
+class Progress:
+    """Override these to follow a job. They are called on the thread that called `extract`."""
+
+    def start(self, images: int) -> None:
+        """How many images there are in all."""
+
+    def advance(self, images: int) -> None:
+        """So many more are done, by this run or an earlier one."""
+
+    def skip(self, image: Skipped) -> None:
+        """This run found an image unreadable."""
+
+
+@dataclass
+class Extraction:
+    """What the folder holds, including the work of earlier runs."""
+
+    folder: str
+    blobs: list[str]
+    images: int = 0
+    rows: int = 0
+    skipped: int = 0
+    shards: int = 0
+    resumed: int = 0  # images that earlier runs had done
+
+    def add(self, shard: Shard) -> None:
+        self.rows += len(shard.paths)
+        self.skipped += len(shard.skipped)
+        self.shards += 1
+
+
+def extract(
+    net: Net,
+    images: Images,
+    folder: PathLike,
+    blobs: Sequence[str] = (),
+    preprocessing: Preprocessing | None = None,
+    *,
+    batch_size: int | None = None,
+    shard_size: int | None = None,
+    decoders: int | None = None,
+    scheduler: Any = None,
+    run: RunOptions | None = None,
+    progress: Progress | None = None,
+) -> Extraction:
+    """Write the named blobs, or the net's outputs, for each image into `folder`. Call it again to resume.
+
+    `images` is a folder, a text file with a path on each line, or any iterable of paths. `decoders` threads read them.
+    With `scheduler`, a Dask address or Client, workers do the work, under the flags in `run`.
+    """
+    for name, value in ("batch_size", batch_size), ("shard_size", shard_size), ("decoders", decoders):
+        if value is not None and value < 1:
+            raise CaffeError(f"{name} must be at least 1, found {value}")
+    if len(net.inputs) > 1:
+        raise CaffeError(f"extract feeds one input, but the net has {', '.join(net.inputs)}")
+    source, progress, run = net.blobs[input_name(net)], progress or Progress(), run or RunOptions()
+    names = blob_names(net, [blobs] if isinstance(blobs, str) else blobs)
+    preprocessing = (preprocessing or Preprocessing()).for_input(source.shape)
+    with ExitStack() as stack:
+        stack.enter_context(run.applied())
+        stack.callback(source.reshape, source.shape)
+        listing = stack.enter_context(closing(ImageList(images)))
+        source.reshape(1, *preprocessing.shape)  # so that the digest does not depend on the batch that the net had
+        model = Blueprint.of(net).digest()
+        batching, shard_size = _sizes(net, names, preprocessing, listing.count, batch_size, shard_size)
+        job = {
+            "blobs": names,
+            "image_count": listing.count,
+            "shard_size": shard_size,
+            "image_list": listing.digest(),
+            "model": model,
+            "preprocessing": preprocessing.to_dict(),
+            "precision": settings.get_precision(),
+        }
+        store = Store(folder, job)
+        result = Extraction(str(store.folder), names, listing.count)
+        progress.start(listing.count)
+        parts = _parts_left(listing, store, result, progress)
+        pipeline = Pipeline(preprocessing, batching, decoders or settings.get_num_threads())
+        if scheduler is None:
+            shards = pipeline.shards(net, parts, progress.advance)
+        else:
+            from caffe_lite.tools.extract import cluster
+
+            run = dataclasses.replace(run, precision=settings.get_precision())
+            source.reshape(1, *preprocessing.shape)
+            shards = cluster.shards(scheduler, Blueprint.of(net), pipeline, run, parts, progress.advance)
+        for shard in stack.enter_context(closing(shards)):
+            store.write(shard)
+            result.add(shard)
+            for image in shard.skipped:
+                progress.skip(image)
+        store.remove_scratch_files()
+        return result
+
+
+def _sizes(
+    net: Net, blobs: list[str], preprocessing: Preprocessing, count: int, batch: int | None, shard: int | None
+) -> tuple[Batching, int]:
+    """How to batch, and how many images a shard has."""
+    pixels = math.prod(preprocessing.shape[1:])
+    batching = Batching.find(net, blobs, preprocessing.shape, batch or _fit(_BATCH_PIXELS, pixels, _BATCH_IMAGES))
+    shard = shard or _fit(_SHARD_VALUES, sum(map(math.prod, batching.rows.values())), _SHARD_IMAGES)
+    filled = min(shard, count)
+    even = math.ceil(filled / math.ceil(filled / batching.size))  # wastes the least on filling up a shard's last batch
+    return batching._replace(size=even), shard
+
+
+def _fit(room: int, each: int, most: int) -> int:
+    return min(max(room // max(each, 1), 1), most)
+
+
+def _parts_left(listing: ImageList, store: Store, result: Extraction, progress: Progress) -> Iterator[Part]:
+    size = store.manifest["shard_size"]
+    for number, paths in enumerate(listing.in_parts(size)):
+        if shard := store.finished(number):
+            result.add(shard)
+            result.resumed += len(paths)
+            progress.advance(len(paths))
+        else:
+            yield Part(number, number * size, paths)
