@@ -158,6 +158,11 @@ class Layer:
             if not 0 < value < math.inf:
                 raise self.error(f"{field} must be above 0, found {value}")
 
+    def refuse_in_place(self, bottom: Blobs, top: Blobs) -> None:
+        """For a host layer whose Reshape would change a bottom before it is read."""
+        if any(blob in bottom for blob in top):
+            raise self.error("it cannot work in place; give its tops names of their own")
+
     def _check_arity(self, side: str, arity: Arity, found: int) -> None:
         least, most = (arity, arity) if isinstance(arity, int) else arity
         if not least <= found <= most:

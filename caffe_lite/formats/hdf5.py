@@ -49,7 +49,7 @@ def _read_layers(members: dict[Any, Any], h5py: Any, file_size: int) -> list[Sto
         try:
             if not (group and index.isdecimal() and isinstance(member, h5py.Dataset)):
                 raise CaffeError("expected datasets named data/<layer>/<number>")
-            blobs.setdefault(group, {})[int(index)] = _read_dataset(member, file_size)
+            blobs.setdefault(group, {})[int(index)] = read_dataset(member, file_size)
         except CaffeError as error:
             raise CaffeError(f'dataset "data/{path}": {error}') from None
     if not blobs:
@@ -57,7 +57,7 @@ def _read_layers(members: dict[Any, Any], h5py: Any, file_size: int) -> list[Sto
     return [StoredLayer(names[path], [own[i] for i in sorted(own)], sorted(own)) for path, own in blobs.items()]
 
 
-def _read_dataset(dataset: Any, file_size: int) -> StoredBlob:
+def read_dataset(dataset: Any, file_size: int) -> StoredBlob:
     if dataset.shape is None or dataset.dtype.kind not in "fiu":
         raise CaffeError(f"expected numbers, found {dataset.dtype if dataset.shape is not None else 'nothing'}")
     if dataset.external or dataset.is_virtual:

@@ -63,13 +63,13 @@ class BNLLLayer(FormulaLayer):
 
 @register_layer("ELU")
 class ELULayer(FormulaLayer):
-    """y = x above 0, and alpha * (exp(x) - 1) below. NVCaffe's `lambda` scales the part above 0 only."""
+    """y = x above 0, and alpha * (exp(x) - 1) below. NVCaffe's `lambda` multiplies the result."""
 
     parameters = ("elu_param",)
 
     def formula(self, x: f.Term) -> f.Operand:
         param = self.layer_param.elu_param
-        return f.where(x > 0, getattr(param, "lambda") * x, param.alpha * (f.exp(x) - 1))
+        return f.where(x > 0, x, param.alpha * (f.exp(x) - 1)) * getattr(param, "lambda")
 
 
 @register_layer("Swish")

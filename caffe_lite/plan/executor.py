@@ -59,17 +59,25 @@ class Executor:
             state = node.layer.state if isinstance(node.layer, RecordableLayer) else ()
             self._state[position] = tuple(range(len(self.blobs), len(self.blobs) + len(state)))
             self.blobs += state
+        self._state_blobs = self.blobs[len(blobs) :]
         self._look_at_structure()
 
     def forward(self, first: int, last: int, wanted: Iterable[int] = ()) -> None:
         """Run layers `first` to `last`, both included. `wanted` are blobs that the caller is about to read."""
         with self.lock:
             observed = self.begin_pass(wanted)
-            for part in self.route(first, last):
-                if isinstance(part, Stage):
-                    self.run_stage(part, observed)
-                else:
-                    self.run_on_host(part)
+            carried = [(blob, blob.data.copy()) for blob in self._state_blobs]
+            try:
+                for part in self.route(first, last):
+                    if isinstance(part, Stage):
+                        self.run_stage(part, observed)
+                    else:
+                        self.run_on_host(part)
+            except BaseException:  # a failed pass does not count as steps of a sequence
+                for blob, values in carried:
+                    blob.reshape(values.shape)
+                    blob.data[...] = values
+                raise
 
     def reshape(self) -> None:
         with self.lock:
@@ -105,9 +113,7 @@ class Executor:
     def input_shapes(self, stage: Stage) -> tuple[Shape, ...]:
         return tuple([self.blobs[number]._shape for number in stage.segment.input_blobs])
 
-    def conditions(self, stage: Stage) -> Conditions:
-        shapes = self.input_shapes(stage)
-
+    def conditions(self, stage: Stage, shapes: tuple[Shape, ...]) -> Conditions:
         def decide() -> Conditions:
             sides = tuple(placement.backend for placement in self.placer.place(stage, shapes))
             weights = tuple(self._weights[operation.position] for operation in stage.segment.operations)
@@ -130,11 +136,12 @@ class Executor:
             raise named from None if named is not error else error.__cause__
 
     def run_stage(self, stage: Stage, observed: set[int]) -> None:
-        exports, sizing = stage.shared | (stage.written.keys() & observed), stage.sizing(self.input_shapes(stage))
+        shapes = self.input_shapes(stage)  # asked once: resizing changes those of a recurrent state
+        exports, sizing = stage.shared | (stage.written.keys() & observed), stage.sizing(shapes)
         stage.take_inputs(sizing.input_counts, self.storages)
         self._resize(sizing)
         while True:
-            conditions = self.conditions(stage)
+            conditions = self.conditions(stage, shapes)
             owed = Owed(stage, conditions)
             first, count = stage.segment.operations[0].position, len(stage.segment.operations)
             self.last_runs[first : first + count] = [(next(self._ticks), owed)] * count

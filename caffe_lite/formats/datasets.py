@@ -1,0 +1,148 @@
+"""The files that data layers read and write: lists of images, LMDBs of Datum messages, and rows in HDF5."""
+
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from caffe_lite.errors import CaffeError, did_you_mean, import_extra
+from caffe_lite.formats.hdf5 import read_dataset
+from caffe_lite.formats.impostors import refuse_impostor
+from caffe_lite.formats.streams import head_of, reading, size_of, writing
+from caffe_lite.formats.text import read_lines
+from caffe_lite.locks import ForkSafeLock
+from caffe_lite.proto.caffe_pb2 import Datum
+
+_LABEL = re.compile(r"[-+]?[0-9]{1,10}(\.0*)?")
+_HDF5_SIGNATURE = b"\x89HDF"
+_lmdb_lock = ForkSafeLock()  # a process may have a database open only once
+
+
+class ListedImage(NamedTuple):
+    line: int
+    path: str
+    label: int
+
+
+def _numbered_lines(path: str) -> list[tuple[int, str]]:
+    lines = [(number, line.strip()) for number, line in enumerate(read_lines(path), 1) if line]
+    if not lines:
+        raise CaffeError(f"{path}: the list is empty")
+    return lines
+
+
+def read_image_list(path: str, prefix: str = "") -> list[ListedImage]:
+    """Lines of a path, which may hold spaces, and a whole number. A list with no labels at all gives zeros."""
+    lines = [(number, line, line.rsplit(None, 1)) for number, line in _numbered_lines(path)]
+    labelled = [len(parts) == 2 and bool(_LABEL.fullmatch(parts[1])) for _, _, parts in lines]
+    if all(labelled):
+        return [ListedImage(number, prefix + name, int(float(label))) for number, _, (name, label) in lines]
+    if not any(labelled) and os.path.exists(prefix + lines[0][1]):
+        return [ListedImage(number, prefix + line, 0) for number, line, _ in lines]
+    number, line, _ = lines[labelled.index(False)]
+    raise CaffeError(
+        f"{path}, line {number}: expected the path of an image, a space and a whole number; found {line[:200]!r}"
+    )
+
+
+def read_lmdb(path: str, after: bytes | None, count: int) -> list[tuple[bytes, bytes]]:
+    """So many keys and records that follow a key, going on from the first after the last. Nothing stays open."""
+    lmdb = import_extra("lmdb", "lmdb")
+    file = os.path.join(path, "data.mdb") if os.path.isdir(path) else path
+    if not os.path.isfile(file):
+        is_leveldb = os.path.isfile(os.path.join(path, "CURRENT"))
+        raise CaffeError(f"{path}: " + ("this is a LevelDB, which is not supported" if is_leveldb else "no such LMDB"))
+    try:
+        with _lmdb_lock, lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False) as database:
+            needed, found = (database.info()["last_pgno"] + 1) * database.stat()["psize"], os.path.getsize(file)
+            if found < needed:  # reading a mapped page that the file lacks would kill the process
+                raise CaffeError(f"{path}: the LMDB is truncated: expected {needed:,} bytes, found {found:,}")
+            with database.begin() as transaction:
+                cursor, records = transaction.cursor(), []
+                if after is not None:
+                    cursor.set_key(after)
+                for _ in range(count):
+                    if not cursor.next() and not cursor.first():
+                        raise CaffeError(f"{path}: the LMDB is empty")
+                    records.append(cursor.item())
+                return records
+    except lmdb.Error as error:
+        raise CaffeError(f"{path}: cannot read the LMDB: {error}") from error
+
+
+def parse_datum(record: bytes) -> Datum:
+    try:
+        return Datum.FromString(record)
+    except DecodeError:
+        raise CaffeError("expected a Datum message, found other bytes") from None
+
+
+def raw_values(datum: Datum) -> np.ndarray:
+    """The channels x height x width values of a Datum that is not an encoded image."""
+    shape = datum.channels, datum.height, datum.width
+    values = np.frombuffer(datum.data, np.uint8) if datum.data else np.array(datum.float_data, np.float32)
+    if min(shape) < 1 or values.size != math.prod(shape):
+        raise CaffeError(f"expected a Datum whose values fill its shape, found {values.size} for the shape {shape}")
+    return values.reshape(shape)
+
+
+def read_hdf5_list(path: str) -> list[str]:
+    """A path a line. As in Caffe, spaces separate paths too, unless the whole line names a file."""
+    with reading(path, "list") as stream:
+        if head_of(stream).startswith(_HDF5_SIGNATURE):
+            raise CaffeError("expected a text file that lists HDF5 files, found an HDF5 file itself")
+    return [name for _, line in _numbered_lines(path) for name in ([line] if os.path.exists(line) else line.split())]
+
+
+def read_hdf5_rows(path: str, names: Sequence[str]) -> list[np.ndarray]:
+    """The named datasets in float32. They have the same number of rows, and at least one."""
+    h5py = import_extra("h5py", "hdf5")
+    with reading(path, "HDF5 file") as stream:
+        if not (head := head_of(stream)).startswith(_HDF5_SIGNATURE):
+            refuse_impostor(head, "an HDF5 file")
+        size, arrays = size_of(stream), []
+        try:
+            with h5py.File(stream, "r") as file:
+                for name in names:
+                    if not isinstance(file.get(name), h5py.Dataset):
+                        raise CaffeError(f'there is no dataset "{name}"{did_you_mean(name, map(str, file))}')
+                    arrays.append(read_dataset(file[name], size).values)
+        except CaffeError:
+            raise
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+            raise CaffeError(f"not an HDF5 file, or a damaged one: {error}") from error
+        rows = {array.shape[:1] for array in arrays}
+        if len(rows) > 1 or rows & {(), (0,)}:
+            shapes = {name: array.shape for name, array in zip(names, arrays)}
+            raise CaffeError(f"expected the same number of rows in each dataset, and at least one; found {shapes}")
+        return arrays
+
+
+def write_hdf5_rows(path: str, arrays: Mapping[str, np.ndarray]) -> None:
+    """A new file, whose datasets can grow."""
+    h5py = import_extra("h5py", "hdf5")
+    with writing(path) as stream, h5py.File(stream, "w") as file:
+        for name, array in arrays.items():
+            file.create_dataset(name, data=array, maxshape=(None, *(size or None for size in array.shape[1:])))
+
+
+def append_hdf5_rows(path: str, arrays: Mapping[str, np.ndarray]) -> None:
+    """Add rows to a file from `write_hdf5_rows`: to all its datasets, or to none if a shape does not fit."""
+    h5py = import_extra("h5py", "hdf5")
+    try:
+        with h5py.File(path, "r+") as file:
+            for name, array in arrays.items():
+                if file[name].shape[1:] != array.shape[1:]:
+                    raise CaffeError(f'{path}: "{name}" has rows of {file[name].shape[1:]}, not {array.shape[1:]}')
+            for name, array in arrays.items():
+                start = len(file[name])
+                file[name].resize(start + len(array), axis=0)
+                file[name][start:] = array
+    except CaffeError:
+        raise
+    except (OSError, KeyError, TypeError, RuntimeError) as error:
+        raise CaffeError(f"{path}: cannot append to the file: {error}") from error

@@ -1,0 +1,24 @@
+"""A learned blob as a top."""
+
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import KernelLayer
+from caffe_lite.ops import Ops
+from caffe_lite.recordable import Params, Tensors, Tops
+from caffe_lite.registry import register_layer
+
+
+@register_layer("Parameter")
+class ParameterLayer(KernelLayer):
+    """Its top has the values of its only weight blob."""
+
+    bottoms = 0
+    parameters = ("parameter_param",)
+
+    def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
+        self.declare_parameters((self.layer_param.parameter_param.shape.dim, None))
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].reshape(*self.layer_param.parameter_param.shape.dim)
+
+    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+        return [ops.constant(weights[0])]
