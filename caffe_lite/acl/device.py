@@ -1,18 +1,19 @@
 """The OpenCL device as the flags see it. Nothing here loads OpenCL until a device is asked for."""
 
+import contextlib
 import functools
 import os
 import warnings
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from caffe_lite import changes, settings
+from caffe_lite import settings
 from caffe_lite.errors import CaffeWarning
 
 if TYPE_CHECKING:
     from caffe_lite.acl.opencl.devices import Device, DeviceInfo
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=changes.note)  # the child has no device, so its nets must be placed afresh
+_chosen: int | str | None = None
 
 
 def list_devices() -> "list[DeviceInfo]":
@@ -32,8 +33,20 @@ def set_device(device: int | str | None) -> None:
     """Choose a device by its index in `list_devices()` or by part of its name. None is the first that works."""
     from caffe_lite.acl.opencl import devices
 
+    global _chosen
     if settings.forced_mode() != "cpu":
         devices.select(device)
+        _chosen = device
+
+
+@contextlib.contextmanager
+def using_device(device: int | str) -> Iterator[None]:
+    before = _chosen
+    set_device(device)
+    try:
+        yield
+    finally:
+        set_device(before)
 
 
 def device_or_warn() -> "Device | None":

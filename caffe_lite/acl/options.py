@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from caffe_lite import changes, settings
 from caffe_lite.acl import bits
 from caffe_lite.acl.bits import Mask
-from caffe_lite.acl.device import device_or_warn
+from caffe_lite.acl.device import device_or_warn, using_device
 from caffe_lite.errors import CaffeError, did_you_mean
 
 Schedule = bool | Literal["auto"]
@@ -148,13 +148,19 @@ class Flags:
     def flags(
         self, *, mode: str | None = None, bypass: Mask | None = None, layers: Patterns | None = None,
         schedule: Schedule | int | str | None = None, strict: bool | None = None, log: Mask | None = None,
+        device: int | str | None = None,
     ) -> Iterator[None]:  # fmt: skip
-        """Set some flags for the length of a `with` block. All flags return to what they were when it ends."""
+        """Set some flags for the length of a `with` block. All flags return to what they were when it ends.
+
+        `device` is always the process's, since all nets share one.
+        """
         if mode not in (None, *settings.MODES):
             raise CaffeError(f"the mode must be one of {', '.join(settings.MODES)}; found {mode!r}")
         given = {"bypass": bypass, "layers": layers, "schedule": schedule, "strict": strict, "log": log}
-        restore = self._restorer()
-        try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._restorer())
+            if device is not None:
+                stack.enter_context(using_device(device))
             for name, value in given.items():
                 if value is not None:
                     self._set(name, value)
@@ -163,9 +169,6 @@ class Flags:
             elif mode == "gpu" or (schedule is not None and self._values["schedule"]):
                 self.set_mode_gpu()
             yield
-        finally:
-            restore()
-            changes.note()
 
     def pattern_for(self, layer: str) -> str | None:
         """The name or glob that bypasses this layer, if one does."""

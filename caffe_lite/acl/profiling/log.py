@@ -11,6 +11,10 @@ _WIDTH = 12  # of a label with its colon
 _SHORT = {Bypass.ACTIVATION: "ACT", Bypass.NORMALIZE: "NORM", Bypass.RECURRENT: "RNN", Bypass.DETECTION: "DETECT"}
 
 
+def class_label(bit: Bypass) -> str:
+    return f"ACL_{_SHORT.get(bit, bit.name)}".ljust(_WIDTH - 1) + ":"
+
+
 def log_lines(mask: int, layers: Mapping[int, Layer], times: PassTimes) -> Iterator[str]:
     for label, bit, seconds in _entries(layers, times):
         if mask & bit:
@@ -30,5 +34,5 @@ def _entries(layers: Mapping[int, Layer], times: PassTimes) -> Iterator[tuple[st
         if kernels := [span.seconds for span in spans[position] if span.side == "opencl" and not span.is_transfer]:
             yield "run:", Log.RUN, sum(kernels)
         if isinstance(layer, ACLOperator):
-            name = f"ACL_{_SHORT.get(layer.bypass_bit, layer.bypass_bit.name)}"
-            yield f"{name:<{_WIDTH - 1}}:", log_bit(layer.bypass_bit), sum(span.seconds for span in spans[position])
+            seconds = sum(span.seconds for span in spans[position])
+            yield class_label(layer.bypass_bit), log_bit(layer.bypass_bit), seconds

@@ -1,0 +1,28 @@
+"""Finds the fastest placement of a net on this machine."""
+
+from dataclasses import dataclass
+
+from caffe_lite import settings
+from caffe_lite.acl.opencl.devices import require_device
+from caffe_lite.errors import CaffeError
+from caffe_lite.files import PathLike
+from caffe_lite.layer import Placement
+from caffe_lite.net import Net
+
+
+@dataclass(frozen=True)
+class Tuning:
+    device: str
+    layers: dict[str, Placement]
+
+
+def tune(net: Net, path: PathLike) -> Tuning:
+    """Measure the net at its present shapes, whatever was measured before, and save the placement."""
+    if settings.forced_mode() == "cpu":
+        raise CaffeError("there is nothing to tune while CAFFE_LITE_MODE is cpu")
+    device = require_device()
+    with net.acl.flags(schedule="auto"):
+        net._executor.placer.measure_afresh()
+        net.forward()  # some layers learn their shapes only from a pass
+        net.save_placement(path)
+        return Tuning(device.name, net.placement())

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+
+from caffe_lite import CaffeError
+
+GOOD = {"format": "caffe_lite placement", "version": 1, "layers": {"conv1": "cpu"}}
+BAD_FILES = {
+    "not JSON": (b"conv1: cpu", "JSON.*line 1"),
+    "not text": (b"\xff\xfe\xfd", "JSON"),
+    "endless nesting": (b"[" * 100_000, "JSON"),
+    "another JSON file": ([1], '"format"'),
+    "a later version": (GOOD | {"version": 2}, "version 1.*found 2"),
+    "no layers": (GOOD | {"layers": ["conv1"]}, '"layers"'),
+    "another net's": (GOOD | {"layers": {"conv9": "cpu"}}, '"conv9".*conv1, relu1'),
+    "an unknown side": (GOOD | {"layers": {"conv1": ["gpu"]}}, "cpu or opencl"),
+}
+
+
+@pytest.mark.parametrize("content, mentions", BAD_FILES.values(), ids=BAD_FILES)
+def test_a_bad_file_is_named_and_changes_nothing(net, tmp_path, content, mentions):
+    path = tmp_path / "placement.json"
+    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    with pytest.raises(CaffeError, match=f"placement.json: .*{mentions}"):
+        net.load_placement(path)
+    assert net.acl.own() == {}
+
+
+@pytest.mark.parametrize("method", ["load_placement", "save_placement"])
+def test_a_missing_folder_is_named(net, tmp_path, method):
+    with pytest.raises(CaffeError, match=r"absent.*placement\.json"):
+        getattr(net, method)(tmp_path / "absent" / "placement.json")
+
+
+def test_a_placement_on_the_cpu_leaves_the_mode_alone(net, tmp_path):
+    net.save_placement(tmp_path / "placement.json")
+    net.load_placement(tmp_path / "placement.json")
+    assert net.acl.get_mode() == "cpu"
+    assert [path.name for path in tmp_path.iterdir()] == ["placement.json"]
