@@ -28,12 +28,4 @@ class AxpyLayer(KernelLayer):
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
         gate, x, residual = bottom
         gate = ops.reshape(gate, (*x.shape[:2], *(1,) * (len(x.shape) - 2)))
-        return [
-            ops.map(
-                lambda x, gate, residual: gate * x + residual,
-                x,
-                gate,
-                residual,
-                out=top[0].place,
-            )
-        ]
+        return [ops.map(lambda x, gate, residual: gate * x + residual, x, gate, residual, out=top[0].place)]

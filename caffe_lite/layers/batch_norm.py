@@ -61,7 +61,8 @@ class BatchNormLayer(EpilogueLayer):
     def _parts(self, weights: Params) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """The mean, the variance, and the scale and the bias if there are any."""
         arrays = [blob.array.reshape(-1) for blob in weights]
-        if arrays[2].size != 1:
+        # With one channel, only the factor's shape can tell where it is.
+        if arrays[2].size != 1 or weights[0].shape == weights[2].shape != weights[-1].shape:
             return arrays[2], arrays[3], arrays[:2]
         factor = 1 if self.nvidia else arrays[2][0] and 1 / arrays[2][0]
         return arrays[0] * factor, arrays[1] * factor, arrays[3:]

@@ -36,12 +36,7 @@ class BNLayer(EpilogueLayer):
         self.channels = bottom[0].shape[1]
         chosen = [param.scale_filler, param.shift_filler]
         if any(map(param.HasField, _PSPNET_FIELDS)):
-            chosen = [
-                param.slope_filler,
-                param.bias_filler,
-                fillers.constant(0),
-                fillers.constant(float(param.frozen)),
-            ]
+            chosen = [param.slope_filler, param.bias_filler, fillers.constant(0), fillers.constant(float(param.frozen))]
         self.declare_parameters(*(((1, self.channels, 1, 1), filler) for filler in chosen))
 
     def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
@@ -66,7 +61,4 @@ class BNLayer(EpilogueLayer):
 
     def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
         standard = standardise(ops, bottom[0], _SEGNET_EPS if len(weights) == 2 else self.param.eps)
-        return ops.apply(
-            standard,
-            Epilogue(weights[0].array.reshape(-1), weights[1].array.reshape(-1)),
-        )
+        return ops.apply(standard, Epilogue(weights[0].array.reshape(-1), weights[1].array.reshape(-1)))

@@ -15,10 +15,7 @@ class CropCenterLayer(KernelLayer):
     parameters = ("crop_center_param",)
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
-        margins, shape = (
-            list(self.layer_param.crop_center_param.crop_size),
-            bottom[0].shape,
-        )
+        margins, shape = (list(self.layer_param.crop_center_param.crop_size), bottom[0].shape)
         if len(margins) != len(shape) or any(2 * margin > size for margin, size in zip(margins, shape)):
             raise self.error(f"expected a crop_size that fits each axis of the shape {shape}, found {margins}")
         top[0].reshape(*(size - 2 * margin for margin, size in zip(margins, shape)))

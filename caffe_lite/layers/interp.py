@@ -50,10 +50,7 @@ class InterpLayer(KernelLayer):
         top[0].reshape(*bottom[0].shape[:2], *sizes)
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (height, width), (n, channels, out_height, out_width) = (
-            self.cropped(bottom[0].shape),
-            top[0].shape,
-        )
+        (height, width), (n, channels, out_height, out_width) = (self.cropped(bottom[0].shape), top[0].shape)
         x = ops.channels_last(bottom[0]).narrow(2, -self.param.pad_beg, height).narrow(3, -self.param.pad_beg, width)
         if x.shape == top[0].shape:
             return [x]

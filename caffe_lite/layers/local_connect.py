@@ -25,17 +25,13 @@ class LocalConnectLayer(KernelLayer):
         self.require_axes(bottom[0], 4)
         self.inputs = bottom[0].channels
         self.require_positive(
-            num_output=param.num_output,
-            kernel_size=param.kernel_size,
-            stride=param.stride,
-            channels=self.inputs,
+            num_output=param.num_output, kernel_size=param.kernel_size, stride=param.stride, channels=self.inputs
         )
         self.sizes = self._sizes(bottom[0])
         taps, positions = self.inputs * param.kernel_size**2, math.prod(self.sizes)
         bias = (1, 1, param.num_output, positions), param.bias_filler
         self.declare_parameters(
-            ((param.num_output, 1, taps, positions), param.weight_filler),
-            *[bias] * param.bias_term,
+            ((param.num_output, 1, taps, positions), param.weight_filler), *[bias] * param.bias_term
         )
 
     def _sizes(self, x: Blob) -> Shape:
@@ -53,15 +49,10 @@ class LocalConnectLayer(KernelLayer):
         top[0].reshape(bottom[0].num, self.param.num_output, *self.sizes)
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        x, out, side = (
-            ops.channels_last(bottom[0]),
-            ops.empty(top[0].shape, CHANNELS_LAST),
-            self.param.kernel_size,
-        )
+        x, out, side = (ops.channels_last(bottom[0]), ops.empty(top[0].shape, CHANNELS_LAST), self.param.kernel_size)
         n, outputs, out_height, out_width = out.shape
         kernel = weights[0].rearranged(
-            "by position",
-            lambda w: w.reshape(outputs, self.inputs, side * side, -1).transpose(3, 2, 1, 0),
+            "by position", lambda w: w.reshape(outputs, self.inputs, side * side, -1).transpose(3, 2, 1, 0)
         )
         bias = weights[1].array[0, 0].T if len(weights) > 1 else np.zeros((out_height * out_width, outputs), np.float32)
         ops.launch(

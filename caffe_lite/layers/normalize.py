@@ -38,11 +38,7 @@ class NormalizeLayer(KernelLayer):
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
         (x,), rank = bottom, len(top[0].shape)
-        energy = ops.reduce(
-            "sum",
-            ops.map(lambda x: x * x, x),
-            range(1, rank if self.param.across_spatial else 2),
-        )
+        energy = ops.reduce("sum", ops.map(lambda x: x * x, x), range(1, rank if self.param.across_spatial else 2))
         factor = ops.map(lambda total: 1 / f.sqrt(total + self.param.eps), energy)
         scales = [ops.reshape(scale, (scale.count, *(1,) * (rank - 2))) for scale in map(ops.constant, weights)]
         return [ops.map(lambda x, factor, scale=1: x * factor * scale, x, factor, *scales)]

@@ -58,9 +58,4 @@ class ReverseLayer(KernelLayer):
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
         (x,), axis = bottom, self.layer_param.reverse_param.axis % len(top[0].shape)
-        return [
-            ops.copy(
-                x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1),
-                ops.empty(x.shape, x.order),
-            )
-        ]
+        return [ops.copy(x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1), ops.empty(x.shape, x.order))]

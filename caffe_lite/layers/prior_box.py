@@ -28,14 +28,7 @@ class PriorBoxLayer(KernelLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.prior_box_param
-        for field in (
-            "min_size",
-            "max_size",
-            "aspect_ratio",
-            "variance",
-            "width",
-            "height",
-        ):
+        for field in ("min_size", "max_size", "aspect_ratio", "variance", "width", "height"):
             for value in getattr(param, field):
                 self.require_positive(**{field: value})
         if len(param.variance) not in (0, 1, 4):
@@ -44,10 +37,7 @@ class PriorBoxLayer(KernelLayer):
         if len(param.offset_w) != len(param.offset_h) or (param.offset_w and param.HasField("offset")):
             raise self.error("give either offset, or as many offset_h as offset_w")
         self.offsets = list(zip(param.offset_w, param.offset_h)) or [(param.offset, param.offset)]
-        self.image, self.step = (
-            self._pair("img_size", "img"),
-            self._pair("step", "step"),
-        )
+        self.image, self.step = (self._pair("img_size", "img"), self._pair("step", "step"))
         if self.image is None and len(bottom) < 2:
             raise self.error("expected the image as a second bottom, or img_size")
 
@@ -91,11 +81,7 @@ class PriorBoxLayer(KernelLayer):
         for blob in bottom:
             self.require_axes(blob, 4)
             self.require_positive(height=blob.height, width=blob.width)
-        top[0].reshape(
-            1,
-            2,
-            4 * bottom[0].height * bottom[0].width * len(self.sizes) * len(self.offsets),
-        )
+        top[0].reshape(1, 2, 4 * bottom[0].height * bottom[0].width * len(self.sizes) * len(self.offsets))
 
     def priors(self, shapes: Sequence[Shape]) -> np.ndarray:
         """The top for bottoms of these shapes."""
@@ -106,10 +92,7 @@ class PriorBoxLayer(KernelLayer):
         reach = np.array(self.sizes)[:, None] / 2
         priors = np.empty((2, height * width, len(self.sizes), len(self.offsets), 4), np.float32)
         with np.errstate(over="ignore"):
-            priors[0, ..., :2], priors[0, ..., 2:] = (
-                (centres - reach) / image,
-                (centres + reach) / image,
-            )
+            priors[0, ..., :2], priors[0, ..., 2:] = ((centres - reach) / image, (centres + reach) / image)
         if self.param.clip:
             priors[0] = priors[0].clip(0, 1)
         priors[1] = list(self.param.variance) or 0.1

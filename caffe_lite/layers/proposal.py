@@ -36,10 +36,7 @@ class ProposalLayer(Layer):
         for field in "ratio", "scale":
             for value in getattr(param, field):
                 self.require_positive(**{field: value})
-        ratios, scales = (
-            np.array(param.ratio or _RATIOS, float),
-            np.array(param.scale or _SCALES, float),
-        )
+        ratios, scales = (np.array(param.ratio or _RATIOS, float), np.array(param.scale or _SCALES, float))
         widths = np.round(param.base_size / np.sqrt(ratios))
         self.anchors = (np.stack([widths, np.round(widths * ratios)])[..., None] * scales).reshape(2, -1)
         self.rules = Suppression(
@@ -76,16 +73,8 @@ class ProposalLayer(Layer):
         with np.errstate(all="ignore"):
             corners = self._corners(bottom[1].data, info[1::-1])
             large = (corners[2:] - corners[:2] + 1 >= self.param.min_size * info[2]).all(axis=0)
-        scores = np.where(
-            large,
-            bottom[0].data[0, self.anchors.shape[1] :].transpose(1, 2, 0),
-            np.float32(-np.inf),
-        )
-        rows, _ = select_boxes(
-            scores.reshape(1, -1, 1),
-            corners.reshape(4, -1).T[None, :, None],
-            self.rules,
-        )
+        scores = np.where(large, bottom[0].data[0, self.anchors.shape[1] :].transpose(1, 2, 0), np.float32(-np.inf))
+        rows, _ = select_boxes(scores.reshape(1, -1, 1), corners.reshape(4, -1).T[None, :, None], self.rules)
         for blob, columns in zip(top, ([0, 3, 4, 5, 6], [2])):
             blob.reshape(len(rows), len(columns))
             blob.data[...] = rows[:, columns]
@@ -100,6 +89,8 @@ class _PythonProposalLayer(ProposalLayer):
         parts = _KEY.split(text)
         given = {key: _PUNCTUATION.sub(" ", value).split() for key, value in zip(parts[1::2], parts[2::2])}
         try:
+            if text.strip("{} \n") and not given:
+                raise ValueError
             (stride,) = map(int, given.get("feat_stride", [16]))
             ratios, scales = (list(map(float, given.get(key, []))) for key in ("ratios", "scales"))
             param = ProposalParameter(feat_stride=stride, ratio=ratios, scale=scales)

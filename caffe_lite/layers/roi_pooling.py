@@ -34,16 +34,10 @@ class _RegionLayer(KernelLayer):
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
         x, out = ops.channels_last(bottom[0]), ops.empty(top[0].shape, CHANNELS_LAST)
-        (images, _, height, width), (rows, channels, out_height, out_width) = (
-            x.shape,
-            out.shape,
-        )
+        (images, _, height, width), (rows, channels, out_height, out_width) = (x.shape, out.shape)
         regions = ops.contiguous(ops.reshape(bottom[1], (rows, 5)))
         ops.refuse_if(
-            ops.map(
-                lambda image: f.where(image >= 0, f.where(image < images, 0, 1), 1),
-                regions.narrow(1, 0, 1),
-            ),
+            ops.map(lambda image: f.where(image >= 0, f.where(image < images, 0, 1), 1), regions.narrow(1, 0, 1)),
             lambda: self.error(f"each region must start with an image's index, from 0 to {images - 1}"),
         )
         ops.launch(
@@ -86,11 +80,7 @@ class PSROIPoolingLayer(_RegionLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.psroi_pooling_param
-        self.outputs, self.side, self.scale = (
-            param.output_dim,
-            param.group_size,
-            param.spatial_scale,
-        )
+        self.outputs, self.side, self.scale = (param.output_dim, param.group_size, param.spatial_scale)
         self.require_positive(output_dim=self.outputs, group_size=self.side, spatial_scale=self.scale)
 
     def pooled_shape(self, x: Blob) -> Shape:

@@ -40,16 +40,9 @@ class ShuffleChannelLayer(_ShuffleLayer):
     parameters = ("shuffle_channel_param",)
 
     def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
-        (n, channels, height, width), groups = (
-            shape,
-            self.layer_param.shuffle_channel_param.group,
-        )
+        (n, channels, height, width), groups = (shape, self.layer_param.shuffle_channel_param.group)
         self.require_positive(group=groups)
-        return (
-            (n, groups, self.divided(channels, groups, shape), height, width),
-            (0, 2, 1, 3, 4),
-            shape,
-        )
+        return ((n, groups, self.divided(channels, groups, shape), height, width), (0, 2, 1, 3, 4), shape)
 
 
 @register_layer("Reorg")
@@ -62,17 +55,8 @@ class ReorgLayer(_ShuffleLayer):
     def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
         (n, channels, height, width), s = shape, self.layer_param.reorg_param.stride
         self.require_positive(stride=s)
-        out = (
-            n,
-            channels * s * s,
-            self.divided(height, s, shape),
-            self.divided(width, s, shape),
-        )
-        return (
-            (n, self.divided(channels, s * s, shape), height, s, width, s),
-            (0, 3, 5, 1, 2, 4),
-            out,
-        )
+        out = (n, channels * s * s, self.divided(height, s, shape), self.divided(width, s, shape))
+        return ((n, self.divided(channels, s * s, shape), height, s, width, s), (0, 3, 5, 1, 2, 4), out)
 
 
 @register_layer("DepthToSpace")
@@ -88,17 +72,9 @@ class DepthToSpaceLayer(_ShuffleLayer):
         if param.data_format == "NCHW":
             n, channels, height, width = shape
             depth = self.divided(channels, s * s, shape)
-            return (
-                (n, s, s, depth, height, width),
-                (0, 3, 4, 1, 5, 2),
-                (n, depth, height * s, width * s),
-            )
+            return ((n, s, s, depth, height, width), (0, 3, 4, 1, 5, 2), (n, depth, height * s, width * s))
         if param.data_format == "NHWC":
             n, height, width, channels = shape
             depth = self.divided(channels, s * s, shape)
-            return (
-                (n, height, width, s, s, depth),
-                (0, 1, 3, 2, 4, 5),
-                (n, height * s, width * s, depth),
-            )
+            return ((n, height, width, s, s, depth), (0, 1, 3, 2, 4, 5), (n, height * s, width * s, depth))
         raise self.error(f'expected the data_format "NCHW" or "NHWC", found {param.data_format!r}')

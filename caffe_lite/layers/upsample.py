@@ -41,10 +41,7 @@ class UpsampleLayer(KernelLayer):
         n, channels, height, width = shape = bottom[0].shape
         if bottom[-1].shape != shape:
             raise self.error(f"expected a mask of shape {shape}, found {bottom[-1].shape}")
-        scaled = (
-            height * self.scales[0] - self.param.pad_out_h,
-            width * self.scales[1] - self.param.pad_out_w,
-        )
+        scaled = (height * self.scales[0] - self.param.pad_out_h, width * self.scales[1] - self.param.pad_out_w)
         out_height, out_width = self.size or scaled
         self.require_positive(height=height, width=width, upsample_h=out_height, upsample_w=out_width)
         top[0].reshape(n, channels, out_height, out_width)
@@ -55,17 +52,13 @@ class UpsampleLayer(KernelLayer):
         x, mask = map(ops.channels_last, bottom)
         (n, channels, height, width), size = x.shape, top[0].shape[2:]
         block = _CACHE_LINE if ops.side == "cpu" else 1  # a device wants many items, and joins their reads itself
-        out, strays = (
-            ops.fill(ops.empty(top[0].shape, CHANNELS_LAST), 0),
-            ops.empty((n * -(-channels // block),)),
-        )
+        out, strays = (ops.fill(ops.empty(top[0].shape, CHANNELS_LAST), 0), ops.empty((n * -(-channels // block),)))
         ops.launch(
             "unpool", strays.count, height * width * block,
             x=x, pitch=x.pitch, mask=mask, mask_pitch=mask.pitch, pixels=height * width, channels=channels, block=block,
             y=out, out_pixels=math.prod(size), strays=strays,
         )  # fmt: skip
         ops.refuse_if(
-            strays,
-            lambda: self.error(f"the mask points outside the size {size}: give the pooled map's size"),
+            strays, lambda: self.error(f"the mask points outside the size {size}: give the pooled map's size")
         )
         return [out]
