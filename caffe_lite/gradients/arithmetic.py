@@ -8,6 +8,7 @@ from caffe_lite.gradients.rules import gradient_of
 from caffe_lite.gradients.step import Gradients, Step
 from caffe_lite.layers.axpy import AxpyLayer
 from caffe_lite.layers.eltwise import EltwiseLayer
+from caffe_lite.layers.reduction import ReductionLayer
 from caffe_lite.layers.scale import BiasLayer, ScaleLayer
 
 
@@ -52,3 +53,14 @@ def axpy(layer: AxpyLayer, step: Step) -> Gradients:
     dy = step.dy
     gate = step.x(0).reshape(dy.shape[:2] + (1,) * (dy.ndim - 2))
     return [summed_like(dy * step.x(1), gate), dy * gate, dy]
+
+
+@gradient_of(ReductionLayer)
+def reduction(layer: ReductionLayer, step: Step) -> Gradients:
+    param, reduced = layer.layer_param.reduction_param, step.shape[step.dy.ndim :]
+    dy = np.reshape(param.coeff * step.dy, step.top[0].shape + (1,) * len(reduced))
+    if param.operation == param.ASUM:
+        return [dy * np.sign(step.x())]
+    if param.operation == param.SUMSQ:
+        return [2 * dy * step.x()]
+    return [np.broadcast_to(dy / math.prod(reduced) if param.operation == param.MEAN else dy, step.shape)]

@@ -67,7 +67,7 @@ class History:
         stage = owed.stage
         snapshots = [snapshot.block for snapshot in stage.snapshots]
         found = dict(zip(stage.segment.inputs.values(), snapshots))
-        if computed := values - found.keys():
+        if computed := values.difference(found):
             plan = stage.plans.get((owed.conditions, "values", computed), lambda: _plan_exporting(owed, computed))
             tops = stage.sizing(owed.conditions.input_shapes).tops
             shapes = {v: b.shape for op, blobs in zip(stage.segment.operations, tops) for v, b in zip(op.writes, blobs)}

@@ -16,13 +16,13 @@ from caffe_lite.memory import Block
 from caffe_lite.ops import Ops, Tensor
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.plan.stage import Recent
-from caffe_lite.recordable import Params
+from caffe_lite.weights import Weights
 
 _REMEMBERED = 16  # shapes for each layer; DeepDream cycles through a handful of octaves
 
 
 class _Recordings(NamedTuple):
-    weights: Params
+    weights: tuple[Weights, ...]
     programs: Recent[Program]
 
 
@@ -30,7 +30,11 @@ _recordings: weakref.WeakKeyDictionary[Layer, _Recordings] = weakref.WeakKeyDict
 
 
 def run_kernels(
-    step: Step, record: Callable[[Ops, Tensor], Tensor], values: np.ndarray, shape: Shape, weights: Params = ()
+    step: Step,
+    record: Callable[[Ops, Tensor], Tensor],
+    values: np.ndarray,
+    shape: Shape,
+    weights: tuple[Weights, ...] = (),
 ) -> np.ndarray:
     """What `record` makes of the values, which has this shape. A layer is recorded once for its shapes and weights."""
     source, result = Block.allocate(values.size), Block.allocate(math.prod(shape))

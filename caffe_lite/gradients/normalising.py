@@ -10,15 +10,19 @@ from caffe_lite.gradients.step import Gradients, Step
 from caffe_lite.layers.batch_norm import BatchNormLayer
 from caffe_lite.layers.bn import _SEGNET_EPS, BNLayer
 from caffe_lite.layers.lrn import LRNLayer
+from caffe_lite.layers.mvn import MVNLayer
 from caffe_lite.layers.normalize import NormalizeLayer
 from caffe_lite.layers.softmax import SoftmaxLayer
 from caffe_lite.ops import Epilogue
 
 
+def through_softmax(y: np.ndarray, dy: np.ndarray, axis: int) -> np.ndarray:
+    return y * (dy - (dy * y).sum(axis, keepdims=True))
+
+
 @gradient_of(SoftmaxLayer)
 def softmax(layer: SoftmaxLayer, step: Step) -> Gradients:
-    y, dy = step.y(), step.dy
-    return [y * (dy - (dy * y).sum(layer.layer_param.softmax_param.axis, keepdims=True))]
+    return [through_softmax(step.y(), step.dy, layer.layer_param.softmax_param.axis)]
 
 
 def _window_mean(values: np.ndarray, axes: Sequence[int], size: int) -> np.ndarray:
@@ -58,11 +62,11 @@ def batch_norm(layer: BatchNormLayer | BNLayer, step: Step) -> Gradients:
     weights = layer.frozen_weights()
     stored = layer.extend_epilogue(Epilogue(), step.shape, [], weights)
     if stored is not None:  # with stored statistics it is a scale and a shift
-        return [step.dy * step.per_channel(np.float32(stored.scale))]
+        return [step.dy * step.per_channel(np.asarray(stored.scale, np.float32))]
     if isinstance(layer, BNLayer):
         scale, eps = weights[0].array, _SEGNET_EPS if len(weights) == 2 else layer.param.eps
     else:
-        scale, eps = (*layer._parts(weights)[2], np.float32(1))[0], layer.eps
+        scale, eps = (*layer._parts(weights)[2], np.ones(1, np.float32))[0], layer.eps
     return [_standardised(step.x(), step.dy * step.per_channel(scale), eps)]
 
 
@@ -72,3 +76,17 @@ def normalize(layer: NormalizeLayer, step: Step) -> Gradients:
     dy = math.prod(map(step.per_channel, step.weights()), start=step.dy)
     energy = (x * x).sum(axes, keepdims=True) + layer.param.eps
     return [(dy - x * ((dy * x).sum(axes, keepdims=True) / energy)) / np.sqrt(energy)]
+
+
+@gradient_of(MVNLayer)
+def mvn(layer: MVNLayer, step: Step) -> Gradients:
+    dy, param = step.dy, layer.layer_param.mvn_param
+    axes = tuple(range(1 if param.across_channels else 2, dy.ndim))
+    dy = dy - _mean(dy, axes)
+    if not param.normalize_variance:
+        return [dy]
+    x = step.x().reshape(dy.shape)
+    centred = x - _mean(x, axes)
+    deviation = np.sqrt(_mean(centred * centred, axes))
+    pull = np.where(deviation > 0, _mean(dy * centred, axes) / deviation / (deviation + param.eps), 0)
+    return [(dy - centred * pull) / (deviation + param.eps)]

@@ -1,6 +1,7 @@
 """Finds and applies a layer's gradient. Formulas are kept by class, so that the layers need not know of them."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -70,7 +71,7 @@ def backward_layer(layer: Layer, top: Blobs, propagate_down: Sequence[bool], bot
     except CaffeError as error:
         raise layer.named(error) from None
     results = []
-    for index in np.flatnonzero(propagate_down):
+    for index in itertools.compress(range(len(bottom)), propagate_down):
         if (gradient := gradients[index]) is None:
             raise layer.error(f"there is no gradient for its bottom {index}; set propagate_down: false for it")
         results.append((bottom[index], gradient))
@@ -80,7 +81,7 @@ def backward_layer(layer: Layer, top: Blobs, propagate_down: Sequence[bool], bot
 
 def _check_shapes(step: Step) -> None:
     """Kernels trust the sizes, and a user can reshape a blob between the two passes."""
-    if isinstance(step.layer, RecordableLayer):
+    if isinstance(step.layer, RecordableLayer) or step.layer.is_loss:
         step.layer.check_parameters()
         expected = [Blob() for _ in step.top]
         step.layer.Reshape(step.bottom, expected)

@@ -53,6 +53,10 @@ class Step:
     def weights(self) -> list[np.ndarray]:
         return [blob._storage.peek(blob.count).reshape(blob.shape) for blob in self.layer.blobs]
 
+    def zeros(self) -> list[np.ndarray]:
+        """One array for each bottom."""
+        return [np.zeros(blob.shape, np.float32) for blob in self.bottom]
+
     def per_channel(self, values: np.ndarray) -> np.ndarray:
         """A vector, or one value, shaped to broadcast along axis 1 of the first bottom."""
         return np.reshape(values, (-1, *(1,) * (len(self.shape) - 2)))

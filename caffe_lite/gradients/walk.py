@@ -24,9 +24,7 @@ def set_output_diffs(outputs: dict[str, Blob], given: dict[str, Any]) -> None:
     for name, blob in outputs.items():
         values = np.asarray(given[name])
         if blob.shape and values.shape[:1] != blob.shape[:1]:
-            raise CaffeError(
-                f'Diff is not batch sized: "{name}" has the shape {values.shape}, not {blob.shape}'
-            )
+            raise CaffeError(f'Diff is not batch sized: "{name}" has the shape {values.shape}, not {blob.shape}')
         blob.diff[...] = values
 
 
