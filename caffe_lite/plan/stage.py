@@ -77,6 +77,7 @@ class Stage:
 
     def take_inputs(self, counts: Sequence[int], storages: Sequence[Storage]) -> None:
         for number, count, snapshot in zip(self.segment.inputs, counts, self.snapshots):
+            storages[number].reserve(count)  # a blob that was never given a shape has no room yet
             values = storages[number].values()
             snapshot.at_least(count).array[:count] = values[:count]
 
