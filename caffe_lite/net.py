@@ -22,6 +22,7 @@ from caffe_lite.layer import Layer, Placement
 from caffe_lite.layers.memory_data import MemoryDataLayer
 from caffe_lite.pickling import NetState
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
+from caffe_lite.registry import Creator
 
 if TYPE_CHECKING:
     from caffe_lite.acl.profiling.report import Profile
@@ -62,11 +63,13 @@ class Net:
         if weights is not None and stored is not None:
             self._load(stored, weights)
 
-    def _build(self, definition: NetParameter, allow_python_layers: bool) -> None:
+    def _build(
+        self, definition: NetParameter, allow_python_layers: bool, creators: dict[str, Creator] | None = None
+    ) -> None:
         """Every attribute of Net's own is set here, so that unpickling makes it anew."""
         earlier = set(vars(self))
         self._definition = definition
-        self._assembly = assembly = Assembly.of(definition, allow_python_layers)
+        self._assembly = assembly = Assembly.of(definition, allow_python_layers, creators)
         self._layers = [node.layer for node in assembly.nodes]
         self.layers: list[Layer] = [layer.exposed for layer in self._layers]  # a Python layer is the user's object
         self._callbacks: dict[str, list[Callback]] = {}
