@@ -1,0 +1,79 @@
+"""RNN and LSTM as a Scan over time. ONNX's own operators for them have nothing like `cont`."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from caffe_lite.layers.ctpn_lstm import CTPNLstmLayer
+from caffe_lite.layers.recurrent import LSTMUnitLayer, RecurrentLayer, RNNLayer
+from caffe_lite.tools.export.converters.base import Site, converter
+from caffe_lite.tools.export.graph import Value, integers, onnx
+
+
+def _cell(c: Value, gates: Value, cont: Value) -> list[Value]:
+    """The next h and c."""
+    admit, forget, emit, candidate = c.graph.node("Split", [gates], 4, axis=-1)
+    c = cont * forget.op("Sigmoid") * c + admit.op("Sigmoid") * candidate.op("Tanh")
+    return [emit.op("Sigmoid") * c.op("Tanh"), c]
+
+
+def _scan(step: Callable[..., list[Value]], state: Sequence[Value], sequences: Sequence[Value]) -> list[Value]:
+    """`step` takes the state and an item of each sequence, and gives the next state.
+
+    Return the last state, and then the sequence of the state's first part.
+    """
+    graph, first = state[0].graph, len(state[0].graph.nodes)
+    inputs = [Value(graph, graph.name(f"{graph.scope}/step")) for _ in (*state, *sequences)]
+    following = step(*inputs)
+    outputs = [*following, following[0].op("Identity")]
+    sides = (
+        [onnx.helper.make_tensor_value_info(v.name, onnx.TensorProto.FLOAT, None) for v in s] for s in (inputs, outputs)
+    )
+    body = onnx.helper.make_graph(graph.nodes[first:], "step", *sides)
+    del graph.nodes[first:]
+    return graph.node("Scan", [*state, *sequences], len(outputs), body=body, num_scan_inputs=len(sequences))
+
+
+def _run(
+    layer: RecurrentLayer,
+    x: Value,
+    cont: Value,
+    static: Sequence[Value],
+    given: Sequence[Value],
+    weights: Sequence[np.ndarray],
+) -> list[Value]:
+    """The top, and the last state. Without a `given` state, the first is zero."""
+    (steps, streams), (w_x, b, *rest) = x.dims[:2], weights
+    driven = x.reshape(steps, streams, layer.inputs) @ w_x.T + b
+    for extra, w_static in zip(static, rest):
+        driven = driven + extra.reshape(streams, w_static.shape[1]) @ w_static.T
+    zeros = x.op("Shape", start=1, end=2).op("Concat", integers(layer.size), axis=0).op("ConstantOfShape")
+    state = [part.reshape(streams, layer.size) for part in given] or [zeros] * layer.state_count
+
+    def step(h: Value, *others: Value) -> list[Value]:
+        *c, drive, carried = others
+        gates = (carried * h) @ rest[len(static)].T + drive
+        return _cell(c[0], gates, carried) if c else [gates.op("Tanh")]
+
+    *state, hidden = _scan(step, state, [driven, cont])
+    top = (hidden @ weights[-2].T + weights[-1]).op("Tanh") if isinstance(layer, RNNLayer) else hidden
+    return [top, *(part.unsqueeze(0) for part in state)]
+
+
+@converter.register
+def _recurrent(layer: RecurrentLayer, site: Site) -> list[Value]:
+    (x, cont, *others), statics = site.bottom, len(layer.static_inputs)
+    return _run(layer, x, cont.below(2).unsqueeze(2), others[:statics], others[statics:], site.weights)[: len(site.top)]
+
+
+@converter.register
+def _ctpn_lstm(layer: CTPNLstmLayer, site: Site) -> Value:
+    w_x, w_h, b = site.weights
+    ones = site.graph.op("Expand", 1.0, site.x.op("Shape", end=1))
+    return _run(layer, site.x, ones, [], [], [w_x, b, w_h])[0]
+
+
+@converter.register
+def _lstm_unit(layer: LSTMUnitLayer, site: Site) -> list[Value]:
+    c, gates, cont = site.bottom
+    return _cell(c, gates, cont.below(2).unsqueeze(2))[::-1]

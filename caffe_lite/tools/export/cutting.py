@@ -1,0 +1,58 @@
+"""Which layers are exported, and which blobs are then the outputs."""
+
+from typing import NamedTuple
+
+from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.layer import Layer
+from caffe_lite.net import Net
+from caffe_lite.tools.export.converters import obstacle
+
+_NAMES_SHOWN = 5
+
+
+class Cut(NamedTuple):
+    positions: list[int]  # of the layers that stay
+    outputs: list[str]
+    left_out: list[Layer]
+    obstacles: list[str]  # the layers among those that stay which cannot be expressed, each with the reason
+
+
+def cut(net: Net, before: str | None, unsupported: bool) -> Cut:
+    """End the net before a layer. With `unsupported`, also drop what ONNX cannot express, and all that needs it."""
+    names = [layer.name for layer in net.layers]
+    if before is not None and before not in names:
+        raise CaffeError(f'there is no layer "{before}" to cut before{did_you_mean(before, names)}')
+    positions, obstacles, lost = [], [], set()
+    for position, (layer, bottoms, tops) in enumerate(
+        net._assembly.nodes[: None if before is None else names.index(before)]
+    ):
+        reason = obstacle(layer)
+        if reason and not unsupported:
+            obstacles.append(f'layer "{layer.name}" ({layer.type}): {reason}')
+        elif reason or any(net._blobs[number]._storage in lost for number in bottoms):
+            lost.update(net._blobs[number]._storage for number in tops)
+        else:
+            positions.append(position)
+    left_out = [net.layers[position] for position in sorted({*range(len(names))} - {*positions})]
+    outputs = _loose_ends(net, positions) if left_out else net.outputs
+    if len(obstacles) > _NAMES_SHOWN:
+        obstacles[_NAMES_SHOWN:] = [f"and {len(obstacles) - _NAMES_SHOWN} more"]
+    return Cut(positions, outputs, [layer for layer in left_out if not _is_automatic(layer)], obstacles)
+
+
+def _is_automatic(layer: Layer) -> bool:
+    """Whether it is a Split that the definition did not have."""
+    return layer.type == "Split" and all(top.startswith(f"{layer.name}_") for top in layer.layer_param.top)
+
+
+def _loose_ends(net: Net, positions: list[int]) -> list[str]:
+    """The blobs that nothing reads any more, under their names in the definition. An untouched input is of no use."""
+    unread: dict[str, str] = {}  # each with the blob that it is a copy of
+    computed = set()
+    for layer in (net.layers[position] for position in positions):
+        param = layer.layer_param
+        originals = [unread.pop(bottom, bottom) for bottom in param.bottom]
+        unread.update((top, originals[0] if _is_automatic(layer) else top) for top in param.top)
+        if layer.type != "Input":
+            computed.update(param.top)
+    return sorted(computed.intersection(unread.values()))

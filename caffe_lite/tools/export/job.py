@@ -1,0 +1,111 @@
+"""An export from start to finish: cut, size, translate, check, and only then publish."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from caffe_lite import settings
+from caffe_lite.errors import CaffeError
+from caffe_lite.files import PathLike, atomic_path
+from caffe_lite.net import Net
+from caffe_lite.tools.blueprint import Blueprint
+from caffe_lite.tools.export import batch, check, cutting
+from caffe_lite.tools.export.graph import NeedsFixedBatch
+from caffe_lite.tools.export.translation import OPSET, Translation
+
+_TOLERANCE, _LOW_PRECISION_TOLERANCE = 1e-3, 5e-2
+
+Sizes = list[int | str | None]  # "batch" is the free size, and None one that follows from it
+
+
+class Inexpressible(CaffeError):
+    """The net has layers that ONNX cannot express."""
+
+    def __init__(self, layers: str, option: str = "cut_unsupported=True") -> None:
+        super().__init__(f"cannot export {layers}. With {option}, the net ends before such layers")
+        self.layers = layers
+
+
+@dataclass
+class Export:
+    path: str
+    opset: int
+    inputs: dict[str, Sizes]
+    outputs: dict[str, Sizes]
+    free_batch: bool
+    checked_batches: list[int]
+    largest_error: float  # against ONNX Runtime, as a share of an output's largest value
+    left_out: list[str]  # layers
+    notes: list[str]
+
+
+def export_onnx(
+    net: Net,
+    path: PathLike,
+    *,
+    cut_before: str | None = None,
+    cut_unsupported: bool = False,
+    free_batch: bool = True,
+    tolerance: float | None = None,
+    on_step: Callable[[], None] = lambda: None,
+) -> Export:
+    """Write the net, with its current weights and input shapes, as an ONNX file. The net itself is not changed.
+
+    The file appears only once ONNX Runtime has given the net's results from it. The batch size is left free if the net
+    takes more than one. `cut_before` ends the net before a layer; `cut_unsupported` leaves out the layers that ONNX
+    cannot express, and those that depend on them. `on_step` is called after translating, writing and checking.
+    """
+    check.onnxruntime()  # before any work, in case it is missing
+    if tolerance is None:
+        tolerance = _TOLERANCE if settings.get_precision() == "float32" else _LOW_PRECISION_TOLERANCE
+    cut = cutting.cut(net, cut_before, cut_unsupported)
+    if cut.obstacles:
+        raise Inexpressible("; ".join(cut.obstacles))
+    if not cut.outputs:
+        first = "".join(f': it ends before layer "{layer.name}" ({layer.type})' for layer in cut.left_out[:1])
+        raise CaffeError(f"the net has no output to export{first}")
+    translation, notes = _translate(Blueprint.of(net, cut.positions), free_batch)
+    probes = translation.probes
+    model, names = translation.model(cut.outputs, keep_unused_inputs=not cut.left_out)
+    inputs = {entry.name: probes.labelled(entry.name) for entry in model.graph.input}
+    on_step()
+    try:
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(model.SerializeToString())
+            del model  # ONNX Runtime is about to make copies of its own
+            on_step()
+            error = check.check(scratch, probes.nets, translation.graph, names, tolerance)
+            on_step()
+    except OSError as failure:
+        raise CaffeError(f"cannot write {os.fspath(path)}: {failure.strerror or failure}") from None
+    outputs = {name: probes.labelled(blob) for blob, name in names.items()}
+    left_out, is_free = [layer.name for layer in cut.left_out], len(probes.nets) > 1
+    return Export(os.fspath(path), OPSET, inputs, outputs, is_free, probes.batches, error, left_out, notes)
+
+
+def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, list[str]]:
+    """With the freest batch that works, and what the user should know about it."""
+    net, notes = blueprint.build(), []
+    inputs = {name: net.blobs[name].shape for name in net.inputs}
+    if unsized := [name for name, shape in inputs.items() if not shape and not net.blobs[name].count]:
+        raise CaffeError(f'the input "{unsized[0]}" has no shape: give it one first')
+    sequences = any(getattr(layer, "state", ()) or "recurrent_param" in layer.parameters for layer in net.layers)
+    if any(getattr(layer, "state", ()) for layer in net.layers):
+        notes.append("Each run starts from a zero state, where the net carries its state over from the last pass.")
+    refusal = None
+    for batches, shapes in batch.candidates(inputs, sequences) if free_batch else ():
+        try:
+            probes = batch.Probes([blueprint.build(each) for each in shapes], batches)
+            translation = Translation(probes)
+        except (CaffeError, NeedsFixedBatch) as error:
+            refusal = error
+            continue
+        for name in probes.merging_layers()[:1]:
+            notes.append(
+                f'Layer "{name}" spells out its first size, so the samples of a larger batch run together, as in Caffe.'
+                " With dim: 0 there, they would stay apart."
+            )
+        return translation, notes
+    if refusal is not None:
+        notes.append(f"The batch size is fixed, since the net takes no other: {refusal}")
+    return Translation(batch.Probes([net], [shape[0] for shape in inputs.values() if shape][:1])), notes
