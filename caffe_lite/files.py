@@ -8,7 +8,19 @@ from pathlib import Path
 
 from caffe_lite.errors import CaffeError
 
+from caffe_lite.errors import CaffeError
+
 PathLike = str | os.PathLike[str]
+
+
+def native_path(text: str) -> str:
+    """A path that was read from a text file. If the locale cannot spell it, the file's name is taken to be UTF-8."""
+    if "\0" in text:
+        raise CaffeError(f"a path cannot hold a NUL character, found {text!r}")
+    try:
+        return os.fsdecode(os.fsencode(text))
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode())
 
 
 @contextmanager

@@ -8,7 +8,9 @@ from caffe_lite.layer import Layer
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top
 from caffe_lite.weights import Weights
 
-Tensors, Tops, Params = Sequence[Tensor], Sequence[Top], Sequence[Weights]
+Tensors = Sequence[Tensor]
+Tops = Sequence[Top]
+Params = Sequence[Weights]
 Method = TypeVar("Method", bound=Callable[..., None])
 
 

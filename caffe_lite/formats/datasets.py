@@ -10,6 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from caffe_lite.errors import CaffeError, did_you_mean, import_extra
+from caffe_lite.files import native_path
 from caffe_lite.formats.hdf5 import read_dataset
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.streams import head_of, reading, size_of, writing
@@ -29,7 +30,7 @@ class ListedImage(NamedTuple):
 
 
 def _numbered_lines(path: str) -> list[tuple[int, str]]:
-    lines = [(number, line.strip()) for number, line in enumerate(read_lines(path), 1) if line]
+    lines = [(number, native_path(line.strip())) for number, line in enumerate(read_lines(path), 1) if line]
     if not lines:
         raise CaffeError(f"{path}: the list is empty")
     return lines

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite import formats
+from caffe_lite.files import native_path
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.loss import LossLayer
 from caffe_lite.registry import register_layer
@@ -170,7 +171,7 @@ class InfogainLossLayer(_SoftmaxLossLayer):
         if len(bottom) < 3:
             if not self.layer_param.infogain_loss_param.source:
                 raise self.error("the matrix must be a third bottom, or the file in infogain_loss_param.source")
-            self._stored = formats.read_binaryproto(self.layer_param.infogain_loss_param.source)
+            self._stored = formats.read_binaryproto(native_path(self.layer_param.infogain_loss_param.source))
 
     def layout(self, bottom: Blobs) -> tuple[int, int, int]:
         return self.around(bottom, self.layer_param.infogain_loss_param.axis)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from caffe_lite import settings
+from caffe_lite.files import native_path
 from caffe_lite.formats import datasets
 from caffe_lite.layer import MANY, Blobs, Layer
 from caffe_lite.registry import register_layer
@@ -25,7 +26,7 @@ class HDF5DataLayer(Layer):
             raise self.error("hdf5_data_param needs a source")
         if self.layer_param.transform_param.ListFields():
             raise self.error("as in Caffe, it takes no transform_param")
-        self.files = datasets.read_hdf5_list(param.source)
+        self.files = datasets.read_hdf5_list(native_path(param.source))
         self._queue: list[str] = []  # the files that this epoch has yet to read, last first
         self._arrays: list[np.ndarray] = []
         self._next_file()
@@ -71,7 +72,7 @@ class HDF5OutputLayer(Layer):
     _started = False
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
-        self.path = self.layer_param.hdf5_output_param.file_name
+        self.path = native_path(self.layer_param.hdf5_output_param.file_name)
         if not self.path:
             raise self.error("hdf5_output_param needs a file_name")
 

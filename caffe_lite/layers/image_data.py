@@ -10,6 +10,7 @@ import numpy as np
 from caffe_lite import images, settings
 from caffe_lite.blob import checked_count
 from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.files import native_path
 from caffe_lite.formats import datasets
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.transformation import Transformation
@@ -56,6 +57,7 @@ class _SampleLayer(Layer):
         if ignored := [field for field in ("scale", "mean_file", "crop_size", "mirror") if param.HasField(field)]:
             message = f"as in Caffe, {self.parameters[0]} ignores {', '.join(ignored)}; use transform_param"
             warnings.warn(f'layer "{self.name}": {message}', CaffeWarning, stacklevel=2)
+        self.source = native_path(param.source)
         self.open()
         self.transformation = Transformation(self.layer_param.transform_param, self.phase)
         (first,) = self.samples(1, advance=False)
@@ -91,7 +93,7 @@ class ImageDataLayer(_SampleLayer):
         if bool(param.new_height) != bool(param.new_width):
             raise self.error("give both new_height and new_width, or neither")
         checked_count((param.batch_size, 3 if param.is_color else 1, param.new_height, param.new_width))
-        self.entries = datasets.read_image_list(param.source, param.root_folder)
+        self.entries = datasets.read_image_list(self.source, native_path(param.root_folder))
         self._begin_epoch()
         if param.rand_skip:
             self._position = int(settings.random_generator().integers(param.rand_skip)) % len(self.entries)
@@ -107,7 +109,7 @@ class ImageDataLayer(_SampleLayer):
             self._position += advance
             if self._position == len(self.entries):
                 self._begin_epoch()
-            with _at(origin := f"{self.param.source}, line {line}"):
+            with _at(origin := f"{self.source}, line {line}"):
                 image = images.read_image(path, self.param.is_color)
             if self.param.new_height:
                 image = images.resize_bilinear(image, self.param.new_height, self.param.new_width)
@@ -128,10 +130,10 @@ class DataLayer(_SampleLayer):
     def samples(self, count: int, advance: bool) -> Iterator[Sample]:
         transform = self.layer_param.transform_param
         color = False if transform.force_gray else transform.force_color or self.param.force_encoded_color or None
-        for key, record in datasets.read_lmdb(self.param.source, self._last_key, count):
+        for key, record in datasets.read_lmdb(self.source, self._last_key, count):
             if advance:
                 self._last_key = key
-            with _at(origin := f"{self.param.source}, record {key.decode(errors='backslashreplace')!r}"):
+            with _at(origin := f"{self.source}, record {key.decode(errors='backslashreplace')!r}"):
                 datum = datasets.parse_datum(record)
                 if datum.encoded:
                     pixels = _planes(images.read_image(datum.data, color, upright=color is not None))

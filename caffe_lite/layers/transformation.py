@@ -5,6 +5,7 @@ import numpy as np
 from caffe_lite import formats, settings
 from caffe_lite.blob import Shape
 from caffe_lite.errors import CaffeError
+from caffe_lite.files import native_path
 from caffe_lite.proto.caffe_pb2 import TRAIN, TransformationParameter
 
 
@@ -18,7 +19,7 @@ class Transformation:
         if param.force_color and param.force_gray:
             raise CaffeError("give either force_color or force_gray, not both")
         if param.HasField("mean_file"):
-            self.mean = formats.read_binaryproto(param.mean_file)
+            self.mean = formats.read_binaryproto(native_path(param.mean_file))
             while self.mean.ndim > 3 and len(self.mean) == 1:
                 self.mean = self.mean[0]
         else:

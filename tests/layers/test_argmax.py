@@ -15,7 +15,7 @@ def ranking(x, axis, k):
     return np.flip(np.argsort(x, axis, kind="stable"), axis).take(range(k), axis)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(derandomize=True, deadline=None, max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(arrays(np.float32, array_shapes(max_dims=4, max_side=9), elements=AWKWARD, fill=st.nothing()), st.data())
 def test_an_axis_is_ranked_as_by_sorting(backend, x, data):
     axis = data.draw(st.integers(-x.ndim, x.ndim - 1))

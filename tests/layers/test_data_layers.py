@@ -1,6 +1,9 @@
 """The layers that feed a net, and HDF5Output."""
 
+import os
 import re
+import subprocess
+import sys
 from io import BytesIO
 
 import h5py
@@ -217,6 +220,13 @@ def image_files(pixels):
 def test_an_image_list_is_read_round_and_round(pixels, image_files, content, prefix):
     write("list", content)
     assert_cycles_through(list_net(root_folder=prefix), pixels)
+
+
+def test_a_listed_name_is_found_under_an_ascii_locale(image_files):
+    write("net", 'layer { type: "ImageData" top: "x" top: "y" image_data_param { source: "list" batch_size: 3 } }')
+    script = "import caffe_lite; print(caffe_lite.Net('net').forward()['y'])"
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[0. 1. 2.]\n"
 
 
 def test_an_image_list_without_labels(pixels, image_files):

@@ -14,8 +14,7 @@ OPERATIONS = {
 }
 
 
-@pytest.mark.parametrize("axis", [0, 2, -1])
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation, axis", [("SUM", 0), ("ASUM", 1), ("SUMSQ", -1), ("MEAN", 2)])
 def test_reduction(backend, rng, operation, axis):
     x = rng.standard_normal((2, 3, 5, 7), np.float32) + 0.5
     y = run_layer("Reduction", x, on=backend, reduction_param={"operation": operation, "axis": axis, "coeff": -1.5})

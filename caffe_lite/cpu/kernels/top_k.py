@@ -14,7 +14,7 @@ _LOWEST = np.float32(-np.inf)
 
 
 @helper
-def _outranks(a: float, a_index: float, b: float, b_index: float) -> bool:
+def _outranks(a: np.float32, a_index: np.float32, b: np.float32, b_index: np.float32) -> bool | np.bool_:
     if np.isnan(a) != np.isnan(b):
         return np.isnan(a)
     return a > b or (not a < b and a_index >= b_index)
