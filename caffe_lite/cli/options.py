@@ -11,6 +11,19 @@ Decorator = Callable[[Command], Command]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
+labels_option = click.option("--labels", type=click.Path(), metavar="FILE", help="The names of the classes.")
+iterations_option = click.option(
+    "--iterations", "-iterations", type=click.IntRange(1), default=50, metavar="N", help="Passes. [default: 50]"
+)
+phase_option = click.option(
+    "--phase",
+    "-phase",
+    type=click.Choice(["TRAIN", "TEST"], case_sensitive=False),
+    default="TEST",
+    callback=lambda context, option, name: int(name == "TEST"),  # as the schema numbers them
+    help="Which layers to include. [default: TEST]",
+)
+
 
 def _decorated(function: Command, decorators: Sequence[Decorator]) -> Command:
     for decorator in reversed(decorators):
@@ -47,6 +60,38 @@ def caffe_tool_options(function: Command) -> Command:
         click.option("--gpu", "-gpu", metavar="INDEX", help="The same as --device."),
     ]
     return _decorated(wrapper, spellings)
+
+
+def state_options(function: Command) -> Command:
+    """`level` and `stages`, which a net's include and exclude rules look at."""
+    level = click.option("--level", "-level", default=0, metavar="N", help="The level, for the layers' rules.")
+    stages = click.option(
+        "--stage",
+        "-stage",
+        "stages",
+        multiple=True,
+        callback=lambda context, option, values: names(values),
+        metavar="NAMES",
+        help="The stages, for the layers' rules.",
+    )
+    return _decorated(function, [level, stages])
+
+
+def input_files(function: Command) -> Command:
+    """The remaining arguments and `--input`. The command gets `inputs`: files by input, with None for the first."""
+
+    @functools.wraps(function)
+    def wrapper(*, files: Sequence[str], named_files: Sequence[str], **rest: Any) -> Any:
+        inputs: dict[str | None, list[str]] = {None: list(files)} if files else {}
+        for pair in named_files:
+            name, _, file = pair.partition("=")
+            if not name or not file:
+                raise click.UsageError(f'--input takes NAME=FILE, found "{pair}"')
+            inputs.setdefault(name, []).append(file)
+        return function(inputs=inputs, **rest)
+
+    named = click.option("--input", "named_files", multiple=True, metavar="NAME=FILE", help="Feed the input so named.")
+    return _decorated(wrapper, [click.argument("files", nargs=-1, type=click.Path()), named])
 
 
 def size(text: str) -> tuple[int, int]:
@@ -114,8 +159,8 @@ _RUN_OPTIONS = [
 ]
 
 
-def run_options(function: Command) -> Command:
-    """The flags of every command that runs a net. They hold while it runs, and it gets them as `run`, a RunOptions."""
+def unapplied_run_options(function: Command) -> Command:
+    """The flags of every command that runs a net. It gets them as `run`, a RunOptions."""
 
     @functools.wraps(function)
     def wrapper(*, bypass_layers: Sequence[str], no_python_layers: bool, **rest: Any) -> Any:
@@ -124,10 +169,20 @@ def run_options(function: Command) -> Command:
         flags = ("mode", "device", "bypass", "schedule", "placement", "threads", "precision")
         given = {name: rest.pop(name) for name in flags}
         run = RunOptions(**given, bypass_layers=names(bypass_layers), allow_python_layers=not no_python_layers)
+        return function(run=run, **rest)
+
+    return _decorated(wrapper, _RUN_OPTIONS)
+
+
+def run_options(function: Command) -> Command:
+    """The same flags, which also hold for as long as the command runs."""
+
+    @functools.wraps(function)
+    def wrapper(*, run: Any, **rest: Any) -> Any:
         with run.applied():
             return function(run=run, **rest)
 
-    return _decorated(wrapper, _RUN_OPTIONS)
+    return unapplied_run_options(wrapper)
 
 
 _PREPROCESSING_OPTIONS = [

@@ -31,6 +31,12 @@ def read_definition(source: Source | caffe_pb2.NetParameter) -> caffe_pb2.NetPar
         return _finish(_from_binary(stream) if is_binary_net(stream) else _from_text(stream))
 
 
+def read_as_written(source: Source, problems: list[str] | None = None) -> caffe_pb2.NetParameter:
+    """The definition in its own format, not upgraded. `problems` is as for `parse_prototxt`."""
+    with reading(source, "definition") as stream:
+        return _from_binary(stream) if is_binary_net(stream) else _from_text(stream, problems)
+
+
 def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
     if len(net.layer) + len(net.layers) > MAX_LAYERS:
         raise CaffeError(f"there are more layers than the limit of {MAX_LAYERS:,}")
@@ -40,16 +46,16 @@ def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
     return net
 
 
-def _from_text(stream: Stream) -> caffe_pb2.NetParameter:
+def _from_text(stream: Stream, problems: list[str] | None = None) -> caffe_pb2.NetParameter:
     head = head_of(stream)
     try:
-        net = parse_prototxt(read_text(stream), caffe_pb2.NetParameter())
+        net = parse_prototxt(read_text(stream), caffe_pb2.NetParameter(), problems)
     except CaffeError:
         refuse_impostor(head, "a net definition")
         if not is_text(head):
             raise CaffeError("expected a net definition, found binary data that is not a Caffe net") from None
         raise
-    if not head:
+    if not head or problems:
         refuse_impostor(head, "a net definition")
     return net
 

@@ -26,15 +26,18 @@ _CLOSERS = {"{": "}", "<": ">"}
 M = TypeVar("M", bound=Message)
 
 
-def parse_prototxt(text: str, message: M) -> M:
-    """Fill an empty message from text whose lines end in newlines."""
-    _Parser(text).fields(message, closer="")
+def parse_prototxt(text: str, message: M, problems: list[str] | None = None) -> M:
+    """Fill an empty message from text whose lines end in newlines.
+
+    Given `problems`, unknown and repeated fields and wrong values are listed there, and only broken syntax raises.
+    """
+    _Parser(text, problems).fields(message, closer="")
     return message
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, problems: list[str] | None) -> None:
+        self.text, self.problems = text, problems
         self.matches = _TOKEN.finditer(text)
         self.open_blocks: list[tuple[Any, str, int]] = []  # message, field name, offset
         self.match: re.Match[str]
@@ -54,6 +57,29 @@ class _Parser:
             self.advance()
         return found
 
+    def report(self, error: CaffeError, can_go_on: bool = True) -> None:
+        if self.problems is None or not can_go_on:
+            raise error from None
+        self.problems.append(str(error))
+
+    def unknown_field(self, message: Any, closer: str) -> None:
+        self.report(self.not_a_field(message, closer), can_go_on=self.token.isidentifier())
+        self.skip_field()
+
+    def skip_field(self) -> None:
+        """Pass over a name and its value, block or list."""
+        self.advance()
+        self.skip(":")
+        self.skip("-")
+        depth = 0
+        while self.token:
+            depth += (self.token in ("{", "<", "[")) - (self.token in ("}", ">", "]"))
+            self.advance()
+            if depth <= 0:
+                break
+        if self.token in (",", ";"):
+            self.advance()
+
     def fields(self, message: Any, closer: str) -> None:
         known = message.DESCRIPTOR.fields_by_name
         seen = set()
@@ -61,10 +87,11 @@ class _Parser:
             name = self.token
             field = known.get(name) if name.isidentifier() else None
             if field is None:
-                raise self.not_a_field(message, closer)
+                self.unknown_field(message, closer)
+                continue
             repeated = not field.has_presence
             if name in seen and not repeated:
-                raise self.error(f'"{name}" is given twice')
+                self.report(self.error(f'"{name}" is given twice'))
             seen.add(name)
             self.advance()
             is_block = field.cpp_type == FieldDescriptor.CPPTYPE_MESSAGE
@@ -108,7 +135,9 @@ class _Parser:
                 value = parse_literal(sign + self.token, field)
                 self.advance()
         except Mismatch as mismatch:
-            raise self.unexpected(f'{mismatch.expected} for "{field.name}"', mismatch.advice) from None
+            error = self.unexpected(f'{mismatch.expected} for "{field.name}"', mismatch.advice)
+            self.report(error, can_go_on=len(self.token) > 1 or self.token.isalnum())
+            return self.advance()
         if repeated:
             getattr(message, field.name).append(value)
         else:

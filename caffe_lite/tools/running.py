@@ -30,6 +30,12 @@ class RunOptions:
     precision: str | None = None
     allow_python_layers: bool = True
 
+    @property
+    def places_layers(self) -> bool:
+        """Whether any flag says where layers run."""
+        given = self.mode, self.device, self.bypass, self.bypass_layers or None, self.schedule, self.placement
+        return any(flag is not None for flag in given)
+
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Set the process's flags for the length of a block. Those given here win over the environment."""
@@ -55,16 +61,22 @@ class RunOptions:
         flags = {
             "device": device,
             "bypass": self.bypass,
-            "bypass_layers": self.bypass_layers or None,
+            "layers": self.bypass_layers or None,
             "schedule": schedule,
             "mode": self.mode or ("gpu" if needs_gpu else None),
         }
         return {name: value for name, value in flags.items() if value is not None}
 
-    def load(self, definition: Source | NetParameter, weights: Source | None = None, phase: int = TEST) -> Net:
+    def load(
+        self,
+        definition: Source | NetParameter,
+        weights: Source | None = None,
+        phase: int = TEST,
+        level: int = 0,
+        stages: Sequence[str] = (),
+    ) -> Net:
         """A net with these options' own settings. Run it inside `applied()`."""
-        refusal: dict[str, Any] = {} if self.allow_python_layers else {"allow_python_layers": False}
-        net = Net(definition, phase, weights=weights, **refusal)
+        net = Net(definition, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
         if self.placement is not None:
             net.load_placement(self.placement)
         return net

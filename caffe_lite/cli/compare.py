@@ -1,0 +1,94 @@
+"""`caffe-lite compare`."""
+
+import dataclasses
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from caffe_lite.cli import options, output
+from caffe_lite.errors import CaffeError
+
+if TYPE_CHECKING:
+    from caffe_lite.net import Net
+    from caffe_lite.tools.preprocessing import Preprocessing
+    from caffe_lite.tools.running import RunOptions, Shapes
+
+
+@click.command("compare")
+@options.model_files(weights_required=False)
+@options.input_files
+@click.option(
+    "--against",
+    type=shlex.split,
+    default="",
+    metavar="'FLAGS'",
+    help="The reference's flags. [default: the CPU, float32]",
+)
+@click.option("--tolerance", type=click.FloatRange(0), default=1e-4, help="Of a blob's largest value. [default: 1e-4]")
+@options.shape_option
+@options.preprocessing_options
+@options.unapplied_run_options
+@options.json_option
+def command(
+    prototxt: str,
+    caffemodel: str | None,
+    inputs: dict[str | None, list[str]],
+    against: list[str],
+    tolerance: float,
+    shapes: "Shapes",
+    preprocessing: "Preprocessing",
+    run: "RunOptions",
+    as_json: bool,
+) -> None:
+    """Run a net two ways, and find the first layer where they part.
+
+    One way is what the flags say, or OpenCL if they say nothing; the other is --against.
+    The input is FILES, or noise. The status is 1 if the two part.
+    """
+    from caffe_lite.tools.comparison import compare
+    from caffe_lite.tools.feeding import feed, feed_noise
+    from caffe_lite.tools.running import reshape_inputs
+
+    def fill(net: "Net") -> None:
+        reshape_inputs(net, shapes)
+        feed(net, inputs, preprocessing) if inputs else feed_noise(net)
+
+    reference = _reference(against, run)
+    if not (run.places_layers or against) and run.precision != "bfloat16":  # which only the CPU has
+        run = dataclasses.replace(run, mode="gpu")
+    result = compare(prototxt, caffemodel, run, reference, feed=fill, tolerance=tolerance)
+    if result.same_settings:
+        output.note("Warning: both runs had the same sides and the same precision")
+    if as_json:
+        output.print_json(result)
+    else:
+        rows = [
+            (name, row.blob, row.backend, row.reference_backend, f"{row.error:.1e}", "<- first" * (row is result.first))
+            for name, row in [*((r.layer, r) for r in result.layers), *(("(whole pass)", r) for r in result.outputs)]
+        ]
+        output.table(["Layer", "Blob", "Side", "Against", ">Error", ""], rows)
+    if first := result.first:
+        raise CaffeError(f'they part at layer "{first.layer}" ({first.type}): {first.error:.1e} is above {tolerance:g}')
+    if not as_json:
+        output.say(f"They agree within {tolerance:g} everywhere.")
+
+
+@click.command(add_help_option=False)
+@options.unapplied_run_options
+def _flags_alone(run: "RunOptions") -> "RunOptions":
+    return run
+
+
+def _reference(flags: list[str], subject: "RunOptions") -> "RunOptions":
+    try:
+        given: Any = _flags_alone.main(flags, standalone_mode=False)
+    except click.UsageError as error:
+        raise click.UsageError(f"in --against: {error.format_message()}") from None
+    reference: RunOptions = dataclasses.replace(
+        given,
+        mode=given.mode if given.places_layers else "cpu",
+        precision=given.precision or "float32",
+        allow_python_layers=given.allow_python_layers and subject.allow_python_layers,
+    )
+    return reference

@@ -1,0 +1,75 @@
+"""`caffe-lite inspect`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from caffe_lite.cli import options, output
+from caffe_lite.errors import CaffeError
+
+if TYPE_CHECKING:
+    from caffe_lite.tools.inspection import Inspection
+
+
+@click.command("inspect")
+@options.model_files(weights_required=False)
+@options.shape_option
+@options.phase_option
+@click.option("--allow-python-layers", is_flag=True, help="Import the modules that Python layers name, to check them.")
+@options.json_option
+def command(prototxt: str, caffemodel: str | None, as_json: bool, **settings: Any) -> None:
+    """List a model's layers, and every reason why it would not load.
+
+    Shows shapes, parameters, FLOPs, memory and the fork of Caffe that the model comes from, and runs nothing.
+    The status is 1 if the model would not load.
+    """
+    from caffe_lite.tools.inspection import inspect_model
+
+    report = inspect_model(prototxt, caffemodel, **settings)
+    if as_json:
+        output.print_json(report)
+    else:
+        if report.layers:
+            _show_layers(report)
+            _show_totals(report)
+        for kind, messages in ("Note", report.notes), ("Problem", report.problems):
+            for message in messages:
+                output.say(f"{kind}: {message}")
+    if report.problems:
+        raise CaffeError(f"{prototxt} would not load: {len(report.problems)} problem(s)")
+
+
+def _show_layers(report: "Inspection") -> None:
+    rows = [
+        (
+            layer.name,
+            layer.type,
+            "?" if layer.shapes is None else ", ".join(map(output.shape, layer.shapes)),
+            f"{layer.parameters:,}" if layer.parameters else "",
+            output.quantity(layer.flops) if layer.flops else "",
+        )
+        for layer in report.layers
+    ]
+    output.table(["Layer", "Type", "Output", ">Parameters", ">FLOPs"], rows)
+    output.say()
+
+
+def _show_totals(report: "Inspection") -> None:
+    at_least = "at least " * any(layer.shapes is None for layer in report.layers)
+    forks = "; ".join(f"{fork} ({', '.join(signs)})" for fork, signs in report.forks.items())
+    inputs, outputs = (
+        ", ".join(f"{name} {output.shape(shape)}" for name, shape in blobs.items()) or "none"
+        for blobs in (report.inputs, report.outputs)
+    )
+    weights, blobs = (output.quantity(size, "B") for size in (report.parameter_bytes, report.blob_bytes))
+    facts = {
+        "Net": f"{report.name or 'unnamed'}, {len(report.layers)} layers, in the {report.format} format",
+        "Written for": forks or "BVLC Caffe",
+        "Inputs": inputs,
+        "Outputs": outputs,
+        "Parameters": f"{at_least}{report.parameters:,}",
+        "FLOPs": f"{at_least}{output.quantity(report.flops)} a pass",
+        "Memory": f"{at_least}{weights} of weights, and {blobs} of blobs if all are read",
+    }
+    for name, fact in facts.items():
+        output.say(f"{name + ':':13}{fact}")

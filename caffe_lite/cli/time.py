@@ -1,0 +1,80 @@
+"""`caffe-lite time`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from caffe_lite.cli import options, output
+
+if TYPE_CHECKING:
+    from caffe_lite.acl.profiling.report import Profile
+    from caffe_lite.tools.running import RunOptions, Shapes
+
+
+@click.command("time")
+@options.caffe_tool_options
+@options.iterations_option
+@options.shape_option
+@options.phase_option
+@options.state_options
+@click.option("--trace", type=click.Path(), metavar="FILE", help="Write a trace for Perfetto or chrome://tracing.")
+@options.run_options
+@options.json_option
+def command(
+    prototxt: str,
+    caffemodel: str | None,
+    iterations: int,
+    shapes: "Shapes",
+    phase: int,
+    level: int,
+    stages: tuple[str, ...],
+    trace: str | None,
+    run: "RunOptions",
+    as_json: bool,
+) -> None:
+    """Time a net's forward pass, whole and layer by layer.
+
+    The inputs are noise. Without a caffemodel the weights come from the fillers.
+    """
+    from caffe_lite.tools.feeding import feed_noise
+    from caffe_lite.tools.running import reshape_inputs
+    from caffe_lite.tools.timing import time_net
+
+    net = run.load(prototxt, caffemodel, phase, level, stages)
+    reshape_inputs(net, shapes)
+    feed_noise(net)
+    with output.progress("Timing", iterations + 1) as advance:
+        timing = time_net(net, iterations, advance)
+    if trace is not None:
+        timing.profile.save_trace(trace)
+    if as_json:
+        return output.print_json(timing._asdict() | {"profile": timing.profile.to_dict()})
+    show_layers(timing.profile)
+    median, mean, least = map(output.milliseconds, (timing.median_seconds, timing.mean_seconds, timing.least_seconds))
+    output.say()
+    output.say(f"Forward pass: {median} ms, the median of {iterations} (mean {mean}, least {least})")
+    device = f", and {timing.profile.device}" if timing.profile.device else ""
+    output.say(f"In {timing.precision}, on {timing.threads} CPU thread(s){device}")
+    if timing.profile.device:
+        output.say(f"Copies between the sides: {output.milliseconds(timing.profile.copy_seconds)} ms")
+
+
+def show_layers(profile: "Profile") -> None:
+    """A row for each layer that does work. One that was fused has its time in the layer that took it in."""
+    total = sum(layer.seconds for layer in profile.layers) or 1
+    headers = ["Layer", "Type", "Side", ">ms", ">%", ">GFLOP/s", "How"] + ["Why"] * bool(profile.device)
+    rows = [
+        (
+            layer.name,
+            layer.type,
+            layer.backend,
+            output.milliseconds(layer.seconds) if layer.algorithm else "",
+            f"{100 * layer.seconds / total:.0f}" if layer.algorithm else "",
+            f"{layer.gflops:.1f}" if layer.gflops else "",
+            layer.algorithm if layer.fused_into is None else f"in {layer.fused_into}",
+            layer.reason if layer.backend == "cpu" else "",
+        )[: len(headers)]
+        for layer in profile.layers
+        if layer.type not in ("Input", "Split")
+    ]
+    output.table(headers, rows)

@@ -1,0 +1,20 @@
+"""`caffe-lite upgrade`."""
+
+import click
+
+from caffe_lite.cli import output
+
+
+@click.command("upgrade")
+@click.argument("source", type=click.Path())
+@click.argument("target", type=click.Path())
+@click.option("--prototxt", type=click.Path(), help="The net of the weights in SOURCE; needed for a fork's or HDF5.")
+def command(source: str, target: str, prototxt: str | None) -> None:
+    """Rewrite a prototxt or a caffemodel in the current format."""
+    from caffe_lite.tools.upgrading import upgrade_file, upgrade_weights
+
+    if prototxt is not None:
+        upgrade_weights(prototxt, source, target)
+        output.say(f"Wrote {target}")
+    else:
+        output.say(f"Wrote {target}, from the {upgrade_file(source, target)} format")

@@ -1,0 +1,216 @@
+"""What is in a model, and every reason why it would not load."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from caffe_lite import checkpoint, formats, registry
+from caffe_lite.assembly import Assembly
+from caffe_lite.blob import Blob, Shape
+from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.formats.definition import read_as_written
+from caffe_lite.formats.graph import without_layers
+from caffe_lite.layer import Layer
+from caffe_lite.layers import python
+from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
+from caffe_lite.tools.provenance import forks_of, format_of
+from caffe_lite.tools.running import Shapes
+
+_BYTES = 4  # of a value
+_RECURRENT = ("LSTM", "Lstm", "RNN")
+
+
+@dataclass
+class LayerSummary:
+    name: str
+    type: str
+    bottoms: list[str]
+    tops: list[str]
+    shapes: list[Shape] | None = None  # of the tops; None if the layer could not be set up
+    parameter_shapes: list[Shape] = field(default_factory=list)
+    parameters: int = 0
+    flops: int = 0  # of convolutions and matrix products, with a multiply-add as two
+
+
+@dataclass
+class Inspection:
+    name: str = ""
+    format: str = ""
+    forks: dict[str, list[str]] = field(default_factory=dict)  # each with the layer types and fields that show it
+    inputs: dict[str, Shape | None] = field(default_factory=dict)
+    outputs: dict[str, Shape | None] = field(default_factory=dict)
+    layers: list[LayerSummary] = field(default_factory=list)
+    parameters: int = 0
+    flops: int = 0
+    parameter_bytes: int = 0
+    blob_bytes: int = 0  # if every blob is read
+    problems: list[str] = field(default_factory=list)  # each stops the model from loading
+    notes: list[str] = field(default_factory=list)
+
+
+def inspect_model(
+    definition: formats.Source,
+    weights: formats.Source | None = None,
+    *,
+    phase: int = TEST,
+    shapes: Shapes | None = None,
+    allow_python_layers: bool = False,
+) -> Inspection:
+    """Set up every layer that can be, and go on past those that cannot. Nothing is run."""
+    report, stored = Inspection(), None
+    try:
+        stored = None if weights is None else formats.read_weights(weights)
+    except CaffeError as error:
+        report.problems.append(str(error))
+    try:
+        written = read_as_written(definition, report.problems)
+        report.name, report.format = written.name, format_of(written)
+        current = formats.read_definition(written)
+        selected = formats.select_layers(current, phase)
+    except CaffeError as error:
+        report.problems.append(str(error))
+        return report
+    report.forks = forks_of(current)
+    _give_shapes(selected, shapes or {})
+    _Survey(report, Assembly(phase, allow_python_layers)).walk(selected, stored)
+    return report
+
+
+def _give_shapes(definition: NetParameter, shapes: Shapes) -> None:
+    places = {top: (layer, i) for layer in definition.layer if layer.type == "Input" for i, top in enumerate(layer.top)}
+    for name, shape in shapes.items():
+        name = name or next(iter(places), "")
+        if name not in places:
+            raise CaffeError(f'there is no input "{name}"; the net has {", ".join(places) or "none"}')
+        layer, index = places[name]
+        declared = layer.input_param.shape
+        while len(declared) < len(layer.top):
+            declared.add(dim=declared[0].dim if declared else shape)
+        declared[index].dim[:] = shape
+
+
+class _Survey:
+    def __init__(self, report: Inspection, assembly: Assembly) -> None:
+        self.report, self.assembly = report, assembly
+        self.shapeless: set[str] = set()  # blobs that no layer could size
+        self.built: list[tuple[LayerSummary, Layer]] = []
+
+    def walk(self, definition: NetParameter, stored: list[formats.StoredLayer] | None) -> None:
+        report, unread = self.report, set()
+        report.layers = [LayerSummary(p.name, p.type, list(p.bottom), list(p.top)) for p in definition.layer]
+        waiting = report.layers[::-1]
+        for param in formats.insert_splits(self.with_every_bottom(definition)).layer[1:]:
+            is_ours = waiting and (waiting[-1].name, waiting[-1].tops) == (param.name, list(param.top))
+            summary = waiting.pop() if is_ours else LayerSummary(param.name, param.type, [], [])  # else a Split
+            self.add(param, summary)
+            unread = unread.difference(param.bottom).union(param.top)
+        if stored is not None:
+            self.check_weights(stored)
+        inputs = [top for layer in report.layers if layer.type == "Input" for top in layer.tops]
+        report.inputs, report.outputs = ({n: self.shape_of(n) for n in names} for names in (inputs, sorted(unread)))
+        for summary, layer in self.built:
+            summary.parameter_shapes = [blob.shape for blob in layer.blobs]
+            summary.parameters = sum(blob.count for blob in layer.blobs)
+        report.parameters = _distinct_count([blob for _, layer in self.built for blob in layer.blobs])
+        report.flops = sum(layer.flops for layer in report.layers)
+        report.parameter_bytes = _BYTES * report.parameters
+        report.blob_bytes = _BYTES * _distinct_count(self.assembly.blobs)
+
+    def shape_of(self, name: str) -> Shape | None:
+        return None if name in self.shapeless else self.assembly.blobs[self.assembly.numbers[name]].shape
+
+    def with_every_bottom(self, definition: NetParameter) -> NetParameter:
+        """The definition behind a first layer that makes the blobs which it lacks."""
+        completed, made = without_layers(definition), set()
+        stand_in = completed.layer.add()
+        completed.layer.extend(definition.layer)
+        for param in definition.layer:
+            for name in dict.fromkeys(param.bottom):
+                if name not in made:
+                    advice = did_you_mean(name, made)
+                    self.report.problems.append(f'layer "{param.name}" reads the unknown bottom "{name}"{advice}')
+                    stand_in.top.append(name)
+            made.update(param.bottom, param.top)
+        self.shapeless.update(stand_in.top)
+        return completed
+
+    def add(self, param: LayerParameter, summary: LayerSummary) -> None:
+        if not self.passes_alone(param) or self.shapeless.intersection(param.bottom):
+            self.shapeless.update(param.top)
+            return
+        try:
+            self.assembly.add(param)
+        except Exception as error:  # a Python layer may raise anything
+            if not isinstance(error, CaffeError) and param.type != "Python":
+                raise
+            self.report.problems.append(
+                str(error if isinstance(error, CaffeError) else Layer(param).error(repr(error)))
+            )
+            self.shapeless.update(param.top)
+            return
+        self.shapeless.difference_update(param.top)
+        layer, bottoms, tops = self.assembly.nodes[-1]
+        bottom, top = ([self.assembly.blobs[number] for number in side] for side in (bottoms, tops))
+        summary.shapes, summary.flops = [blob.shape for blob in top], _flops(layer, bottom, top)
+        self.built.append((summary, layer))
+
+    def passes_alone(self, param: LayerParameter) -> bool:
+        """The checks that need no shapes."""
+        problems = [str(Layer(param).error(problem)) for problem in formats.unsupported_fields(param)]
+        try:
+            if param.type not in registry.creators:
+                registry.create_layer(param)
+            elif param.type == "Python" and not self.assembly.allow_python_layers:
+                python.without_importing(param)
+        except CaffeError as error:
+            if param.type != "Python":
+                problems.append(str(error))
+            else:
+                module = param.python_param.module
+                self.report.notes.append(f'layer "{param.name}" was not checked, since it would import "{module}"')
+            self.report.problems += problems
+            return False
+        self.report.problems += problems
+        return not problems
+
+    def check_weights(self, stored: list[formats.StoredLayer]) -> None:
+        layers = checkpoint.by_name([layer for _, layer in self.built])
+        given = {entry.name: entry for entry in stored}
+        for name, layer in layers.items():
+            try:
+                if name in given and given[name].blobs:
+                    checkpoint.load([layer], [given[name]])
+                elif name in given and layer.blobs and given[name].indices is None:
+                    raise layer.error(f"expected {len(layer.blobs)} weight blob(s), found 0")
+            except CaffeError as error:
+                self.report.problems.append(str(error))
+        ours = {layer.name for layer in self.report.layers}
+        missing = [name for name, layer in reversed(layers.items()) if layer.blobs and name not in given]
+        unused = [entry.name for entry in stored if entry.blobs and entry.name not in ours]
+        if missing and not any(entry.blobs and entry.name in ours for entry in stored):
+            self.report.problems.append("the weights match no layer of this net")
+        elif missing:
+            self.report.notes.append(f"the weights have nothing for {', '.join(missing)}")
+        if unused:
+            self.report.notes.append(f"the net has no layer for the weights of {', '.join(unused)}")
+
+
+def _distinct_count(blobs: Sequence[Blob]) -> int:
+    """Values that blobs share count once."""
+    return sum({blob._storage: blob.count for blob in blobs}.values())
+
+
+def _flops(layer: Layer, bottom: Sequence[Blob], top: Sequence[Blob]) -> int:
+    if not layer.blobs or not layer.blobs[0].count:
+        return 0
+    weights = layer.blobs[0]
+    if layer.type in _RECURRENT:
+        return 2 * math.prod(bottom[0].shape[:2]) * sum(blob.count for blob in layer.blobs if blob.num_axes > 1)
+    if layer.type == "Local":  # each weight serves one pixel
+        return 2 * top[0].shape[0] * weights.count
+    if layer.type == "InnerProduct":
+        return 2 * top[0].count * weights.count // top[0].shape[-1]
+    if "convolution" in layer.type.lower():
+        many = bottom if "deconvolution" in layer.type.lower() else top
+        return 2 * sum(blob.count for blob in many) * weights.count // weights.shape[0]
+    return 0

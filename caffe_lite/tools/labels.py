@@ -1,0 +1,122 @@
+"""The names of classes, from the files that models come with."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from caffe_lite import formats
+from caffe_lite.errors import CaffeError
+from caffe_lite.files import PathLike
+from caffe_lite.formats.prototxt import parse_prototxt
+from caffe_lite.proto.caffe_pb2 import LabelMap
+
+Labels = dict[int, str]
+
+_GAP = r"(?:\s*[:,;=|\t]\s*|[.)]?\s+)"
+_INDEX_FIRST = re.compile(rf'"?(?P<index>\d{{1,9}})"?{_GAP}(?P<name>\S.*)')
+_INDEX_LAST = re.compile(r'(?P<name>.*[^\s:,;=])[\s:,;=]{1,20}"?(?P<index>\d{1,9})"?')
+_SYNSET = re.compile(rf"n\d{{8}}{_GAP}(?=\S)")
+_LABEL_MAP = re.compile(r"^\s*item\s*:?\s*\{", re.MULTILINE)
+_QUOTED = re.compile(r"""(["'])(.*)\1,?""")
+
+
+def read_labels(path: PathLike, classes: int | None = None, background: int | None = None) -> Labels:
+    """Names by class number, from one name a line, numbered or synset lines, JSON, a Python literal or a labelmap.
+
+    With the number of `classes`, a file that does not fit is refused. It may leave out the `background` class.
+    """
+    lines = formats.read_lines(path)
+    try:
+        parsed = _parse([line.strip() for line in lines])
+        if not parsed:
+            raise CaffeError("there are no labels in it")
+        if isinstance(parsed, dict):
+            labels = _by_number(parsed, classes, background)
+        else:
+            labels = _in_order(parsed, classes, background)
+    except CaffeError as error:
+        raise CaffeError(f"{path}: {error}") from None
+    return {index: _tidy(name) for index, name in labels.items() if name}
+
+
+def _parse(lines: list[str]) -> Labels | list[str]:
+    text = "\n".join(lines).strip()
+    if _LABEL_MAP.search(text):
+        items = parse_prototxt("\n".join(lines) + "\n", LabelMap()).item
+        return _unique((item.label, item.display_name or item.name) for item in items)
+    if text.startswith(("{", "[")):
+        for read in json.loads, ast.literal_eval:
+            try:
+                return _from_literal(read(text))
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+        if not re.match(r"\[[^\"'\n]*\]\n", text):  # a first name such as [blank]
+            raise CaffeError("it starts like JSON, but is not a list or a table of names")
+    filled = [line for line in lines if line.strip(",;")]
+    return _numbered(filled) or _numbered(filled[1:], after_heading=True) or lines
+
+
+def _from_literal(value: Any) -> Labels | list[str]:
+    if isinstance(value, dict) and len(value) == 1 and isinstance(inner := next(iter(value.values())), dict | list):
+        value = value if str(next(iter(value))).isdecimal() else inner  # such as {"labels": [...]}
+    if isinstance(value, list | tuple):
+        return [_literal_name(item) for item in value]
+    if not isinstance(value, dict):
+        raise TypeError
+    if all(isinstance(item, int) for item in value.values()):
+        return _unique((index, str(name)) for name, index in value.items())
+    return _unique((int(index), _literal_name(item)) for index, item in value.items())
+
+
+def _literal_name(item: Any) -> str:
+    item = item[-1] if item and isinstance(item, list | tuple) else item  # such as ["n01440764", "tench"]
+    if not isinstance(item, str | int | float):
+        raise TypeError
+    return str(item)
+
+
+def _numbered(lines: Sequence[str], after_heading: bool = False) -> Labels | None:
+    """None unless the numbers look like those of classes, and not like parts of names such as "30 km/h"."""
+    for pattern in _INDEX_FIRST, _INDEX_LAST:
+        matches = [match for line in lines if (match := pattern.fullmatch(line))]
+        numbers, names = [int(match["index"]) for match in matches], {match["name"] for match in matches}
+        all_match = len(matches) == len(lines) > after_heading
+        if all_match and min(numbers) <= 1 and max(numbers) < 2 * len(lines) and 2 * len(names) > len(lines):
+            return _unique(zip(numbers, (match["name"] for match in matches)))
+    return None
+
+
+def _unique(pairs: Iterable[tuple[int, str]]) -> Labels:
+    labels: Labels = {}
+    for index, name in pairs:
+        if labels.setdefault(index, name) != name:
+            raise CaffeError(f'class {index} is both "{labels[index]}" and "{name}"')
+    return labels
+
+
+def _by_number(labels: Labels, classes: int | None, background: int | None) -> Labels:
+    if classes is None or (min(labels) >= 0 and max(labels) < classes):
+        return labels
+    if background is None and len(labels) == classes == max(labels) and min(labels) == 1:
+        return {index - 1: name for index, name in labels.items()}
+    raise CaffeError(f"the labels are numbered {min(labels)} to {max(labels)}, but the net has {classes} classes")
+
+
+def _in_order(names: list[str], classes: int | None, background: int | None) -> Labels:
+    if len(names) != classes:  # otherwise a blank line is a class without a name
+        names = [name for name in names if name]
+    if background is not None and len(names) + 1 == classes:
+        names.insert(background, "background")
+    if classes not in (None, len(names)):
+        raise CaffeError(f"expected a label for each of the net's {classes} classes, found {len(names)}")
+    return dict(enumerate(names))
+
+
+def _tidy(name: str) -> str:
+    """Without a WordNet number in front, or quotes around it."""
+    if synset := _SYNSET.match(name):
+        name = name[synset.end() :]
+    quoted = _QUOTED.fullmatch(name)
+    return quoted[2].replace('""', '"') if quoted else name
