@@ -24,7 +24,7 @@ def opencl_ops() -> type[Ops]:
 
 class _Failure(NamedTuple):
     device: object
-    count: int  # of the bottoms' values. Fewer may fit, so they get another try.
+    size: int  # the bottoms' values. Fewer may fit, so they get another try.
     reason: str
 
 
@@ -60,7 +60,7 @@ class ACLOperator(KernelLayer):
     def failure(self, bottom: Blobs) -> str | None:
         """How the device failed this layer before, if it would again."""
         failure = self._failure
-        if failure and failure.device is current_device() and sum(blob.count for blob in bottom) >= failure.count:
+        if failure and failure.device is current_device() and sum(blob.count for blob in bottom) >= failure.size:
             return failure.reason
         return None
 

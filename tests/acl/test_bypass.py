@@ -135,11 +135,13 @@ def test_a_failure_moves_layers_to_the_cpu_with_one_warning(net, schedule_cache,
 
 
 def test_a_smaller_input_gets_another_try(net, on_cpu, monkeypatch):
+    net.blobs["data"].reshape(2, 3, 8, 8)
     with acl.flags(mode="gpu", strict=False):
         with monkeypatch.context() as broken, pytest.warns(CaffeWarning):
             broken.setattr(OpenCLOps, "inner_product", fail)
             net.forward()
-        net.blobs["data"].reshape(1, 3, 6, 6)
+        assert on_cpu(net) == "fc"
+        net.blobs["data"].reshape(1, 3, 8, 8)
         net.forward()
         assert on_cpu(net) == ""
 

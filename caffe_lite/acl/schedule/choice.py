@@ -1,5 +1,6 @@
 """From measurements of a stage to a side for each of its layers."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +10,7 @@ from caffe_lite.layer import Placement
 from caffe_lite.plan.graph import Segment
 
 _CLEARLY = 0.96  # a rival must take less than this share of the time, so that noise alone never moves a layer
+_WORTH_A_WORD = 0.1  # seconds a pass; measuring takes some dozens of them
 
 
 def winner(seconds: Sequence[float]) -> int:
@@ -25,6 +27,8 @@ def choose(trial: Trial) -> list[Placement]:
     segment, allowed = trial.stage.segment, trial.conditions.sides
     candidates = [("cpu",) * len(allowed), allowed]
     runnables, fusions = zip(*map(trial.prepare, candidates))
+    if runnables[0].seconds() > _WORTH_A_WORD:
+        logging.getLogger("caffe_lite").warning("caffe_lite: measuring where each layer runs fastest")
     totals = race(runnables)
     group_of = _fused_groups(segment, allowed, fusions)
     cpu, device = (_group_seconds(segment, group_of, runnable, total) for runnable, total in zip(runnables, totals))
@@ -35,7 +39,7 @@ def choose(trial: Trial) -> list[Placement]:
         candidates.append(mixed)
         totals = race([*runnables, trial.prepare(mixed)[0]])
     times = [
-        f"{1e3 * total:.3g} ms {where}"
+        f"{1e3 * total:.2f} ms {where}"
         for total, where in zip(totals, ("on the CPU", "on OpenCL", "split between them"))
     ]
     return [Placement(side, f"measured: {', '.join(times)}") for side in candidates[winner(totals)]]

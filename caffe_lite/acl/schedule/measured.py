@@ -19,11 +19,11 @@ _SIMILAR = 4  # inputs with up to this many times more or fewer values share a p
 
 
 class _Known(NamedTuple):
-    count: int
+    size: int  # the values in the inputs
     placements: list[Placement]
 
     def distance(self, count: int) -> float:
-        return max(count / self.count, self.count / count)
+        return max(count / self.size, self.size / count)
 
 
 class MeasuredSchedule:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from statistics import median
 from typing import TypeVar
 
 from caffe_lite.acl.stopwatch import Span, Stopwatch
@@ -14,8 +13,9 @@ from caffe_lite.plan.tracer import Conditions, Tracer
 
 Sample = TypeVar("Sample")
 
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 15
+_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 15
 _PATIENCE = 0.4  # seconds for one comparison, after which the fewest rounds will do
+_LONG_PASS = 0.05  # seconds
 
 
 def _rounds(measure: Callable[[], Sample], patience: float = _PATIENCE) -> list[Sample]:
@@ -39,28 +39,30 @@ class Runnable:
         return [self.program.workspace.arena.at_least(self.program.arena_count), *self._bound]
 
     def seconds(self) -> float:
-        """One whole pass, run straight after another, as passes in use are."""
+        """One whole pass. A short one is run twice, since it would feel cold caches and sleeping threads."""
         blocks = self._blocks()
         for _ in range(2):
             start = time.perf_counter()
             for runner in self.program.runners:
                 runner(blocks)
-        return time.perf_counter() - start
+            if (seconds := time.perf_counter() - start) > _LONG_PASS:
+                break
+        return seconds
 
     def steps(self, patience: float = _PATIENCE) -> list[Span]:
-        """Each step with its median time."""
+        """Each step with its best time."""
 
         def measure() -> list[Span]:
             self.stopwatch(self._blocks())
             return self.stopwatch.spans
 
         runs = _rounds(measure, patience)
-        return [spans[0]._replace(seconds=median(span.seconds for span in spans)) for spans in zip(*runs)]
+        return [spans[0]._replace(seconds=min(span.seconds for span in spans)) for spans in zip(*runs)]
 
 
 def race(runnables: Sequence[Runnable]) -> list[float]:
-    """The time of a pass of each. They take turns, so that a busy moment slows them alike."""
-    return [median(times) for times in zip(*_rounds(lambda: [runnable.seconds() for runnable in runnables]))]
+    """The best time of a pass of each: a busy machine only ever adds time. They take turns, so it treats them alike."""
+    return [min(times) for times in zip(*_rounds(lambda: [runnable.seconds() for runnable in runnables]))]
 
 
 class Trial:
