@@ -23,9 +23,7 @@ def _pack(array: np.ndarray, lanes: int) -> np.ndarray:
     return packed
 
 
-def depthwise(
-    ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor
-) -> tuple[str, Launch]:
+def depthwise(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> Launch:
     (n, channels, out_height, out_width), (_, inputs, height, width) = out.shape, x.shape
     if channels > inputs:  # several outputs for each input: repeat the inputs
         repeated = ops.empty((n, inputs, channels // inputs, height, width), (0, 3, 4, 1, 2))
@@ -41,4 +39,4 @@ def depthwise(
         "depthwise", lanes=lanes, strip=_STRIP, kernel=window.kernel, stride=window.stride[1], dilation=window.dilation
     )
     cost = 6 * out_width * channels * window.kernel[0] * window.kernel[1]
-    return "depthwise", Launch(kernel, n * out_height, cost, arguments)
+    return Launch(kernel, n * out_height, cost, arguments)

@@ -1,11 +1,14 @@
 """Convolution as a plain matrix product over runs of inputs: pointwise, direct and first-layer."""
 
+import numpy as np
+
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.packing import output_arguments, panel_count, panels_of
+from caffe_lite.cpu.packing import output_arguments, panel_count, panels_of, to_bfloat16
 from caffe_lite.cpu.recording import Launch
 from caffe_lite.cpu.target import Tile, target
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.base import CHANNELS_LAST
+from caffe_lite.ops.formula import Term
 from caffe_lite.weights import Weights
 
 _FEW_CHANNELS = 4  # up to this many, planes are read where they lie instead of being interleaved first
@@ -17,11 +20,14 @@ def stores_half(ops: Ops, tile: Tile, rows: int) -> bool:
     return ops.program.precision == "bfloat16" and rows <= _HALF_BELOW_PIXELS and tile.vectors % 2 == 0
 
 
-def direct(
-    ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor
-) -> tuple[str, Launch]:
+def direct(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> Launch:
     (n, channels, out_height, out_width), inputs, (kh, kw) = out.shape, weights.shape[1], window.kernel
     groups, (sh, sw), (dh, dw) = x.shape[1] // inputs, window.stride, window.dilation
+    dot = target().bfloat16_dot if ops.program.precision == "bfloat16" else ""
+    if dot and groups == 1 and inputs % 2 == 0 and min(inputs // 2, channels) >= target().lanes:
+        x, weights, inputs = *_paired(ops, x, weights), inputs // 2
+    else:
+        dot = ""
     planar = x.shape[1] <= _FEW_CHANNELS and x.strides[3] == 1 and not x.pitch
     if not window.stays_inside(*x.shape[2:], out_height, out_width):
         padded = (*x.shape[:2], *window.reach(out_height, out_width))
@@ -36,7 +42,7 @@ def direct(
         runs, depth = runs[::kw], depth * kw
 
     pixels, steps, tile = n * out_height * out_width, inputs * kh * kw, target().tile_for(channels // groups)
-    half = stores_half(ops, tile, pixels)
+    half = not dot and stores_half(ops, tile, pixels)
     panels = panel_count(channels // groups, tile)
     block, band, by_band = _blocking(tile, pixels, steps, x.count, groups * panels, ops.program.threads)
     arguments = output_arguments(ops, epilogue, out) | {
@@ -45,11 +51,25 @@ def direct(
         "groups": groups, "panels": panels, "band": band, "block": block, "by_band": by_band, "pixels": pixels,
         "out_height": out_height, "out_width": out_width, "depth": depth, "run_count": len(runs), "runs": runs,
     }  # fmt: skip
-    kernel = load_kernel("convolution", lanes=tile.lanes, vectors=tile.vectors, heights=tile.heights, half=half)
+    kernel = load_kernel(
+        "convolution", lanes=tile.lanes, vectors=tile.vectors, heights=tile.heights, half=half, dot=dot
+    )
     items = -(-pixels // block) * -(-groups * panels // band)
     cost = 2 * block * band * tile.vectors * target().lanes * (steps + 8)
     label = "first-layer" if planar else "pointwise" if kh == kw == 1 else "direct"
-    return label, Launch(kernel, items, cost, arguments, scratch=2 * block)
+    return Launch(kernel, items, cost, arguments, 2 * block, label)
+
+
+def _paired(ops: Ops, x: Tensor, weights: Weights) -> tuple[Tensor, Weights]:
+    """Half as many channels, whose words hold two bfloat16: one from each half of the true channels."""
+    count = x.shape[1] // 2
+    pairs = ops.empty((x.shape[0], count, *x.shape[2:]), CHANNELS_LAST)
+    ops.map(lambda low, high: Term("pair", low, high), x.narrow(1, 0, count), x.narrow(1, count, count), out=pairs)
+
+    def pair_up(w: np.ndarray) -> np.ndarray:
+        return to_bfloat16(np.stack([w[:, :count], w[:, count:]], axis=-1), lanes=1).reshape(w[:, :count].shape)
+
+    return pairs, weights.rearranged("paired", pair_up)
 
 
 def _blocking(

@@ -6,7 +6,7 @@ import numpy as np
 
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.recording import Launch, run_now
-from caffe_lite.cpu.target import Tile
+from caffe_lite.cpu.target import Tile, target
 from caffe_lite.memory import LINE, aligned_empty
 from caffe_lite.ops import Epilogue, Ops, Tensor
 from caffe_lite.weights import Weights
@@ -59,6 +59,18 @@ def panels_of(weights: Weights, groups: int, tile: Tile, by_input: bool, half: b
         return packed
 
     return weights.derive(("panels", groups, tile, by_input, half), pack)
+
+
+def transpose(source: np.ndarray, into: np.ndarray) -> np.ndarray:
+    """For matrices with dense rows, and at least a vector each way."""
+    (rows, columns), band = source.shape, 4 * LINE
+    arguments = {
+        "x": source, "x_pitch": source.strides[0] // 4, "y": into, "y_pitch": into.strides[0] // 4,
+        "rows": rows, "columns": columns,
+    }  # fmt: skip
+    kernel = load_kernel("transpose", lanes=min(target().lanes, 8), band=band)
+    run_now(Launch(kernel, -(-rows // band), 16 * band * columns, arguments))
+    return into
 
 
 def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:

@@ -24,6 +24,7 @@ class Launch(NamedTuple):
     cost: float  # of one item
     arguments: dict[str, Any]  # tensors, arrays, integers and floats; a list of them for a Table
     scratch: int = 0  # floats for each thread
+    label: str = ""  # the algorithm, if the kernel's name does not say it
 
     def words(self) -> list[Any]:
         if len(self.arguments) != len(self.kernel.parameters):

@@ -11,6 +11,12 @@ from caffe_lite.ops.tensor import Tensor, merge_axes
 
 # The most values that an item takes from its row. A transposing row must stay in the cache for the rows after it.
 _PIECE, _STRIDED_PIECE = 4096, 256
+_WORTH_AN_ITEM = 128  # values; finding an item's place takes a few divisions
+
+
+def _first_of_at_least(loops: list[tuple[int, ...]], size: int) -> int:
+    """The innermost loop that is this long, or else the longest."""
+    return max(range(len(loops)), key=lambda index: min(loops[index][0], size))
 
 
 def strided_launch(
@@ -26,8 +32,8 @@ def strided_launch(
     sizes, strides = merge_axes(out.shape, [operand.strides for operand in operands], out.order)
     loops = [(size, *steps) for size, *steps in zip(sizes, *strides)][::-1]
     loops += [(1,) * (len(operands) + 1)] * (2 - len(loops))
-    # Vectors run along the innermost axis, unless it is so short that gathering along the next is faster.
-    length, *steps = loops.pop(1 if loops[0][0] < 4 and loops[1][0] > loops[0][0] else 0)
+    length, *steps = loops.pop(_first_of_at_least(loops, 4))  # the vectors' axis
+    loops.insert(0, loops.pop(_first_of_at_least(loops, _WORTH_AN_ITEM // length)))  # the rows'
     accesses = tuple("dense" if step == 1 else "strided" if step else "repeated" for step in steps)
     if "strided" in accesses:
         piece, cost = min(piece, _STRIDED_PIECE), cost + 16

@@ -27,6 +27,11 @@ class Target(NamedTuple):
     registers: int
     cache_floats: int  # in one core's level 2 cache
 
+    @property
+    def bfloat16_dot(self) -> str:
+        """The function that multiplies pairs of bfloat16, where that beats float32. On cores with AMX it does not."""
+        return "dot" if "+avx512bf16" in self.features and "+amx-bf16" not in self.features else ""
+
     def lanes_for(self, channels: int) -> int:
         """The widest vector that the channels fill."""
         return min(self.lanes, 1 << channels.bit_length() - 1)
@@ -46,6 +51,7 @@ class Target(NamedTuple):
     def machine(self) -> llvm.TargetMachine:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
+        llvm.initialize_native_asmparser()
         architecture = llvm.Target.from_triple(llvm.get_process_triple())
         reloc = "static" if architecture.name.startswith("x86") else "default"
         return architecture.create_target_machine(self.name, self.features, 3, reloc, "jitdefault", jit=True)

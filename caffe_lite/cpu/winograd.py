@@ -1,4 +1,6 @@
-"""Winograd convolution for 3x3 and 5x5 kernels, and the cost model that says when it pays."""
+"""Winograd convolution for kernels from 2x2 to 7x7, and the cost model that says when it pays."""
+
+import math
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.winograd import transforms
 from caffe_lite.weights import Weights
 
-_TILE_SIDES = {3: (2, 4, 5, 6), 5: (2, 4)}
+_TILE_SIDES = {2: (3, 5), 3: (2, 4, 5, 6), 4: (3, 4), 5: (2, 4), 6: (3,), 7: (2,)}  # by the kernel's side
+_FEWEST_CHANNELS = 8
 
 # The cost model, in the time of one vector multiply-add.
-_TRANSFORM = 14  # one position of one vector, either way
+_TRANSFORM = 8  # one position of one vector, either way
 _FETCH = 1.8  # a float of weights from memory, which can overlap with arithmetic
 
 
@@ -23,23 +26,26 @@ def _tile_count(shape: tuple[int, ...], side: int) -> int:
     return shape[0] * -(-shape[2] // side) * -(-shape[3] // side)
 
 
-def best_side(inputs: int, window: Window, out_shape: tuple[int, ...]) -> int:
-    """The side of the output tile that should be fastest, or 0 if the direct method should."""
-    (n, outputs, height, width), (kernel, kernel_width), lanes = out_shape, window.kernel, target().lanes
-    if kernel != kernel_width or window.stride != (1, 1) or window.dilation != (1, 1) or min(inputs, outputs) < lanes:
-        return 0
+def _product_cost(rows: int, steps: int, outputs: int) -> float:
     tile = target().tile_for(outputs)
-    weight_count = inputs * panel_count(outputs, tile) * tile.width
+    arithmetic = max(rows, tile.heights[-1]) / tile.lanes
+    return steps * panel_count(outputs, tile) * tile.width * (max(arithmetic, _FETCH) + 0.3 * min(arithmetic, _FETCH))
 
-    def product(rows: int, positions: int) -> float:
-        arithmetic, fetching = max(rows, tile.heights[-1]) / lanes, _FETCH
-        return positions * weight_count * (max(arithmetic, fetching) + 0.3 * min(arithmetic, fetching))
 
-    costs = {0: product(n * height * width, kernel**2)}
-    for side in _TILE_SIDES.get(kernel, ()):
+def direct_cost(inputs: int, kernel: int, out_shape: tuple[int, ...]) -> float:
+    return _product_cost(_tile_count(out_shape, 1), inputs * kernel**2, out_shape[1])
+
+
+def best_side(inputs: int, kernel: int, out_shape: tuple[int, ...]) -> tuple[float, int]:
+    """The cost of the output tile that should be fastest, and its side."""
+    outputs, options = out_shape[1], [(math.inf, 0)]
+    for side in _TILE_SIDES.get(kernel, ()) if min(inputs, outputs) >= _FEWEST_CHANNELS else ():
         tiles, positions = _tile_count(out_shape, side), (side + kernel - 1) ** 2
-        costs[side] = product(tiles, positions) + tiles * positions * _TRANSFORM * (inputs + outputs) / lanes
-    return min(costs, key=lambda side: costs[side])
+        vectors = sum(-(-count // target().lanes_for(count)) for count in (inputs, outputs))
+        options.append(
+            (_product_cost(tiles, positions * inputs, outputs) + tiles * positions * vectors * _TRANSFORM, side)
+        )
+    return min(options)
 
 
 def _transform_weights(array: np.ndarray, side: int, tile: Tile, band: int, half: bool) -> np.ndarray:
@@ -91,13 +97,16 @@ def winograd(
         "weights": weights.derive(key, lambda array: _transform_weights(array, side, tile, band, half)),
     }  # fmt: skip
     kernel = load_kernel(
-        "winograd", lanes=tile.lanes, vector_count=tile.vectors, heights=tile.heights, half=half,
+        "winograd", lanes=tile.lanes, input_lanes=target().lanes_for(inputs), vector_count=tile.vectors, heights=tile.heights, half=half,
         forward=matrices.input, inverse=matrices.output,
     )  # fmt: skip
     bands, block_cost = -(-panels // band), 2 * block * positions * (inputs + _TRANSFORM) * (channels + _TRANSFORM)
+    label = f"winograd F({side},{window.kernel[0]})"
     if fused:
-        return [Launch(kernel, blocks, block_cost, arguments, positions * (input_step + product_step))]
+        return [Launch(kernel, blocks, block_cost, arguments, positions * (input_step + product_step), label)]
     return [
-        Launch(kernel, tiles, 2 * _TRANSFORM * positions * inputs, arguments | {"multiplies": 0}),
-        Launch(kernel, blocks * bands, block_cost / bands, arguments | {"transforms": 0}, positions * product_step),
+        Launch(kernel, tiles, 2 * _TRANSFORM * positions * inputs, arguments | {"multiplies": 0}, 0, label),
+        Launch(
+            kernel, blocks * bands, block_cost / bands, arguments | {"transforms": 0}, positions * product_step, label
+        ),
     ]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support import assert_close, layer, make_net, run_layer, source
 
 import caffe_lite as caffe
+from caffe_lite.cpu.target import Target, target
 
 # The input's shape, then outputs, kernel, stride, pad, dilation and groups. Channel counts hit every vector tail.
 CASES = {
@@ -15,6 +16,9 @@ CASES = {
     "strided pointwise": ((1, 24, 9, 8), 24, 1, 2, 0, 1, 1),
     "first layer": ((2, 3, 23, 19), 32, 7, 2, 3, 1, 1),
     "grey first layer": ((1, 1, 12, 12), 5, 5, 1, 0, 1, 1),
+    "stride folded into channels": ((1, 3, 83, 91), 64, 7, 2, 3, 1, 1),
+    "stride folded from a map": ((1, 40, 41, 44), 96, 3, 2, 1, 1, 1),
+    "7x7": ((1, 32, 16, 16), 32, 7, 1, 3, 1, 1),
     "one output": ((1, 12, 6, 7), 1, 3, 1, 1, 1, 1),
     "direct": ((1, 20, 11, 13), 35, 3, 2, 1, 1, 1),
     "dilated": ((1, 16, 9, 9), 16, 3, 1, 4, 4, 1),
@@ -91,7 +95,7 @@ def test_deconvolution(backend, rng, channels, outputs, groups):
     assert_close(y, formulas.deconvolve(x, w, groups, (2, 2), (1, 1), (1, 1)) + bias[:, None, None])
 
 
-@pytest.mark.parametrize("rows, inputs, outputs", [(1, 100, 13), (3, 64, 7), (9, 300, 70), (5, 3, 2), (1, 2048, 1100)])
+@pytest.mark.parametrize("rows, inputs, outputs", [(1, 100, 13), (3, 64, 7), (9, 300, 70), (5, 3, 2), (1, 7700, 1101)])
 def test_inner_product(backend, rng, rows, inputs, outputs):
     x, w, bias = np.maximum(draw(rng, rows, inputs), 0), draw(rng, outputs, inputs), draw(rng, outputs)
     y = run_layer("InnerProduct", x, weights=[w, bias], inner_product_param={"num_output": outputs}, on=backend)
@@ -108,3 +112,17 @@ def test_bfloat16_is_used_on_request_only(rng, shape, kernel):
     assert 1e-4 < np.abs(net.forward(x=x)["y"] - want).max() / np.abs(want).max() < 1e-2
     caffe.set_precision("float32")
     assert_close(net.forward()["y"], want)
+
+
+@pytest.mark.parametrize("kernel, stride", [(1, 1), (3, 3)])
+def test_bfloat16_dot_products(rng, monkeypatch, kernel, stride):
+    """With the instruction if the processor has it, and else with its definition."""
+    monkeypatch.setattr(Target, "bfloat16_dot", "dot" if "+avx512bf16" in target().features else "portable_dot")
+    x, w = draw(rng, 2, 38, 9, 9), draw(rng, 40, 38, kernel, kernel)
+    param = convolution_param(40, kernel, stride, kernel // 2, 1, 1) | {"bias_term": False}
+    caffe.set_precision("bfloat16")
+    x16, w16 = (
+        ((a.view(np.int32) + 0x7FFF + (a.view(np.int32) >> 16 & 1)) & -0x10000).view(np.float32) for a in (x, w)
+    )
+    y = run_layer("Convolution", x, weights=[w], convolution_param=param, on="cpu")
+    assert_close(y, formulas.convolve(x16, w16, (stride,) * 2, (kernel // 2,) * 2))

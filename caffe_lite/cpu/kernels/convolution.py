@@ -10,7 +10,7 @@ from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, nex
 from caffe_lite.cpu.kernels.support.vector import WORD, Int, Pointer, at, generated, loop, smaller
 
 
-def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool) -> Body:
+def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: str) -> Body:
     width, tallest = lanes * vectors, heights[0]
     step_words = width // 2 if half else width
 
@@ -29,7 +29,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool) -> Bod
         def tile(height: int) -> None:
             rows = [smaller(done + r, count - 1) if height == heights[-1] else done + r for r in range(height)]
             windows = [x + scratch.to(WORD)[row] for row in rows]
-            sums, reader = zero_sums(height, vectors, lanes), PanelReader(*weights, half)
+            sums, reader = zero_sums(height, vectors, lanes), PanelReader(*weights, half, dot)
             with loop(0, run_count) as run:
                 reader.accumulate(sums, windows, runs[run], runs[run] + depth)
             finish(sums, [start + row for row in rows], channels, output)

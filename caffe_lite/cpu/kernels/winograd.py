@@ -26,7 +26,15 @@ from caffe_lite.cpu.kernels.support.vector import (
 )
 
 
-def build(lanes: int, vector_count: int, heights: Sequence[int], half: bool, forward: Matrix, inverse: Matrix) -> Body:
+def build(
+    lanes: int,
+    input_lanes: int,
+    vector_count: int,
+    heights: Sequence[int],
+    half: bool,
+    forward: Matrix,
+    inverse: Matrix,
+) -> Body:
     side, tile_side, width, tallest = len(forward), len(inverse), lanes * vector_count, heights[0]
     positions, step_words = side * side, width // 2 if half else width
 
@@ -35,19 +43,19 @@ def build(lanes: int, vector_count: int, heights: Sequence[int], half: bool, for
         source: tuple[Pointer, Int, Int, Int, Int, Pointer], image: Int, top: Int, left: Int, target: Pointer, step: Int
     ) -> None:
         x, pitch, height, map_width, inputs, zeros = source
-        addresses, halfway = local_ints(positions), local_floats(positions * lanes)
+        addresses, halfway = local_ints(positions), local_floats(positions * input_lanes)
         with loop(0, side) as i:
             row = x + ((image * height + top + i) * map_width + left) * pitch
             for j in range(side):
                 inside = (top + i >= 0) & (top + i < height) & (left + j >= 0) & (left + j < map_width)
                 addresses[i * side + j] = choose(inside, row + j * pitch, zeros).address
-        with vectors(inputs, lanes) as channel:
+        with vectors(inputs, input_lanes) as channel:
             with loop(0, side) as j:
-                column = [(addresses[j + i * side].as_pointer() + channel).load(lanes) for i in range(side)]
+                column = [(addresses[j + i * side].as_pointer() + channel).load(input_lanes) for i in range(side)]
                 for i, value in enumerate(transform(forward, column)):
-                    (halfway + (j + i * side) * lanes).store(value)
+                    (halfway + (j + i * side) * input_lanes).store(value)
             with loop(0, side) as i:
-                values = [(halfway + (i * side + j) * lanes).load(lanes) for j in range(side)]
+                values = [(halfway + (i * side + j) * input_lanes).load(input_lanes) for j in range(side)]
                 for j, value in enumerate(transform(forward, values)):
                     (target + (i * side + j) * step + channel).store(value)
 

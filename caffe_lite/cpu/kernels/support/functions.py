@@ -2,10 +2,13 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from caffe_lite.cpu.kernels.support.vector import Vector, choose
+from caffe_lite.cpu.kernels.support import halves
+from caffe_lite.cpu.kernels.support.vector import Int, Vector, choose
+
+Steps = tuple[tuple[str, tuple[int, ...]], ...]  # as in ops/formula.py
 
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in the low bits
 _LN2_HIGH = 0.693359375  # short enough for n * _LN2_HIGH to be exact
@@ -35,7 +38,7 @@ def tanh(x: Vector) -> Vector:
     return choose(x.apply("fabs") < 0.25, series, 1 - 2 / (exp(x + x) + 1))
 
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
+_OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -52,4 +55,22 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "pow": lambda x, y: x.apply("pow", y),
     "exp": exp,
     "tanh": tanh,
+    "pair": halves.pair,
 }
+
+
+def number_count(steps: Steps) -> int:
+    return sum(operation == "number" for operation, _ in steps)
+
+
+def evaluate(steps: Steps, tensors: Sequence[Vector], numbers: Sequence[Int], lanes: int) -> Vector:
+    """A traced formula. Its numbers come as the words of a launch."""
+    values: list[Any] = []
+    for operation, arguments in steps:
+        if operation == "tensor":
+            values.append(tensors[arguments[0]])
+        elif operation == "number":
+            values.append(numbers[arguments[0]].as_floats().splat(lanes))
+        else:
+            values.append(_OPERATIONS[operation](*(values[i] for i in arguments)))
+    return values[-1]

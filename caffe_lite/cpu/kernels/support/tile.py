@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from caffe_lite.cpu.kernels.support import halves
 from caffe_lite.cpu.kernels.support.vector import (
     WORD,
     Int,
@@ -32,14 +33,15 @@ def load_weights(panel: Pointer, lanes: int, vectors: int, half: bool) -> list[V
     """One step's weights. In bfloat16, two vectors share the words of one."""
     if not half:
         return [(panel + v * lanes).load(lanes) for v in range(vectors)]
-    pairs = [(panel + v * lanes).load(lanes).as_bits() for v in range(vectors // 2)]
-    return [bits.as_floats() for pair in pairs for bits in (pair << 16, pair & -(1 << 16))]
+    return [vector for v in range(vectors // 2) for vector in halves.unpair((panel + v * lanes).load(lanes))]
 
 
 class PanelReader:
     """Walks a panel of packed weights, while it fetches this tile's share of the next panel from memory."""
 
-    def __init__(self, panel: Pointer, ahead: Pointer, ahead_bytes: Int, half: bool) -> None:
+    def __init__(self, panel: Pointer, ahead: Pointer, ahead_bytes: Int, half: bool, dot: str = "") -> None:
+        """`dot` names a function in `halves`, if inputs and weights are both pairs of bfloat16."""
+        self.multiply_add = getattr(halves, dot) if dot else Vector.multiply_add
         self.panel, self.ahead = Variable(panel), Variable(ahead.address)
         self.ahead_bytes, self.half = ahead_bytes, half
 
@@ -53,7 +55,7 @@ class PanelReader:
             for row, row_sums in zip(rows, sums):
                 x = (row + k).splat(lanes)
                 for total, w in zip(row_sums, weights):
-                    total.value = x.multiply_add(w, total.value)
+                    total.value = self.multiply_add(x, w, total.value)
 
 
 def next_tile(heights: Sequence[int], left: Int, write: Callable[[int], None]) -> Int:

@@ -65,6 +65,10 @@ class Int(Value):
     __lt__, __le__ = _comparison("icmp_signed", "<"), _comparison("icmp_signed", "<=")
     __gt__, __ge__ = _comparison("icmp_signed", ">"), _comparison("icmp_signed", ">=")
 
+    def scalar(self) -> Int:
+        """A vector's first lane."""
+        return Int(builder().extract_element(self.ir, INT32(0)))
+
     def as_pointer(self) -> Pointer:
         return Pointer(builder().inttoptr(self.ir, FLOAT.as_pointer()))
 
@@ -112,8 +116,11 @@ class Vector(Value):
     def at_most(self, high: Any) -> Vector:
         return choose(self > high, Vector(self.like(high)), self)
 
-    def shuffle(self, lanes: Sequence[int]) -> Vector:
-        return Vector(builder().shuffle_vector(self.ir, self.ir, ir.VectorType(INT32, len(lanes))(list(lanes))))
+    def shuffle(self, lanes: Sequence[int], other: Vector | None = None) -> Vector:
+        """Lanes past this vector's are the other's."""
+        return Vector(
+            builder().shuffle_vector(self.ir, (other or self).ir, ir.VectorType(INT32, len(lanes))(list(lanes)))
+        )
 
     def splat(self, lanes: int) -> Vector:
         return self.shuffle([0] * lanes)

@@ -1,0 +1,38 @@
+"""LRN across channels. A window is a few unaligned loads from a pixel's zero-padded squares. An item is one pixel."""
+
+from __future__ import annotations
+
+from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Table
+from caffe_lite.cpu.kernels.support.functions import Steps, evaluate, number_count
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Vector, at, generated, loop, vectors
+
+
+def build(lanes: int, reach: int, steps: Steps, pixels: int) -> Body:
+    """`steps` make the result from a value and its window's sum. Squares are made for several `pixels` ahead,
+    since a load that spans two recent stores would wait for both."""
+
+    @generated
+    def normalise(
+        x: Pointer, pitch: Int, y: Pointer, channels: Int, count: Int, squares: Pointer, numbers: Pointer
+    ) -> None:
+        constants = [numbers[i] for i in range(number_count(steps))]
+        with loop(0, count + 1) as p:
+            for k in range(reach):
+                (squares + p * (channels + reach) + k).store(Vector.full(1, 0))
+        with loop(0, count) as p, vectors(channels, lanes) as c:
+            value = (x + p * pitch + c).load(lanes)
+            (squares + p * (channels + reach) + reach + c).store(value * value)
+        with loop(0, count) as p, vectors(channels, lanes) as c:
+            window = [(squares + p * (channels + reach) + c + k).load(lanes) for k in range(2 * reach + 1)]
+            operands = [(x + p * pitch + c).load(lanes), sum(window[1:], window[0])]
+            (y + p * channels + c).store(evaluate(steps, operands, constants, lanes))
+
+    def run(
+        first: int, last: int, scratch: Floats, x: Floats, pitch: int, y: Floats, channels: int, table: Table
+    ) -> None:
+        while first < last:
+            count = min(last - first, pixels)
+            normalise(at(x, first * pitch), pitch, at(y, first * channels), channels, count, scratch, table)
+            first += count
+
+    return run

@@ -1,0 +1,59 @@
+"""A large InnerProduct for one sample, which never reads the weights of an input that is zero.
+
+After a ReLU, that is half of them or more. Weights are (input, output), so that what is read comes in long runs, which
+the processor fetches ahead by itself. An item is a block of inputs, and makes one row of partial sums.
+"""
+
+from __future__ import annotations
+
+from caffe_lite.cpu.kernels.support.compiler import Body, Floats
+from caffe_lite.cpu.kernels.support.tile import load_weights
+from caffe_lite.cpu.kernels.support.vector import (
+    WORD,
+    Int,
+    Pointer,
+    Variable,
+    Vector,
+    at,
+    choose,
+    generated,
+    integer,
+    loop,
+    smaller,
+)
+
+_ROWS = 4  # read together
+
+
+def build(lanes: int, half: bool) -> Body:
+    """`width` is a multiple of two vectors."""
+    floats_a_word = 2 if half else 1
+
+    @generated
+    def multiply(
+        x: Pointer, start: Int, stop: Int, weights: Pointer, width: Int, sums: Pointer, scratch: Pointer
+    ) -> None:
+        listed, found = scratch.to(WORD), Variable(integer(0))
+        with loop(start, stop) as k:
+            listed[found.value] = k
+            found.value = choose(((x + k).load(1).apply("fabs") <= 0).scalar(), found.value, found.value + 1)
+        with loop(0, width, lanes) as j:
+            (sums + j).store(Vector.full(lanes, 0))
+        with loop(0, found.value, _ROWS) as i:
+            inputs = [listed[smaller(i + r, found.value - 1)] for r in range(_ROWS)]
+            factors = [choose(i + r < found.value, (x + k).splat(lanes), 0) for r, k in enumerate(inputs)]
+            rows = [weights + k * (width // floats_a_word) for k in inputs]
+            with loop(0, width // floats_a_word, 2 * lanes // floats_a_word) as j:
+                totals = load_weights(sums + j * floats_a_word, lanes, 2, half=False)
+                for factor, row in zip(factors, rows):
+                    totals = [factor.multiply_add(w, t) for w, t in zip(load_weights(row + j, lanes, 2, half), totals)]
+                for v, total in enumerate(totals):
+                    (sums + j * floats_a_word + v * lanes).store(total)
+
+    def run(
+        first: int, last: int, scratch: Floats, x: Floats, inputs: int, block: int, weights: Floats, width: int, y: Floats
+    ) -> None:  # fmt: skip
+        for item in range(first, last):
+            multiply(x, item * block, min((item + 1) * block, inputs), weights, width, at(y, item * width), scratch)
+
+    return run
