@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from caffe_lite.cpu import convolution, direct, inner_product, pooling
+from caffe_lite.cpu import chain, convolution, direct, inner_product, pooling
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.recording import Launch, Recording
 from caffe_lite.cpu.strided import strided_launch
@@ -82,6 +82,9 @@ class CpuOps(Ops):
 
     def send(self, x: Tensor, out: Tensor | None = None) -> Tensor:
         return x if out is None else self.copy(x, out)
+
+    def rewrite(self, steps: list[Step]) -> list[Step]:
+        return chain.join_steps(steps, self.program.threads)
 
     def prepare(self, steps: Sequence[Step]) -> None:
         """The program itself lays out host memory."""

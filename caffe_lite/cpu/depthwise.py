@@ -1,10 +1,12 @@
 """Convolution with one input channel a group."""
 
+import math
+
 import numpy as np
 
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.packing import output_arguments
-from caffe_lite.cpu.recording import Launch
+from caffe_lite.cpu.recording import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.memory import aligned_empty
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
@@ -30,7 +32,7 @@ def depthwise(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: E
         x = ops.reshape(ops.copy(x.unsqueeze(2), repeated), (n, channels, height, width))
     x, lanes = ops.channels_last(x), target().lanes_for(channels)
     arguments = output_arguments(ops, epilogue, out) | {
-        "x": x, "x_pitch": x.pitch, "height": height, "width": width, "zeros": aligned_empty(channels, zeroed=True),
+        "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": height, "width": width, "zeros": aligned_empty(channels, zeroed=True),
         "weights": weights.derive(("depthwise", lanes), lambda array: _pack(array, lanes)),
         "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
         "out_height": out_height, "out_width": out_width,
@@ -39,4 +41,5 @@ def depthwise(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: E
         "depthwise", lanes=lanes, strip=_STRIP, kernel=window.kernel, stride=window.stride[1], dilation=window.dilation
     )
     cost = 6 * out_width * channels * window.kernel[0] * window.kernel[1]
-    return Launch(kernel, n * out_height, cost, arguments)
+    by_rows = ByRows(window.stride[0], window.pad[0], window.extent[0], math.prod(weights.shape), {})
+    return Launch(kernel, n * out_height, cost, arguments, by_rows=by_rows)

@@ -4,7 +4,7 @@ import numpy as np
 
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.packing import output_arguments, panel_count, panels_of, to_bfloat16
-from caffe_lite.cpu.recording import Launch
+from caffe_lite.cpu.recording import ByRows, Launch
 from caffe_lite.cpu.target import Tile, target
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.base import CHANNELS_LAST
@@ -57,7 +57,9 @@ def direct(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epil
     items = -(-pixels // block) * -(-groups * panels // band)
     cost = 2 * block * band * tile.vectors * target().lanes * (steps + 8)
     label = "first-layer" if planar else "pointwise" if kh == kw == 1 else "direct"
-    return Launch(kernel, items, cost, arguments, 2 * block, label)
+    row_items = {"block": out_width, "band": groups * panels, "by_band": 0}
+    by_rows = ByRows(sh, 0, kh, channels * steps, row_items) if out_width >= 2 * tile.heights[0] else None
+    return Launch(kernel, items, cost, arguments, 2 * block, label, by_rows)
 
 
 def _paired(ops: Ops, x: Tensor, weights: Weights) -> tuple[Tensor, Weights]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import Launch
+from caffe_lite.cpu.recording import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops import Tensor, Window
 from caffe_lite.ops import formula as f
@@ -18,7 +18,7 @@ def pooling(kind: str, x: Tensor, window: Window, counted: Sequence[Pair], out: 
     n, channels, out_height, out_width = out.shape
     lanes = target().lanes_for(channels)
     arguments = {
-        "x": x, "x_pitch": x.pitch, "height": x.shape[2], "width": x.shape[3], "channels": channels,
+        "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": x.shape[2], "width": x.shape[3], "channels": channels,
         "y": out, "pitch": out.pitch, "out_height": out_height, "out_width": out_width,
         "kernel_height": window.kernel[0], "kernel_width": window.kernel[1],
         "row_stride": window.stride[0], "column_stride": window.stride[1],
@@ -28,7 +28,8 @@ def pooling(kind: str, x: Tensor, window: Window, counted: Sequence[Pair], out: 
     }  # fmt: skip
     kernel = load_kernel("pooling", lanes=lanes, vectors=4 if channels > 2 * lanes else 2, average=kind == "average")
     cost = 6 * out_width * (channels + 16) * math.prod(map(min, window.kernel, x.shape[2:]))
-    return Launch(kernel, n * out_height, cost + 1, arguments, label=f"{kind} pooling")
+    by_rows = ByRows(window.stride[0], window.pad[0], window.kernel[0], 0, {})
+    return Launch(kernel, n * out_height, cost + 1, arguments, 0, f"{kind} pooling", by_rows)
 
 
 def lrn(x: Tensor, reach: int, formula: Callable[[f.Term, f.Term], f.Term], out: Tensor) -> Launch:

@@ -18,6 +18,16 @@ _BETWEEN_INTERRUPTS = 2e9  # native code cannot see Ctrl-C, so it returns to Pyt
 _FLOAT_BITS = struct.Struct("<f")
 
 
+class ByRows(NamedTuple):
+    """How a launch from a map `x` to a map `y` can run one row of y an item. Row r reads from row r * stride - pad."""
+
+    stride: int
+    pad: int
+    extent: int  # above 1, x can be a ring of rows only if the kernel takes a `row_mask`
+    weight_count: int
+    arguments: dict[str, int]  # those that differ
+
+
 class Launch(NamedTuple):
     kernel: Kernel
     items: int
@@ -25,6 +35,7 @@ class Launch(NamedTuple):
     arguments: dict[str, Any]  # tensors, arrays, integers and floats; a list of them for a Table
     scratch: int = 0  # floats for each thread
     label: str = ""  # the algorithm, if the kernel's name does not say it
+    by_rows: ByRows | None = None
 
     def words(self) -> list[Any]:
         if len(self.arguments) != len(self.kernel.parameters):

@@ -90,6 +90,9 @@ class Ops(ABC):
     @abstractmethod
     def link(self, steps: Sequence[Step]) -> Runner: ...
 
+    def rewrite(self, steps: list[Step]) -> list[Step]:
+        return steps
+
     def record(self, label: str, launch: Any, tensors: Sequence[Tensor], flops: float = 0) -> None:
         self.program.steps.append(Step(self, label, [t.buffer for t in tensors], launch, self.program.layer, flops))
 

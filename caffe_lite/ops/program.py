@@ -16,6 +16,9 @@ Shared = TypeVar("Shared")
 
 
 class Backend(Protocol):
+    def rewrite(self, steps: list["Step"]) -> list["Step"]:
+        """A chance to merge its own among all the program's steps, before memory is laid out."""
+
     def prepare(self, steps: Sequence["Step"]) -> None:
         """Called once with all of its steps, before any is linked."""
 
@@ -33,6 +36,7 @@ class Step:
     launch: Any  # the backend's own record
     layer: int  # which layer of the net asked for it
     flops: float = 0
+    joined: tuple[int, ...] = ()  # later layers whose steps were merged into this one
 
 
 class Workspace:
@@ -58,6 +62,7 @@ class Program:
     layer: int = 0  # the layer being recorded
     bound: int = 0
     faults: list[tuple[Buffer, Callable[[], CaffeError]]] = field(default_factory=list)
+    joined: dict[int, int] = field(default_factory=dict)  # a layer -> the one whose step does its work too
     arena_count: int = 0
     runners: list[Runner] = field(default_factory=list)
 
@@ -68,6 +73,9 @@ class Program:
 
     def link(self, keep_steps: bool = False) -> None:
         """Lay out memory and make the steps runnable. A profiler keeps them, to run them one by one."""
+        for backend in dict.fromkeys(step.backend for step in self.steps):
+            self.steps = backend.rewrite(self.steps)
+        self.joined = {layer: step.layer for step in self.steps for layer in step.joined if layer != step.layer}
         spans = lifetimes([step.buffers for step in self.steps], lambda b: b.side == "cpu" and b.block == ARENA)
         for flag, _ in self.faults:
             spans[flag][1] = len(self.steps)

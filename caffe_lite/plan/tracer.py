@@ -62,7 +62,9 @@ class Tracer:
                     raise operation.layer.named(error) from None
         self.program.link(keep_steps)
         position = [operation.position for operation in self.segment.operations]
-        return Plan(self.program, self.exports, {position[a]: position[b] for a, b in self.fused.items()})
+        joined = self.program.joined
+        fused_into = {position[a]: joined.get(position[b], position[b]) for a, b in self.fused.items()}
+        return Plan(self.program, self.exports, fused_into | joined)
 
     def _record(self, index: int) -> None:
         operation, side = self.segment.operations[index], self.conditions.sides[index]

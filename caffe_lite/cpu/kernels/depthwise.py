@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from caffe_lite.cpu.kernels.support.compiler import Body, Floats
 from caffe_lite.cpu.kernels.support.tile import Output, finish, zero_sums
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, at, choose, generated, loop, smaller
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, choose, generated, loop, smaller
 
 
 def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation: tuple[int, int]) -> Body:
@@ -17,15 +17,18 @@ def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation
 
     @generated
     def convolve(
-        source: tuple[Pointer, Int, Int, Int, Pointer], top: Int, left: Int, weights: Pointer,
+        source: tuple[Pointer, Int, Int, Int, Int, Int, Pointer], top: Int, left: Int, weights: Pointer,
         pixel: Int, row_end: Int, output: Output,
     ) -> None:  # fmt: skip
-        (image, x_pitch, height, width, zeros), channels = source, output[-1]
+        (x, x_pitch, first_line, row_mask, height, width, zeros), channels = source, output[-1]
         pixels = [smaller(pixel + o, row_end - 1) for o in reversed(range(strip))]  # the true last pixel is stored last
         inside = [(left + read >= 0) & (left + read < width) for read in reads]
         inputs = []
         for line in (top + i * row_gap for i in range(rows)):
-            start, valid = image + (line * width + left) * x_pitch, (line >= 0) & (line < height)
+            start, valid = (
+                x + (((first_line + line) & row_mask) * width + left) * x_pitch,
+                (line >= 0) & (line < height),
+            )
             inputs.append([choose(valid & ok, start + read * x_pitch, zeros) for read, ok in zip(reads, inside)])
         with loop(0, channels, lanes) as block:
             channel, taps = smaller(block, channels - lanes), weights + block * (rows * columns)
@@ -41,13 +44,13 @@ def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation
             finish(sums[::-1], pixels, [channel], output)
 
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, height: int, width: int, zeros: Floats,
+        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, row_mask: int, height: int, width: int, zeros: Floats,
         weights: Floats, row_stride: int, pad_top: int, pad_left: int, out_height: int, out_width: int,
         y: Floats, pitch: int, residual: Floats, residual_pitch: int, epilogue: Floats, channels: int,
     ) -> None:  # fmt: skip
         output = y, pitch, residual, residual_pitch, epilogue, channels
         for item in range(first, last):
-            source = at(x, item // out_height * height * width * x_pitch), x_pitch, height, width, zeros
+            source = x, x_pitch, item // out_height * height, row_mask, height, width, zeros
             top, column = item % out_height * row_stride - pad_top, 0
             while column < out_width:
                 pixel = item * out_width + column

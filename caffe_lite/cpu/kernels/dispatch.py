@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from caffe_lite.cpu.kernels.support import system
 from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Ints, helper
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, generated
 
 # Words of the shared state. Those that different threads write lie on different cache lines.
 _SERIAL, _KERNEL, _ARGUMENTS, _GRAIN, _SCRATCH, _SCRATCH_BYTES, _LEADING = range(7)
@@ -19,11 +18,6 @@ _LOW = (1 << 32) - 1
 
 _SPINS, _YIELDS = 1000, 3000  # rounds of waiting before a thread starts to yield, and to sleep
 _NAP = 50  # microseconds
-
-
-@generated
-def _address(pointer: Pointer) -> Int:
-    return pointer.address
 
 
 @helper
@@ -72,13 +66,13 @@ def build() -> Body:
                 _wait(rounds)
                 rounds += 1
         elif threads > 1:
-            state[_SCRATCH], state[_SCRATCH_BYTES] = _address(scratch), scratch_bytes
+            state[_SCRATCH], state[_SCRATCH_BYTES] = system.address(scratch), scratch_bytes
             system.publish(state, _LEADING, 1)
         for index in range(first, last):
             kernel, arguments, grain = launches[5 * index], launches[5 * index + 1], launches[5 * index + 4]
             start, items = launches[5 * index + 2], launches[5 * index + 3]
             if threads == 1 or items <= grain:
-                system.run_kernel(kernel, arguments, start, start + items, _address(scratch))
+                system.run_kernel(kernel, arguments, start, start + items, system.address(scratch))
                 continue
             state[_KERNEL], state[_ARGUMENTS], state[_GRAIN], state[_DONE] = kernel, arguments, grain, 0
             for t in range(threads):

@@ -4,11 +4,32 @@ from __future__ import annotations
 
 from llvmlite import binding, ir
 
-from caffe_lite.cpu.kernels.support.vector import FLOAT, INT32, WORD, Int, Pointer, builder, call, generated, local_ints
+from caffe_lite.cpu.kernels.support.vector import (
+    FLOAT,
+    INT32,
+    WORD,
+    Int,
+    Pointer,
+    Words,
+    builder,
+    call,
+    generated,
+    local_ints,
+)
 
 _PROCESSOR = binding.get_process_triple().split("-")[0]
 _X86, _ARM = _PROCESSOR == "x86_64", _PROCESSOR in ("aarch64", "arm64")
 _VOID = ir.VoidType()
+
+
+@generated
+def address(pointer: Pointer) -> Int:
+    return pointer.address
+
+
+@generated
+def as_words(pointer: Pointer) -> Words:
+    return pointer.to(WORD)
 
 
 @generated
@@ -33,10 +54,10 @@ def replace(words: Pointer, index: Int, expected: Int, new: Int) -> Int:
 
 
 @generated
-def run_kernel(address: Int, arguments: Int, first: Int, last: Int, scratch: Int) -> None:
+def run_kernel(kernel: Int, arguments: Int, first: Int, last: Int, scratch: Int) -> None:
     kind = ir.FunctionType(_VOID, [WORD.as_pointer(), WORD, WORD, FLOAT.as_pointer()])
     values = [arguments.as_pointer().to(WORD), first, last, scratch.as_pointer()]
-    builder().call(builder().inttoptr(address.ir, kind.as_pointer()), [value.ir for value in values])
+    builder().call(builder().inttoptr(kernel.ir, kind.as_pointer()), [value.ir for value in values])
 
 
 @generated

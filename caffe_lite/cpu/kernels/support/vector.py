@@ -177,6 +177,9 @@ class Pointer(Value):
         call("llvm.prefetch.p0", ir.VoidType(), self.to(ir.IntType(8)).ir, INT32(0), INT32(4 - level), INT32(1))
 
 
+Words = Pointer  # as a result, says that it points to int64
+
+
 class Variable(Generic[Same]):
     """A value that a loop or a branch changes."""
 
@@ -262,6 +265,7 @@ def _wrap(context: Any, kind: types.Type, value: ir.Value) -> Any:
 def generated(write: Callable[..., Any]) -> Any:
     """Make a function of Int, Pointer and Vector values callable from Numba. It returns what its annotation says."""
     result = {"None": types.void, "Int": types.int64, "Pointer": types.CPointer(types.float32)}
+    result["Words"] = types.CPointer(types.int64)
     returns = result[write.__annotations__["return"]]
 
     def typing(_: Any, *kinds: types.Type) -> Any:

@@ -1,0 +1,55 @@
+"""Runs several kernels a row at a time, so that the maps between them are only a few rows in the thread's scratch.
+
+An item is a strip of the last kernel's rows. `cpu/chain.py` writes the table: a header for each stage, in the order
+below, and then the stages' own arguments.
+"""
+
+from __future__ import annotations
+
+from caffe_lite.cpu.kernels.support import system
+from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Table
+
+_KERNEL, _ARGUMENTS, _X, _Y, _STRIDE, _PAD, _EXTENT, _HEIGHT, _RING, _RING_MASK, _ROW_BYTES, _HEADER = range(12)
+
+
+def build() -> Body:
+    def run(
+        first: int, last: int, scratch: Floats, stages: int, strips: int, words: int, spare: int, table: Table
+    ) -> None:  # fmt: skip
+        own, base, final = system.as_words(scratch), system.address(scratch), stages - 1
+        for word in range(words):  # this thread's copy, whose pointers it can move; each stage's next row follows it
+            own[word] = table[word]
+        height = own[final * _HEADER + _HEIGHT]
+        for item in range(first, last):
+            image, strip = item // strips, item % strips
+            own[words + final], stop = strip * height // strips, (strip + 1) * height // strips
+            for back in range(final):
+                header = (final - back) * _HEADER
+                own[words + final - back - 1] = max(
+                    own[words + final - back] * own[header + _STRIDE] - own[header + _PAD], 0
+                )
+            stage = final
+            while own[words + final] < stop:
+                header, row = stage * _HEADER, own[words + stage]
+                top, before, arguments = (
+                    row * own[header + _STRIDE] - own[header + _PAD],
+                    header - _HEADER,
+                    own[header + _ARGUMENTS],
+                )
+                if stage:
+                    if own[words + stage - 1] < min(top + own[header + _EXTENT], own[before + _HEIGHT]):
+                        stage -= 1
+                        continue
+                    # A window wraps round its ring by itself. A single row is put where the kernel will look for it.
+                    line = image * own[before + _HEIGHT] + top
+                    shift = 0 if own[before + _RING_MASK] else -line
+                    own[arguments + own[header + _X]] = base + own[before + _RING] + shift * own[before + _ROW_BYTES]
+                line = image * own[header + _HEIGHT] + row
+                if stage < final:
+                    shift = (line & own[header + _RING_MASK]) - line
+                    own[arguments + own[header + _Y]] = base + own[header + _RING] + shift * own[header + _ROW_BYTES]
+                system.run_kernel(own[header + _KERNEL], base + 8 * arguments, line, line + 1, base + spare)
+                own[words + stage] += 1
+                stage = min(stage + 1, final)
+
+    return run
