@@ -1,5 +1,12 @@
 """Small nets for tests."""
 
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import formulas
 import numpy as np
 
 import caffe_lite as caffe
@@ -43,3 +50,34 @@ def assert_close(got, want, tolerance=2e-5):
     assert np.shape(got) == want.shape
     largest = np.abs(want[np.isfinite(want)]).max(initial=1e-6)
     np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * largest)
+
+
+def run_python(code, *arguments, **environment):
+    """Run a script in a new interpreter that can import this module, and return the finished process."""
+    paths = os.pathsep.join([str(Path(__file__).parent), str(Path(caffe.__file__).parents[1])])
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    env = os.environ | {"PYTHONPATH": paths} | {name: str(value) for name, value in environment.items()}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def small_net(channels=16, side=12):
+    """A seeded convolution, ReLU and pooling that take any input size."""
+    caffe.set_random_seed(1)
+    convolution = {"num_output": channels, "kernel_size": [1], "weight_filler": {"type": "xavier"}}
+    return make_net(
+        source("x", (1, channels, side, side)),
+        layer("Convolution", "x", "conv", convolution_param=convolution),
+        layer("ReLU", "conv", "relu"),
+        layer("Pooling", "relu", "y", pooling_param={"kernel_size": 2, "stride": 2}),
+    )
+
+
+def check_small_net(net, side=12, seed=0):
+    """Run `small_net` on random values, and compare with its formula."""
+    x = np.random.default_rng(seed).standard_normal((1, net.blobs["x"].channels, side, side), np.float32)
+    net.blobs["x"].reshape(*x.shape)
+    got = net.forward(x=x)["y"]
+    linear = np.maximum(formulas.convolve(x, net.params["conv"][0].data), 0)
+    assert_close(got, linear.reshape(1, -1, side // 2, 2, side // 2, 2).max((3, 5)))
