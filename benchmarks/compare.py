@@ -1,0 +1,121 @@
+"""Times caffe_lite beside other engines, which take turns in short rounds. Prints a Markdown table.
+
+pip install -e ".[benchmarks]"
+python benchmarks/compare.py                         the eight classifiers, in ms a pass
+python benchmarks/compare.py --measure start         ms from the first import to the first result, caches warm
+python benchmarks/compare.py --measure memory        peak resident MB
+python benchmarks/compare.py --models FOLDER...      folders with deploy.prototxt and weights.caffemodel
+"""
+
+import argparse
+import contextlib
+import json
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from engines import CAFFEMODEL, ENGINES, NEED_ONNX, ONNX, PROTOTXT
+from worker import Worker
+
+Row = dict[str, float | str]
+
+
+def agrees(got: list[np.ndarray], want: list[np.ndarray], tolerance: float) -> bool:
+    """Engines order their outputs, and a detector's rows, as they like, and may pad those with zeros."""
+
+    def values(arrays: list[np.ndarray]) -> np.ndarray:
+        joined = np.concatenate([array.ravel() for array in arrays])
+        return np.sort(np.pad(joined, (0, size - len(joined))))
+
+    size = max(sum(array.size for array in arrays) for arrays in (got, want))
+    return bool(np.linalg.norm(values(got) - values(want)) <= tolerance * np.linalg.norm(values(want)))
+
+
+def prepare(subject: str | Path, folder: Path, options: argparse.Namespace) -> tuple[np.ndarray, list[str]]:
+    """Put the model's files in the folder. Return its input and the names of its outputs."""
+    # Not at the top: workers import this module too, and their imports are timed.
+    import nets
+
+    import caffe_lite as caffe
+    from caffe_lite.tools.export import export_onnx
+
+    if isinstance(subject, Path):
+        for name in PROTOTXT, CAFFEMODEL:
+            shutil.copyfile(subject / name, folder / name)
+    else:
+        nets.write(subject, options.batch, folder / PROTOTXT, folder / CAFFEMODEL)
+    net = caffe.Net(folder / PROTOTXT, caffe.TEST, weights=folder / CAFFEMODEL)
+    x = np.random.default_rng(0).standard_normal(net.blobs[net.inputs[0]].shape, np.float32)
+    if isinstance(subject, Path) and (subject / "expected.npz").exists():  # a recorded picture suits a detector better
+        x = np.load(subject / "expected.npz")[f"in/{net.inputs[0]}"].astype(np.float32)
+    if NEED_ONNX.intersection(options.engines):
+        with contextlib.suppress(caffe.CaffeError):
+            export_onnx(net, folder / ONNX)
+    return x, net.outputs
+
+
+def measure(subject: str | Path, options: argparse.Namespace) -> Row:
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as running:
+        task = Path(scratch), *prepare(subject, Path(scratch), options), options.threads
+        workers = {engine: running.enter_context(Worker(engine, *task)) for engine in options.engines}
+        row: Row = {}
+        for engine, worker in workers.items():
+            tolerance = 0.05 if any("bfloat16" in name for name in (engine, options.engines[0])) else 1e-3
+            if worker.results is None:
+                row[engine] = "cannot run"
+            elif not agrees(worker.results, workers[options.engines[0]].results, tolerance):
+                row[engine] = "differs"
+
+        def sample(engine: str) -> float:
+            if options.measure == "forward":
+                return workers[engine].time_a_round()
+            with Worker(engine, *task) as fresh:
+                return fresh.first_run[options.measure]
+
+        timed = [engine for engine in workers if engine not in row]
+        rounds = [[sample(engine) for engine in timed] for _ in range(options.rounds)]
+        return row | dict(zip(timed, map(statistics.median, zip(*rounds))))
+
+
+def main() -> None:
+    import nets
+
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--nets", nargs="+", choices=nets.NETS, default=list(nets.NETS))
+    parser.add_argument("--models", nargs="+", type=Path)
+    peers = [name for name in ENGINES if not name.startswith("caffe_lite")]
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=["caffe_lite", *peers])
+    parser.add_argument("--measure", choices=["forward", "start", "memory"], default="forward")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--json", type=Path, help="also write the figures here, for chart.py")
+    options = parser.parse_args()
+
+    print(
+        "| Net |",
+        " | ".join(options.engines),
+        "| Ratio to the best other |\n|---|" + "--:|" * (len(options.engines) + 1),
+    )
+    rows, ratios = {}, []
+    for subject in options.models or options.nets:
+        name = getattr(subject, "name", subject)
+        rows[name] = row = measure(subject, options)
+        ours, *others = cells = [row[engine] for engine in options.engines]
+        best = min((other for other in others if isinstance(other, float)), default=None)
+        ratio = ours / best if best and isinstance(ours, float) else "none"
+        ratios += [ratio] if isinstance(ratio, float) else []
+        shown = [cell if isinstance(cell, str) else f"{cell:.3g}" if cell < 100 else f"{cell:.0f}" for cell in cells]
+        print(
+            f"| {name} |", " | ".join(shown), f"| {ratio if isinstance(ratio, str) else round(ratio, 2)} |", flush=True
+        )
+    if ratios:
+        print(f"\nGeometric mean of the ratios: {statistics.geometric_mean(ratios):.2f}")
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+"""Each engine as a function from a NumPy array to NumPy arrays, in float32, on the files in the current folder."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+PROTOTXT, CAFFEMODEL, ONNX, MNN_MODEL = "deploy.prototxt", "weights.caffemodel", "model.onnx", "model.mnn"
+
+Run = Callable[[np.ndarray], list[np.ndarray]]
+Engine = Callable[[tuple[int, ...], Sequence[str], int], Run]  # from the input's shape, output names and threads
+
+
+def _ours(mode: str, precision: str = "float32") -> Engine:
+    def load(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+        import caffe_lite as caffe
+
+        getattr(caffe, f"set_mode_{mode}")()
+        caffe.set_precision(precision)
+        caffe.set_num_threads(threads)
+        net = caffe.Net(PROTOTXT, caffe.TEST, weights=CAFFEMODEL)
+        net.blobs[net.inputs[0]].reshape(*shape)
+        return lambda x: list(net.forward(**{net.inputs[0]: x}).values())
+
+    return load
+
+
+def _opencv(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+    import cv2
+
+    cv2.setNumThreads(threads)
+    net = cv2.dnn.readNetFromCaffe(PROTOTXT, CAFFEMODEL)
+    last_layers = net.getUnconnectedOutLayersNames()
+
+    def run(x: np.ndarray) -> list[np.ndarray]:
+        net.setInput(x)
+        return list(net.forward(last_layers))
+
+    return run
+
+
+def _onnx_runtime(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(ONNX, options, ["CPUExecutionProvider"])
+    (source,) = session.get_inputs()
+    return lambda x: session.run(None, {source.name: x})
+
+
+def _openvino(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # no usage reports
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(ONNX)
+    model.reshape(list(shape))
+    compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"})
+    request = compiled.create_infer_request()
+    return lambda x: list(request.infer(x, share_inputs=True, share_outputs=True).values())
+
+
+def _mnn(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+    import MNN
+
+    if not Path(MNN_MODEL).exists():
+        arguments = ["-f", "CAFFE", "--prototxt", PROTOTXT, "--modelFile", CAFFEMODEL, "--MNNModel", MNN_MODEL]
+        subprocess.run(
+            [sys.executable, "-c", "import sys, _tools; _tools.mnnconvert(sys.argv)", *arguments], check=True
+        )
+    interpreter = MNN.Interpreter(MNN_MODEL)
+    session = interpreter.createSession({"numThread": threads, "precision": "high"})
+    source = interpreter.getSessionInput(session)
+    interpreter.resizeTensor(source, shape)
+    interpreter.resizeSession(session)
+
+    def wrap(array: np.ndarray) -> object:
+        return MNN.Tensor(array.shape, MNN.Halide_Type_Float, array, MNN.Tensor_DimensionType_Caffe)
+
+    results = [interpreter.getSessionOutput(session, name) for name in outputs]
+    copies = [wrap(np.zeros(result.getShape(), np.float32)) for result in results]
+
+    def run(x: np.ndarray) -> list[np.ndarray]:
+        source.copyFrom(wrap(x))
+        interpreter.runSession(session)
+        for result, copy in zip(results, copies):
+            result.copyToHostTensor(copy)
+        return [copy.getNumpyData() for copy in copies]
+
+    return run
+
+
+ENGINES: dict[str, Engine] = {
+    "caffe_lite": _ours("cpu"),
+    "caffe_lite bfloat16": _ours("cpu", "bfloat16"),
+    "caffe_lite OpenCL": _ours("gpu"),
+    "OpenVINO": _openvino,
+    "ONNX Runtime": _onnx_runtime,
+    "MNN": _mnn,
+    "OpenCV 4": _opencv,
+}
+NEED_ONNX = {"OpenVINO", "ONNX Runtime"}
