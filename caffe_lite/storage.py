@@ -56,7 +56,7 @@ class Storage:
     def lend(self) -> np.ndarray:
         """The values, as an array that is the base of every view made from it."""
         values = self.values()
-        loan = self._loan and self._loan()
+        loan = self._loan() if self._loan else None
         if loan is None:
             # NumPy's views skip over other arrays to reach their base, but stop at a memoryview.
             loan = np.asarray(values.data)

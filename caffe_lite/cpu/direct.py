@@ -29,7 +29,7 @@ def direct(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epil
     else:
         dot = ""
     planar = x.shape[1] <= _FEW_CHANNELS and x.strides[3] == 1 and not x.pitch
-    if not window.stays_inside(*x.shape[2:], out_height, out_width):
+    if not window.stays_inside(x.shape[2], x.shape[3], out_height, out_width):
         padded = (*x.shape[:2], *window.reach(out_height, out_width))
         x = ops.pad(x, (0, 0, *window.pad), padded, range(4) if planar else CHANNELS_LAST)
     elif not planar and x.strides[1] != 1:

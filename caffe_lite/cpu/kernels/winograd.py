@@ -46,18 +46,18 @@ def build(
         addresses, halfway = local_ints(positions), local_floats(positions * input_lanes)
         with loop(0, side) as i:
             row = x + ((image * height + top + i) * map_width + left) * pitch
-            for j in range(side):
-                inside = (top + i >= 0) & (top + i < height) & (left + j >= 0) & (left + j < map_width)
-                addresses[i * side + j] = choose(inside, row + j * pitch, zeros).address
+            for k in range(side):
+                inside = (top + i >= 0) & (top + i < height) & (left + k >= 0) & (left + k < map_width)
+                addresses[i * side + k] = choose(inside, row + k * pitch, zeros).address
         with vectors(inputs, input_lanes) as channel:
             with loop(0, side) as j:
                 column = [(addresses[j + i * side].as_pointer() + channel).load(input_lanes) for i in range(side)]
-                for i, value in enumerate(transform(forward, column)):
-                    (halfway + (j + i * side) * input_lanes).store(value)
+                for k, value in enumerate(transform(forward, column)):
+                    (halfway + (j + k * side) * input_lanes).store(value)
             with loop(0, side) as i:
                 values = [(halfway + (i * side + j) * input_lanes).load(input_lanes) for j in range(side)]
-                for j, value in enumerate(transform(forward, values)):
-                    (target + (i * side + j) * step + channel).store(value)
+                for k, value in enumerate(transform(forward, values)):
+                    (target + (i * side + k) * step + channel).store(value)
 
     @generated
     def multiply(
@@ -82,8 +82,8 @@ def build(
         with loop(0, channel_count, lanes) as offset:
             with loop(0, side) as j:
                 column = [(products + (j + i * side) * step + offset).load(lanes) for i in range(side)]
-                for i, value in enumerate(transform(inverse, column)):
-                    (halfway + (j + i * side) * lanes).store(value)
+                for k, value in enumerate(transform(inverse, column)):
+                    (halfway + (j + k * side) * lanes).store(value)
             with loop(0, rows) as i:
                 values = transform(inverse, [(halfway + (i * side + j) * lanes).load(lanes) for j in range(side)])
                 # Columns past the map land on its last one, whose own value is stored after theirs.

@@ -24,7 +24,8 @@ _NUMBA_TYPES = {
 _WORD = ir.IntType(64)
 _FLOATS, _INTS = ir.FloatType().as_pointer(), _WORD.as_pointer()
 
-helper = numba.njit(inline="always", error_model="numpy")  # for plain functions that kernels call
+# For plain functions that kernels call.
+helper: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", error_model="numpy")
 
 
 def compile_object(
@@ -34,7 +35,8 @@ def compile_object(
     # Kernel modules postpone their annotations, so these are names.
     kinds = {name: parameter.annotation for name, parameter in inspect.signature(body).parameters.items()}
     signature = types.void(*(_NUMBA_TYPES[kind] for kind in kinds.values()))
-    compiled = numba.cfunc(signature, error_model="numpy", _nrt=False, boundscheck=False, debug=False)(body)
+    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "boundscheck": False}
+    compiled = numba.cfunc(signature, **options)(body)
     arguments = dict(list(kinds.items())[3:])
     module = llvm.parse_assembly(compiled.inspect_llvm())
     entry = _entry(symbol, compiled.native_name.removeprefix("cfunc."), list(arguments.values()))

@@ -62,7 +62,7 @@ def strided_kernel(lanes: int, accesses: tuple[str, ...], extras: int, visit: Vi
             with loop(row, row + rows) as r, vectors(length, width) as v:
                 steps = [v if access == "dense" else v * stride for access, stride in zip(accesses, strides)]
                 pointers = [base.value + r * row_strides[i] + steps[i] for i, base in enumerate(bases)]
-                visit([Cursor(p, width, *how) for p, *how in zip(pointers, accesses, strides)], words)
+                visit([Cursor(p, width, access, stride) for p, access, stride in zip(pointers, accesses, strides)], words)
 
         with ExitStack() as narrower:
             for width in sorted({lanes, min(lanes, 4)} - {1}, reverse=True):

@@ -254,7 +254,7 @@ def either(condition: Int) -> Any:
 
 def _wrap(context: Any, kind: types.Type, value: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
-        return tuple(_wrap(context, k, builder().extract_value(value, i)) for i, k in enumerate(kind))
+        return tuple(_wrap(context, k, builder().extract_value(value, i)) for i, k in enumerate(kind.types))
     if isinstance(kind, types.CPointer):
         return Pointer(value)
     if isinstance(kind, types.Float):
