@@ -8,8 +8,6 @@ from pathlib import Path
 
 from caffe_lite.errors import CaffeError
 
-from caffe_lite.errors import CaffeError
-
 PathLike = str | os.PathLike[str]
 
 
