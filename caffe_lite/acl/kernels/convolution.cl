@@ -28,6 +28,17 @@ __kernel void convolution(int items, PRODUCT, INPUT(zeros), int block, EPILOGUE)
             POINTER(x) runs[ROWS];
             UNROLLED (int r = 0; r < ROWS; r++)
                 runs[r] = INSIDE(windows[r], i, j) ? inputs + RUN_START(windows[r], i, j) : (POINTER(x))AT(zeros, 0);
+#if BY_FOURS
+            for (int k = 0; k < depth; k += 4, w += 4 * PANEL) {
+                float4 factors[4][VECTORS];
+                UNROLLED (int step = 0; step < 4; step++) UNROLLED (int v = 0; v < VECTORS; v++)
+                    factors[step][v] = READ_ALIGNED(weights, w + step * PANEL + v * 4);
+                UNROLLED (int r = 0; r < ROWS; r++) {
+                    const float4 four = READ_ALIGNED(x, runs[r] + k);
+                    UNROLLED (int v = 0; v < VECTORS; v++) ADD_FOUR_STEPS(sums[r][v], four, factors, v);
+                }
+            }
+#else
             _Pragma("unroll 2") for (int k = 0; k < depth; k++, w += PANEL) {
                 vec factors[VECTORS];
                 UNROLLED (int v = 0; v < VECTORS; v++) factors[v] = READ_ALIGNED(weights, w + v * LANES);
@@ -36,6 +47,7 @@ __kernel void convolution(int items, PRODUCT, INPUT(zeros), int block, EPILOGUE)
                     UNROLLED (int v = 0; v < VECTORS; v++) sums[r][v] += input * factors[v];
                 }
             }
+#endif
         }
         UNROLLED (int v = 0; v < VECTORS; v++) {
             const int output = panel * PANEL + v * LANES;

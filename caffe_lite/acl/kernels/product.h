@@ -32,3 +32,7 @@ HELPER Window window_of(
 #define INSIDE(window, i, j) \
     (!CHECKED || ((uint)(window.top + (i) * row_gap) < height && (uint)(window.left + (j) * column_gap) < width))
 #define RUN_START(window, i, j) (window.start + (i) * row_gap * row_step + (j) * column_gap * column_step)
+
+// With BY_FOURS, every run is made of aligned float4s.
+#define ADD_FOUR_STEPS(sum, four, factors, v) \
+    sum = four.w * factors[3][v] + (four.z * factors[2][v] + (four.y * factors[1][v] + (four.x * factors[0][v] + sum)))

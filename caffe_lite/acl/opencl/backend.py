@@ -10,7 +10,7 @@ from caffe_lite.acl.opencl.memory import Pool, assign_slots, bytes_of
 from caffe_lite.acl.opencl.recorder import Recorder
 from caffe_lite.acl.opencl.recording import Kernel, Launch, Recording, Transfer
 from caffe_lite.acl.opencl.sources import source
-from caffe_lite.acl.opencl.variant import vector_defines
+from caffe_lite.acl.opencl.variant import CPU_PATCH_CHANNELS, vector_defines
 from caffe_lite.blob import Shape
 from caffe_lite.errors import DeviceError
 from caffe_lite.ops import Epilogue, Tensor, Window
@@ -22,6 +22,7 @@ from caffe_lite.ops.tensor import ARENA, Buffer, dense_strides
 from caffe_lite.ops.window import Pair
 from caffe_lite.weights import Weights
 
+_WIDEST_REACH = 8  # lrn.cl unrolls its window
 _WORTH_A_GROUP = 256  # operations; on a CPU device, an item this costly is scheduled on its own
 
 
@@ -89,6 +90,18 @@ class OpenCLOps(Recorder):
         defines |= {"VECTORS": vectors, "AVERAGE": kind == "average"}
         launch = Launch(source("pooling"), items, {"x": x, "y": out, **arguments}, defines, self.variant.group)
         self.add(f"{kind} pooling", launch)
+
+    def normalise_across_channels(self, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
+        if reach > _WIDEST_REACH:
+            return super().normalise_across_channels(x, reach, k, alpha, beta)
+        x, out, is_gpu = self.channels_last(x), self.feature_map(x.shape), self.variant.is_gpu
+        self._inherit_precision([x], out)
+        items, patches = self.variant.patches(x.shape, 1, 1)
+        arguments = {"x": x, "x_pitch": x.pitch, "channels": x.shape[1], "y": out, "k": k, "alpha": alpha, "beta": beta}
+        defines = vector_defines(1 if is_gpu else self.variant.lanes, [x.shape[1], x.offset, x.pitch])
+        defines |= {"REACH": reach, "SPAN": 1 if is_gpu else CPU_PATCH_CHANNELS, "THREE_QUARTERS": beta == 0.75}
+        self.add("lrn", Launch(source("lrn"), items, arguments | patches, defines, self.variant.group))
+        return out
 
     def launch(self, kernel: str, items: int, cost: float, **arguments: Any) -> None:
         if items:

@@ -1,11 +1,11 @@
-"""The factory that picks each convolution's algorithm, and the two that are bound by memory."""
+"""The factory that picks each convolution's algorithm."""
 
 import math
-import os
+from operator import itemgetter
+from typing import NamedTuple
 
-import numpy as np
-
-from caffe_lite.acl.opencl import memory, tiles
+from caffe_lite.acl.opencl import memory, tiles, tuning
+from caffe_lite.acl.opencl.depthwise import WIDEST_KERNEL, Strip, depthwise, strips
 from caffe_lite.acl.opencl.direct import direct
 from caffe_lite.acl.opencl.recorder import Recorder
 from caffe_lite.acl.opencl.recording import Launch
@@ -13,63 +13,86 @@ from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import vector_defines
 from caffe_lite.acl.opencl.winograd import product_of, winograd
 from caffe_lite.ops import Epilogue, Tensor, Window
+from caffe_lite.ops.tensor import Buffer
 from caffe_lite.weights import Weights
 
 _STREAMED_ROWS = 3  # up to this many samples, a product is bound by reading its weights, and packing gains nothing
-_WIDEST_DEPTHWISE = 32  # the kernel unrolls a row of taps
+_WINOGRAD_SIDES = {(3, 3): (2, 4), (5, 5): (2, 4)}
+_WINOGRAD_SIDES_IN_HALF = {(3, 3): (2,)}  # larger tiles magnify the rounding of the weights
+_WINOGRAD_GROUPS = 4  # each group has launches of its own
+_WINOGRAD_CHANNELS = 16
+
+
+class Method(NamedTuple):
+    side: int  # of Winograd's output tile; 0 for the direct method
+    tile: tiles.Tile
 
 
 def convolve(ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> None:
     inputs, groups = weights.shape[1], x.shape[1] // weights.shape[1]
-    n, outputs, height, width = out.shape
-    whole_map = groups == 1 and (height, width) == (1, 1) and x.shape[2:] == window.kernel == window.extent
-    if whole_map and window.pad == (0, 0) and n <= _STREAMED_ROWS:
-        return _stream(ops, x, weights, epilogue, out)
-    if inputs == 1 and 1 < groups > outputs // ops.variant.lanes and window.kernel[1] <= _WIDEST_DEPTHWISE:
-        return _depthwise(ops, x, weights, window, epilogue, out)
-    if (
-        groups == 1
-        and window.kernel == (3, 3)
-        and window.stride == window.dilation == (1, 1)
-        and min(inputs, outputs) >= 16
-        and not os.environ.get("DIRECTCONV")
-    ):
-        side = 4 if n * height * width > 200 else 2
-        tile = tiles.ranked(ops.device, ops.variant, product_of(side, 3, inputs, out.shape))[0]
-        return winograd(ops, x, weights, window, epilogue, out, side, tile)
-    product = tiles.Product(groups, n * height * width, inputs * math.prod(window.kernel), outputs // groups)
-    direct(ops, x, weights, window, epilogue, out, tiles.ranked(ops.device, ops.variant, product)[0])
+    whole_map = groups == 1 and out.shape[2:] == (1, 1) and x.shape[2:] == window.kernel == window.extent
+    if whole_map and window.pad == (0, 0) and x.shape[0] <= _STREAMED_ROWS:
+        _stream(ops, ops.contiguous(x), weights, epilogue, out)
+        return
+
+    def try_out(trial: Recorder, choice: Method | Strip) -> None:
+        fused = epilogue._replace(residual=epilogue.residual and _stand_in(epilogue.residual))
+        _record(trial, _stand_in(x), Weights(weights.array), window, fused, _stand_in(out), choice)
+
+    choices: list[Method] | list[Strip]
+    if inputs == 1 and 1 < groups > out.shape[1] // ops.variant.lanes and window.kernel[1] <= WIDEST_KERNEL:
+        choices = strips(ops.variant, window)
+    else:
+        choices = methods(ops, groups, inputs, window, out.shape)
+    problem = x.shape, weights.shape, tuple(window), tuning.switch("DIRECTCONV")
+    _record(ops, x, weights, window, epilogue, out, tuning.choose(ops, problem, choices, try_out))
+
+
+def methods(ops: Recorder, groups: int, inputs: int, window: Window, out_shape: tuple[int, ...]) -> list[Method]:
+    """The most promising first."""
+    (n, _, height, width), outputs, device, variant = out_shape, out_shape[1] // groups, ops.device, ops.variant
+    product = tiles.Product(groups, n * height * width, inputs * math.prod(window.kernel), outputs)
+    cycles = {Method(0, tile): time for tile, time in tiles.estimates(device, variant, product, True).items()}
+    suits_winograd = window.stride == window.dilation == (1, 1) and min(inputs, outputs) >= _WINOGRAD_CHANNELS
+    if suits_winograd and groups <= _WINOGRAD_GROUPS and not tuning.switch("DIRECTCONV"):
+        for side in (_WINOGRAD_SIDES_IN_HALF if ops.half else _WINOGRAD_SIDES).get(window.kernel, ()):
+            product = product_of(side, window.kernel[0], inputs, (n, outputs, height, width))
+            transforms = tiles.transform_estimate(device, variant, product)
+            for tile, time in tiles.estimates(device, variant, product, False).items():
+                cycles[Method(side, tile)] = groups * (time + transforms)
+    return sorted(cycles, key=cycles.__getitem__)
+
+
+def _stand_in(x: Tensor) -> Tensor:
+    return Tensor(Buffer("opencl", x.buffer.count, half=x.buffer.half), x.shape, x.strides, x.offset)
+
+
+def _record(
+    ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor, choice: Method | Strip
+) -> None:
+    if isinstance(choice, Strip):
+        depthwise(ops, x, weights, window, epilogue, out, choice)
+    elif not choice.side:
+        direct(ops, x, weights, window, epilogue, out, choice.tile)
+    else:
+        x, inputs = ops.channels_last(x), weights.shape[1]
+        groups = x.shape[1] // inputs
+        outputs = out.shape[1] // groups
+        for group in range(groups):
+            share = slice(group * outputs, (group + 1) * outputs)
+            own = weights if groups == 1 else weights.rearranged((group, groups, "group"), itemgetter(share))
+            residual = epilogue.residual and epilogue.residual.narrow(1, share.start, outputs)
+            fused, part = epilogue.select(share)._replace(residual=residual), out.narrow(1, share.start, outputs)
+            winograd(ops, x.narrow(1, group * inputs, inputs), own, window, fused, part, *choice)
 
 
 def _stream(ops: Recorder, x: Tensor, weights: Weights, epilogue: Epilogue, out: Tensor) -> None:
     (samples, outputs), variant = out.shape[:2], ops.variant
-    x, inputs, streams = ops.contiguous(x), x.count // samples, 1 if variant.is_gpu else 4
+    inputs, streams = x.count // samples, 1 if variant.is_gpu else 4
     arguments, _ = ops.epilogue_arguments(epilogue, out)
-    rows = memory.packed(ops.device, weights, "rows", ops.half, np.asarray)
+    rows = memory.packed(ops.device, weights, "rows", ops.half, lambda array: array)
     arguments |= {"x": x, "weights": rows, "samples": samples, "inputs": inputs}
     defines = vector_defines(variant.lanes, [inputs, x.offset]) | {"STREAMS": streams, "TEAM": variant.group}
     items = samples * -(-outputs // streams)
     launch = Launch(source("inner_product"), items, arguments, defines, variant.group, team=True)
     ops.add("streamed product", launch, 2 * out.count * inputs)
-
-
-def _depthwise(ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> None:
-    (n, inputs, height, width), channels, variant = x.shape, out.shape[1], ops.variant
-    if channels > inputs:  # several outputs for each input: repeat the inputs
-        repeated = ops.empty((n, inputs, channels // inputs, height, width), (0, 3, 4, 1, 2))
-        x = ops.reshape(ops.copy(x.unsqueeze(2), repeated), (n, channels, height, width))
-    x, lanes = ops.channels_last(x), variant.lanes_for(channels)
-    strip = 1 if window.dilation[1] > 1 or window.stride[1] > 2 else 2 if variant.is_gpu else 7
-    items, patches = variant.patches(out.shape, strip, lanes)
-    arguments, spacings = ops.epilogue_arguments(epilogue, out)
-    arguments |= patches | {
-        "x": x, "x_pitch": x.pitch, "height": height, "width": width,
-        "weights": memory.packed(ops.device, weights, "taps", ops.half, lambda w: w.reshape(len(w), -1).T),
-        "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
-        "row_gap": window.dilation[0], "column_gap": window.dilation[1],
-    }  # fmt: skip
-    defines = vector_defines(lanes, [*spacings, x.offset, x.pitch])
-    defines |= {"STRIP": strip, "STRIDE": window.stride[1]}
-    defines |= {"KERNEL_HEIGHT": window.kernel[0], "KERNEL_WIDTH": window.kernel[1]}
-    launch = Launch(source("depthwise"), items, arguments, defines, variant.group)
-    ops.add("depthwise", launch, 2 * out.count * math.prod(window.kernel))

@@ -39,10 +39,8 @@ class Device(Owner):
             self.largest_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
             self.largest_buffer: int = handle.max_mem_alloc_size
             self.memory_bytes: int = handle.global_mem_size
-            # Local memory that is only global memory under another name is not worth staging anything in.
-            self.local_bytes: int = (
-                handle.local_mem_size if handle.local_mem_type == cl.device_local_mem_type.LOCAL else 0
-            )
+            self.local_bytes: int = handle.local_mem_size
+            self.has_local_memory: bool = handle.local_mem_type == cl.device_local_mem_type.LOCAL  # or only its name
             self.shares_memory = bool(handle.host_unified_memory) and handle.mem_base_addr_align <= _ALIGNMENT_BITS
             self._options = ["-cl-std=CL1.2", "-cl-denorms-are-zero"]
             if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:

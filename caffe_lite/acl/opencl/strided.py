@@ -76,10 +76,8 @@ def elementwise(
 
 def reduce(variant: Variant, maximum: bool, x: Tensor, out: Tensor, factor: float) -> Iterator[Launch]:
     count, stride, lanes = x.shape[-1], x.strides[-1], 1 if variant.is_gpu else variant.lanes
-    if variant.is_gpu:
-        along = count >= 64 and (stride == 1 or out.count < _FULL_GPU)
-    else:
-        along = stride == 1 and count >= lanes
+    fills_a_team = count >= 64 and (stride == 1 or out.count < _FULL_GPU)
+    along = fills_a_team if variant.is_gpu else stride == 1 and count >= lanes
     team = variant.group if along else 1
     defines = {"LANES": lanes, "RAGGED": True, "MAXIMUM": maximum, "ALONG": along, "TEAM": team}
     starts = Tensor(x.buffer, out.shape, x.strides[:-1], x.offset)

@@ -1,22 +1,16 @@
-"""The tiles that a matrix product can be cut into, and which should suit it best."""
+"""The ways to cut a matrix product into tiles, each with an estimate of its time in cycles of the device.
 
+The estimates need only rank the choices fairly. Tuning measures the best few.
+"""
+
+import math
 from typing import NamedTuple
 
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.variant import Variant
 
-
-class Tile(NamedTuple):
-    """A work-item sums `rows` pixels by `vectors` vectors of outputs."""
-
-    lanes: int
-    rows: int
-    vectors: int
-    group: int
-
-    @property
-    def width(self) -> int:
-        return self.lanes * self.vectors
+SLICE = 16  # steps that a team stages at a time
+_SPLITS = (1, 2, 4, 8, 16, 32)
 
 
 class Product(NamedTuple):
@@ -28,16 +22,86 @@ class Product(NamedTuple):
     outputs: int
 
 
-# Rows and vectors, with the share of the peak that they reach: for 16 registers, and for 32.
-_NARROW = {(6, 2): 1.0, (4, 3): 0.93, (8, 1): 0.7}
-_WIDE = {(6, 4): 1.0, (8, 3): 0.98, (10, 2): 0.9, (10, 1): 0.6}
+class Tile(NamedTuple):
+    """A work-item sums `rows` pixels by `vectors` vectors of outputs, in work-groups of `group`."""
+
+    lanes: int
+    rows: int
+    vectors: int
+    group: int
+    across: int = 0  # if set, the group is a team that stages its operands, with so many members along the outputs
+    splits: int = 1
+
+    @property
+    def pixels(self) -> int:
+        return self.rows * (self.group // self.across if self.across else 1)
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.vectors * (self.across or 1)
+
+    def items(self, product: Product) -> int:
+        blocks, panels = math.ceil(product.pixels / self.pixels), math.ceil(product.outputs / self.width)
+        return product.groups * self.splits * blocks * panels
 
 
-def ranked(device: Device, variant: Variant, product: Product) -> list[Tile]:
-    """The tiles worth trying, the most promising first."""
+# With the share of the peak that each reaches. Rows and vectors: for 16 registers, for 32, and for a GPU's.
+_NARROW = {(6, 2): 1.0, (4, 3): 0.9, (8, 1): 0.7}
+_WIDE = {(6, 4): 1.0, (8, 3): 0.95, (10, 2): 0.9, (10, 1): 0.6}
+_UNSTAGED = {(4, 2): 0.25, (4, 1): 0.2, (2, 1): 0.14, (1, 1): 0.08}
+# Rows, vectors, group and across.
+_STAGED = {
+    (8, 2, 256, 16): 0.62, (8, 2, 128, 8): 0.6, (8, 1, 128, 16): 0.52, (4, 1, 256, 16): 0.42,
+    (4, 1, 128, 8): 0.4, (4, 1, 128, 16): 0.4, (2, 1, 128, 8): 0.28, (2, 1, 128, 4): 0.25,
+}  # fmt: skip
+
+# A compute unit of a GPU, in cycles.
+_MULTIPLIES, _FLOATS, _RESIDENT_ITEMS = 128, 3, 768  # a cycle; from memory, a cycle; at once
+_LATENCY, _LAUNCH = 700, 4000
+# A core of a CPU, in cycles.
+_FETCH, _CPU_TRANSFORM, _CPU_LAUNCH = 0.9, 11, 15_000  # a float from memory; a vector of one position, either way
+
+
+def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[Tile, float]:
+    lanes, estimates = variant.lanes_for(2 * product.outputs), {}
+    for (rows, vectors), share in (_WIDE if variant.lanes == 16 else _NARROW).items():
+        tile = Tile(lanes, rows, vectors, 1)
+        arithmetic = tile.items(product) * rows * vectors * (product.steps + 8) / 2 / share
+        fetching = _FETCH * product.groups * product.steps * product.outputs
+        estimates[tile] = (max(arithmetic, fetching) + 0.5 * min(arithmetic, fetching)) / device.compute_units
+    return estimates
+
+
+def _on_gpu(device: Device, tile: Tile, share: float, product: Product) -> float:
+    teams = math.ceil(tile.items(product) / (1 if tile.across else tile.group) / device.compute_units)
+    turns = math.ceil(product.steps / tile.splits / SLICE) + 2
+    arithmetic = tile.group * tile.rows * tile.vectors * tile.lanes * SLICE / _MULTIPLIES / share
+    waiting = _LATENCY * (1 if tile.across else 4) * math.ceil(teams * tile.group / _RESIDENT_ITEMS)
+    floats = product.groups * product.outputs * (product.steps + product.pixels * (2 * tile.splits - 1))
+    cycles = turns * (waiting + teams * arithmetic) + floats / _FLOATS / device.compute_units
+    return cycles + _LAUNCH * (tile.splits > 1)
+
+
+def estimates(device: Device, variant: Variant, product: Product, may_split: bool) -> dict[Tile, float]:
+    if not variant.is_gpu:
+        return _on_cpu(device, variant, product)
+    lanes, groups = variant.lanes_for(2 * product.outputs), dict.fromkeys([variant.group, max(variant.group // 4, 1)])
+    shares = {Tile(lanes, *shape, group): share for shape, share in _UNSTAGED.items() for group in groups}
+    if variant.name == "gpu":
+        splits = [count for count in _SPLITS if count == 1 or (may_split and product.steps >= 2 * SLICE * count)]
+        staged = {Tile(4, *shape, count): share for shape, share in _STAGED.items() for count in splits}
+        shares |= {tile: share for tile, share in staged.items() if _fits(device, tile)}
+    return {tile: _on_gpu(device, tile, share, product) for tile, share in shares.items()}
+
+
+def _fits(device: Device, tile: Tile) -> bool:
+    local_bytes = 4 * (tile.pixels * (SLICE + 4) + SLICE * tile.width)
+    return tile.group <= device.largest_group and local_bytes <= device.local_bytes
+
+
+def transform_estimate(device: Device, variant: Variant, product: Product) -> float:
+    """Both of Winograd's transforms around this product."""
+    values = product.groups * product.pixels * (product.steps + product.outputs) / device.compute_units
     if variant.is_gpu:
-        return [Tile(variant.lanes_for(product.outputs), 4, 1, variant.group)]
-    lanes = variant.lanes_for(2 * product.outputs)
-    shares = _WIDE if variant.lanes == 16 else _NARROW
-    tiles = [Tile(lanes, rows, vectors, 1) for rows, vectors in shares]
-    return sorted(tiles, key=lambda t: -(-product.outputs // t.width) * t.width / shares[t.rows, t.vectors])
+        return 2 * (_LAUNCH + _LATENCY) + 1.5 * values / _FLOATS
+    return 2 * _CPU_LAUNCH + values * _CPU_TRANSFORM / variant.lanes

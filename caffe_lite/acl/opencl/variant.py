@@ -8,7 +8,9 @@ from caffe_lite.acl.opencl.device import Device
 from caffe_lite.errors import CaffeError
 
 VARIABLE = "CAFFE_LITE_OPENCL_VARIANT"
-NAMES = {"cpu4": 4, "cpu8": 8, "cpu16": 16, "gpu": 4}  # with their lanes
+CPU_PATCH_CHANNELS = 512
+# With their lanes. "mobile" is for GPUs that gain nothing from local memory.
+NAMES = {"cpu4": 4, "cpu8": 8, "cpu16": 16, "gpu": 4, "mobile": 4}
 
 
 class Variant(NamedTuple):
@@ -18,7 +20,7 @@ class Variant(NamedTuple):
 
     @property
     def is_gpu(self) -> bool:
-        return self.name == "gpu"
+        return not self.name.startswith("cpu")
 
     def lanes_for(self, channels: int) -> int:
         """Channels that would not fill a vector are not worth the masked accesses."""
@@ -28,17 +30,21 @@ class Variant(NamedTuple):
         """The items of a map, and the arguments of patch.h: rows on a CPU, so many columns and channels on a GPU."""
         n, depth, height, width = shape
         if not self.is_gpu:
-            columns, channels = min(width, 64 * columns), min(depth, max(channels, 1024))
+            columns, channels = min(width, 64 * columns), min(depth, CPU_PATCH_CHANNELS)
         arguments = {"out_height": height, "out_width": width, "patch_columns": columns, "patch_channels": channels}
         return n * height * -(-width // columns) * -(-depth // channels), arguments
 
 
 def variant_for(device: Device) -> Variant:
-    natural = f"cpu{min(max(device.vector_width, 4), 16)}" if device.info.kind == "CPU" else "gpu"
+    if device.info.kind == "CPU":
+        natural = f"cpu{min(max(device.vector_width, 4), 16)}"
+    else:
+        natural = "gpu" if device.has_local_memory else "mobile"
     name = os.environ.get(VARIABLE, "").strip().lower() or natural
     if name not in NAMES:
         raise CaffeError(f"{VARIABLE} must be one of {', '.join(NAMES)}; found {name!r}")
-    return Variant(name, NAMES[name], 1 << min(device.largest_group, 128).bit_length() - 1 if name == "gpu" else 1)
+    group = 1 if name.startswith("cpu") else min(device.largest_group, 128 if name == "gpu" else 64)
+    return Variant(name, NAMES[name], 1 << group.bit_length() - 1)
 
 
 def vector_defines(lanes: int, spacings: Iterable[int]) -> dict[str, int]:

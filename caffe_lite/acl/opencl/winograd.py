@@ -1,9 +1,11 @@
 """Winograd convolution: a transform, one matrix product for each position of a tile, and the transform back."""
 
+from typing import Any
+
 import numpy as np
 
 from caffe_lite.acl.opencl import memory
-from caffe_lite.acl.opencl.direct import multiply, panels_of
+from caffe_lite.acl.opencl.product import Groups, multiply, panel_width, panels_of
 from caffe_lite.acl.opencl.recorder import Recorder
 from caffe_lite.acl.opencl.recording import Launch
 from caffe_lite.acl.opencl.sources import source
@@ -46,15 +48,17 @@ def winograd(
     x, kernel, variant = ops.channels_last(x), window.kernel[0], ops.variant
     positions, tiles, inputs, outputs = product_of(side, kernel, x.shape[1], out.shape)
     matrices, label = transforms(side, kernel), f"winograd F({side},{kernel})"
+    width = panel_width(tile, outputs)
     panels = memory.packed(
-        ops.device, weights, ("winograd", side, tile.width), ops.half, lambda w: _transform_weights(w, side, tile.width)
+        ops.device, weights, ("winograd", side, width), ops.half, lambda w: _transform_weights(w, side, width)
     )
     finishing, spacings = ops.epilogue_arguments(epilogue, out)
     lanes = 1 if variant.is_gpu else variant.lanes
 
-    def transform(name: str, matrix: Matrix, channels: int, spacings: list[int], **arguments: object) -> None:
+    def transform(name: str, matrix: Matrix, spacings: list[int], **arguments: Any) -> None:
+        channels = arguments["channels"]
         patch = lanes if variant.is_gpu else 8 * lanes
-        arguments |= {"first_tile": first, "patch_channels": patch, "channels": channels}
+        arguments |= {"first_tile": first, "patch_channels": patch}
         arguments |= {"tiles_high": -(-out.shape[2] // side), "tiles_wide": -(-out.shape[3] // side)}
         defines = {"TILE": side, "SIDE": side + kernel - 1, "MATRIX": _literal(matrix)}
         defines |= vector_defines(lanes, [channels, *spacings])
@@ -67,15 +71,13 @@ def winograd(
         count = min(batch, tiles - first)
         (spectra, x_step), (products, y_step) = (_spectra(ops, positions, count, c) for c in (inputs, outputs))
         transform(
-            "winograd_input", matrices.input, inputs, [x.offset, x.pitch], x=x, x_pitch=x.pitch, height=x.shape[2],
-            width=x.shape[3], pad_top=window.pad[0], pad_left=window.pad[1], spectra=spectra, position_step=x_step,
+            "winograd_input", matrices.input, [x.offset, x.pitch], x=x, channels=inputs, x_pitch=x.pitch,
+            height=x.shape[2], width=x.shape[3], pad_top=window.pad[0], pad_left=window.pad[1],
+            spectra=spectra, position_step=x_step,
         )  # fmt: skip
-        steps, flops = {"x_group_step": x_step, "y_group_step": y_step}, 2 * out.count * inputs * kernel**2
-        multiply(
-            ops, label, spectra, panels, Window((1, 1)), Epilogue(), products, tile, positions, steps,
-            flops * count / tiles,
-        )  # fmt: skip
+        groups, flops = Groups(positions, outputs, x_step, y_step), 2 * out.count * inputs * kernel**2 * count / tiles
+        ops.add(label, multiply(ops, spectra, panels, Window((1, 1)), Epilogue(), products, tile, groups), flops)
         transform(
-            "winograd_output", matrices.output, outputs, spacings, products=products, position_step=y_step,
-            out_height=out.shape[2], out_width=out.shape[3], **{k: v for k, v in finishing.items() if k != "channels"},
+            "winograd_output", matrices.output, spacings, products=products, position_step=y_step,
+            out_height=out.shape[2], out_width=out.shape[3], **finishing,
         )  # fmt: skip
