@@ -54,7 +54,6 @@ class Layer:
     def type(self) -> str:
         return self.layer_param.type or type(self).__name__.removeprefix("ACL").removesuffix("Layer")
 
-    @property
     def exposed(self) -> "Layer":
         """What `net.layers` holds for this layer."""
         return self

@@ -71,7 +71,7 @@ class Net:
         self._definition = definition
         self._assembly = assembly = Assembly.of(definition, allow_python_layers, creators)
         self._layers = [node.layer for node in assembly.nodes]
-        self.layers: list[Layer] = [layer.exposed for layer in self._layers]  # a Python layer is the user's object
+        self.layers: list[Layer] = [layer.exposed() for layer in self._layers]  # a Python layer is the user's object
         self._callbacks: dict[str, list[Callback]] = {}
         self._layer_names = [layer.name for layer in self._layers]
         self._blob_names, self._blobs = assembly.blob_names, BlobVec(assembly.blobs)

@@ -90,7 +90,6 @@ class PythonLayer(Layer):
             raise self.error(f"expected a class derived from caffe_lite.Layer, found {maker!r}")
         return user
 
-    @property
     def exposed(self) -> Layer:
         return self.user  # type: ignore[no-any-return]
 

@@ -1,0 +1,81 @@
+"""Reads a prototxt that has fields outside the schema, as OpenCV does. Every other fault is still an error."""
+
+import re
+from typing import Any, NamedTuple
+
+from caffe_lite import formats
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.literals import Mismatch
+from caffe_lite.formats.prototxt import _CLOSERS, _QUOTES, _Parser
+from caffe_lite.formats.streams import reading
+from caffe_lite.formats.text import decode_name, read_text
+from caffe_lite.proto.caffe_pb2 import NetParameter
+
+_DEEPEST = 16  # blocks that the schema lacks need a bound of their own
+
+
+class UnknownField(NamedTuple):
+    layer: str  # its name; empty outside any layer
+    path: tuple[str, ...]  # the field's name, after those of the blocks round it within the layer
+    text: str
+
+
+def read_tolerantly(source: formats.Source) -> tuple[NetParameter, list[UnknownField]]:
+    try:
+        return formats.read_definition(source), []
+    except CaffeError as error:
+        if " has no field " not in str(error):
+            raise
+        with reading(source, "definition") as stream:
+            parser, definition = _Collector(read_text(stream)), NetParameter()
+            parser.fields(definition, closer="")
+        if not definition.layer and not definition.layers:  # some other kind of file, which the error may have named
+            raise
+    unknown = [UnknownField(getattr(owner, "name", ""), path, text) for owner, path, text in parser.found]
+    return formats.read_definition(definition), unknown
+
+
+class _Collector(_Parser):
+    def __init__(self, text: str) -> None:
+        super().__init__(text, None)
+        self.found: list[tuple[Any, tuple[str, ...], str]] = []  # with the layer, whose name may be still to come
+
+    def unknown_field(self, message: Any, closer: str) -> None:
+        if not self.token.isidentifier() or self.token in ("layer", "layers"):  # a brace is missing
+            raise self.not_a_field(message, closer)
+        self.collect(tuple(block for _, block, _ in self.open_blocks[1:]))
+
+    def collect(self, path: tuple[str, ...]) -> None:
+        if not self.token.isidentifier():
+            raise self.unexpected("a field's name")
+        if len(path) > _DEEPEST:
+            raise self.error(f"unknown blocks may be nested {_DEEPEST} deep at most")
+        path = (*path, self.token)
+        self.advance()
+        self.skip(":")
+        if self.skip("["):
+            while not self.skip("]"):
+                self.collect_value(path)
+                self.skip(",")
+        else:
+            self.collect_value(path)
+        if self.token in (",", ";"):
+            self.advance()
+
+    def collect_value(self, path: tuple[str, ...]) -> None:
+        if closer := _CLOSERS.get(self.token):
+            self.advance()
+            while not self.skip(closer):
+                self.collect(path)
+            return
+        text = self.token
+        if len(text) > 1 and text.startswith(_QUOTES):
+            try:
+                text = decode_name(self.string())
+            except Mismatch as mismatch:
+                raise self.unexpected(f'{mismatch.expected} for "{path[-1]}"', mismatch.advice) from None
+        elif re.fullmatch(r"[\w.+-]+", text):
+            self.advance()
+        else:
+            raise self.unexpected(f'a value for "{path[-1]}"')
+        self.found.append((self.open_blocks[0][0] if self.open_blocks else None, path, text))
