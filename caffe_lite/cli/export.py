@@ -13,6 +13,7 @@ from caffe_lite.cli import options, output
 @click.option("--cut", "cut_unsupported", is_flag=True, help="End the net before the layers that ONNX cannot express.")
 @click.option("--cut-before", metavar="LAYER", help="End the net before this layer.")
 @click.option("--fixed-batch", is_flag=True, help="Keep the batch size of the inputs, and do not leave it free.")
+@click.option("--free-reshapes", is_flag=True, help="Let a Reshape that spells out the batch size follow the batch.")
 @click.option("--tolerance", type=click.FloatRange(0), metavar="X", help="Of an output's range. [default: 0.001]")
 @options.shape_option
 @options.run_options

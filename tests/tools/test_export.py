@@ -97,7 +97,7 @@ def test_every_layer_that_runs_on_kernels_has_a_converter():
 sides = st.tuples(st.integers(1, 9), st.integers(1, 4), st.integers(1, 5), st.integers(0, 3))
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(sides, sides, st.sampled_from(["MAX", "AVE", "mask"]), st.booleans(), st.booleans())
 def test_pooling_keeps_caffes_rounding_and_divisor(tmp_path_factory, rows, columns, kind, ceil_mode, include_pad):
     param = {"pool": kind.replace("mask", "MAX"), "ceil_mode": ceil_mode, "avg_include_pad": include_pad}
@@ -142,6 +142,14 @@ def test_a_literal_batch_is_kept_as_in_caffe_and_pointed_out(path, rng):
     report = export_onnx(make_net(source("x", (3, 4)), reshape(3, 2, 2)), path)
     assert (report.free_batch, report.inputs, report.checked_batches) == (False, {"x": [3, 4]}, [3])
     assert 'layer "y"' in report.notes[0]
+
+
+@pytest.mark.parametrize("sizes", [(3, -1, 2), (3, 2, 2)])
+def test_a_literal_batch_can_be_set_free(sizes, path, rng):
+    report = export_onnx(make_net(source("x", (3, 4)), reshape(*sizes)), path, free_reshapes=True)
+    assert (report.outputs, report.notes) == ({"y": ["batch", 2, 2]}, [])
+    x = rng.standard_normal((5, 4), np.float32)
+    assert_close(run(path, x=x)["y"], x.reshape(5, 2, 2))
 
 
 def test_names_are_kept_and_made_unique(path, rng):

@@ -23,6 +23,11 @@ from caffe_lite.tools.preprocessing import Preprocessing
 SCALE = Preprocessing(scale=1 / 255)
 JOB = {"blobs": ["prob", "conv1"], "preprocessing": SCALE, "shard_size": 4, "batch_size": 2}
 COUNT, BROKEN = 23, (0, 8, 9, 10, 11, 22)  # the first, the last, and a whole shard
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 
 
 def digits():
@@ -225,13 +230,8 @@ def test_decoding_stays_a_bounded_way_ahead(tmp_path):
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=2, **local) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -281,3 +281,18 @@ def test_a_dask_worker_that_dies_costs_no_rows(client, images, plain, tmp_path):
     extract(digits(), images, tmp_path / "out", **{**JOB, "preprocessing": Fatal(scale=1 / 255)}, scheduler=client)
     assert not fuse.exists()
     assert rows(tmp_path / "out") == rows(plain)
+
+
+def test_losing_the_scheduler_is_an_error_and_the_job_resumes_without_it(images, plain, tmp_path):
+    distributed = pytest.importorskip("distributed")
+
+    class Closing(Progress):
+        def advance(self, images):
+            cluster.close()
+
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **LOOPBACK
+    ) as cluster, pytest.raises(caffe.CaffeError, match="lost the Dask cluster"):
+        extract(digits(), images, tmp_path, **JOB, scheduler=cluster.scheduler_address, progress=Closing())
+    assert 0 < extract(digits(), images, tmp_path, **JOB).resumed < COUNT
+    assert rows(tmp_path) == rows(plain)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from caffe_lite.blob import Shape
 from caffe_lite.layers.reshape import ReshapeLayer
 from caffe_lite.net import Net
+from caffe_lite.proto.caffe_pb2 import NetParameter
+from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.export.graph import Dims
 
 BATCH = "batch"  # the name of the free size
@@ -37,6 +39,21 @@ class Probes(NamedTuple):
             and self.dims(bottoms[0])[:1] == (None,)
             and self.dims(tops[0])[:1] not in ((None,), ())
         ]
+
+
+def with_free_reshapes(blueprint: Blueprint) -> Blueprint:
+    """Reshapes whose first size is their bottom's, spelled out, copy it instead. At this batch size nothing changes."""
+    net, definition = blueprint.build(), NetParameter.FromString(blueprint.definition)
+    for layer in definition.layer:
+        sizes = layer.reshape_param.shape.dim
+        if (
+            layer.type == "Reshape"
+            and layer.reshape_param.axis == 0
+            and sizes
+            and net.blobs[layer.bottom[0]].shape[:1] == (sizes[0],)
+        ):
+            sizes[0] = 0
+    return blueprint._replace(definition=definition.SerializeToString())
 
 
 def candidates(inputs: Shapes, sequences: bool) -> Iterator[tuple[list[int], list[Shapes]]]:

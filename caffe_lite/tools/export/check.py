@@ -62,7 +62,8 @@ def _run(net: Net, graph: Graph, blobs: list[str]) -> tuple[dict[str, np.ndarray
         for name in net.inputs:
             shape = net.blobs[name].shape
             inputs[name] = np.array(graph.samplers[name](rng, shape) if name in graph.samplers else draw(shape), "f")
-        results = net.forward(blobs, **inputs)
+            net.blobs[name].data[...] = inputs[name]
+        results = net.forward(blobs)
         if all(np.isfinite(results[blob]).all() for blob in blobs):
             break
     return inputs, {blob: results[blob].copy() for blob in blobs}

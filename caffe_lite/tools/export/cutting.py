@@ -5,6 +5,7 @@ from typing import NamedTuple
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
+from caffe_lite.storage import Storage
 from caffe_lite.tools.export.converters import obstacle
 
 _NAMES_SHOWN = 5
@@ -22,7 +23,8 @@ def cut(net: Net, before: str | None, unsupported: bool) -> Cut:
     names = [layer.name for layer in net.layers]
     if before is not None and before not in names:
         raise CaffeError(f'there is no layer "{before}" to cut before{did_you_mean(before, names)}')
-    positions, obstacles, lost = [], [], set()
+    positions, obstacles = [], []
+    lost: set[Storage] = set()  # memory that a dropped layer would have written
     for position, (layer, bottoms, tops) in enumerate(
         net._assembly.nodes[: None if before is None else names.index(before)]
     ):

@@ -46,6 +46,7 @@ def export_onnx(
     cut_before: str | None = None,
     cut_unsupported: bool = False,
     free_batch: bool = True,
+    free_reshapes: bool = False,
     tolerance: float | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Export:
@@ -53,7 +54,9 @@ def export_onnx(
 
     The file appears only once ONNX Runtime has given the net's results from it. The batch size is left free if the net
     takes more than one. `cut_before` ends the net before a layer; `cut_unsupported` leaves out the layers that ONNX
-    cannot express, and those that depend on them. `on_step` is called after translating, writing and checking.
+    cannot express, and those that depend on them.
+    With `free_reshapes`, a Reshape that spells out the batch size follows the batch instead, unlike in Caffe.
+    `on_step` is called after translating, writing and checking.
     """
     check.onnxruntime()  # before any work, in case it is missing
     if tolerance is None:
@@ -64,7 +67,8 @@ def export_onnx(
     if not cut.outputs:
         first = "".join(f': it ends before layer "{layer.name}" ({layer.type})' for layer in cut.left_out[:1])
         raise CaffeError(f"the net has no output to export{first}")
-    translation, notes = _translate(Blueprint.of(net, cut.positions), free_batch)
+    blueprint = Blueprint.of(net, cut.positions)
+    translation, notes = _translate(batch.with_free_reshapes(blueprint) if free_reshapes else blueprint, free_batch)
     probes = translation.probes
     model, names = translation.model(cut.outputs, keep_unused_inputs=not cut.left_out)
     inputs = {entry.name: probes.labelled(entry.name) for entry in model.graph.input}
@@ -103,7 +107,7 @@ def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, lis
         for name in probes.merging_layers()[:1]:
             notes.append(
                 f'Layer "{name}" spells out its first size, so the samples of a larger batch run together, as in Caffe.'
-                " With dim: 0 there, they would stay apart."
+                " With dim: 0 there, or with --free-reshapes, they stay apart."
             )
         return translation, notes
     if refusal is not None:

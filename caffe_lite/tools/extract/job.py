@@ -115,6 +115,7 @@ def extract(
             result.add(shard)
             for image in shard.skipped:
                 progress.skip(image)
+            del shard  # before the next one is filled
         store.remove_scratch_files()
         return result
 
