@@ -26,17 +26,14 @@ def command(
     Give the flags that the models will run with.
     """
     from caffe_lite import cache
-    from caffe_lite.tools.warming import cache_entries, common_nets, pair_files, warm_up
+    from caffe_lite.tools.common_nets import common_definitions
+    from caffe_lite.tools.warming import cache_entries, pair_files, warm_up
 
-    if not files and (sizes or run.placement or run.bypass_layers):
-        raise click.UsageError("--size, --placement and --bypass-layers need a model")
-    before, models = cache_entries(), pair_files(files)
-    with output.progress("Warming up", len(models) or None) as advance:
+    before = cache_entries()
+    models = pair_files(files) or [(definition, None) for definition in common_definitions()]
+    with output.progress("Warming up", len(models)) as advance:
         for definition, weights in models:
             warm_up(run.load(definition, weights), sizes, batches)
-            advance()
-        for net in () if models else common_nets(batches):
-            warm_up(net)
             advance()
     after = cache_entries()
     if as_json:

@@ -90,7 +90,7 @@ def draw_detections(file: PathLike, detections: Sequence[Detection], target: Pat
             continue
         colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb((number - 0.5) * _GOLDEN_TURN % 1, 0.75, 1))
         pen.rectangle((left, top, right, bottom), outline=colour, width=unit)
-        caption = " ".join(f"{(label or str(number))[:60]} {score:.2f}".split())
+        caption = " ".join(f"{(label or f'class {number}')[:60]}: {score:.0%}".split())
         width, height = (side + 2 * unit for side in pen.textbbox((0, 0), caption, font)[2:])
         x, y = max(min(left, picture.width - width), 0), top - height if top >= height else top
         pen.rectangle((x, y, x + width, y + height), fill=colour)

@@ -1,5 +1,6 @@
 """What is in a model, and every reason why it would not load."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -72,7 +73,13 @@ def inspect_model(
         return report
     report.forks = forks_of(current)
     _give_shapes(selected, shapes or {})
-    _Survey(report, Assembly(phase, allow_python_layers)).walk(selected, stored)
+    untouched = copy.deepcopy(report)
+    _Survey(report, Assembly(phase, allow_python_layers), current).walk(selected, stored)
+    if report.problems and (other := formats.other_reading(selected)):  # which a Net tries too
+        _Survey(untouched, Assembly(phase, allow_python_layers), current).walk(other[0], stored)
+        if len(untouched.problems) < len(report.problems):
+            untouched.notes.append(f"the net's shapes fit only if {other[1]}")
+            return untouched
     return report
 
 
@@ -90,8 +97,9 @@ def _give_shapes(definition: NetParameter, shapes: Shapes) -> None:
 
 
 class _Survey:
-    def __init__(self, report: Inspection, assembly: Assembly) -> None:
+    def __init__(self, report: Inspection, assembly: Assembly, all_phases: NetParameter) -> None:
         self.report, self.assembly = report, assembly
+        self.makers = {top: p.name for p in reversed(all_phases.layer) for top in p.top if top not in p.bottom}
         self.shapeless: set[str] = set()  # blobs that no layer could size
         self.built: list[tuple[LayerSummary, Layer]] = []
 
@@ -128,6 +136,8 @@ class _Survey:
             for name in dict.fromkeys(param.bottom):
                 if name not in made:
                     advice = did_you_mean(name, made)
+                    if name in self.makers:
+                        advice = f'; layer "{self.makers[name]}" makes it, but later or in another phase or stage'
                     self.report.problems.append(f'layer "{param.name}" reads the unknown bottom "{name}"{advice}')
                     stand_in.top.append(name)
             made.update(param.bottom, param.top)

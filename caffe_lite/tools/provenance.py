@@ -32,6 +32,8 @@ _TELLING_FIELDS = {
     **dict.fromkeys(["resize_param", "distort_param", "expand_param", "emit_constraint"], "SSD"),
     **dict.fromkeys(["kernel_depth", "temporal_stride", "temporal_pad"], "C3D"),
     **dict.fromkeys(["avg_include_pad", "use_weight_bias", "conv_algorithm"], "Intel Caffe"),
+    **dict.fromkeys(["pad_l", "pad_r", "pad_t", "pad_b"], "TensorFlow ports"),
+    "ceil_mode": "Torch ports",
     "scale_train": "Faster R-CNN",
     "sample_weights_test": "SegNet",
     "pad_mode": "caffe_lite",
@@ -60,10 +62,21 @@ def forks_of(definition: NetParameter) -> dict[str, list[str]]:
         for field, block in layer.ListFields():
             if field not in blocks and field.message_type and field.has_presence:
                 signs += [(_TELLING_FIELDS.get(name, _UNKNOWN), name) for name in _added_fields(block)]
-    forks: dict[str, list[str]] = {}
-    for fork, sign in dict.fromkeys(signs):
-        forks.setdefault(fork, []).append(sign)
-    return forks
+    return _fewest_forks({sign: forks.split(", ") for forks, sign in sorted(signs, key=lambda s: s[0] != _UNKNOWN)})
+
+
+def _fewest_forks(candidates: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Several forks have some layers. Name first the one that explains most, or all those that explain the same."""
+    found = {}
+    while candidates:
+        explained: dict[str, list[str]] = {}
+        for sign, forks in candidates.items():
+            for fork in forks:
+                explained.setdefault(fork, []).append(sign)
+        most = max(explained.values(), key=len)
+        found[" or ".join(fork for fork, signs in explained.items() if signs == most)] = most
+        candidates = {sign: forks for sign, forks in candidates.items() if sign not in most}
+    return found
 
 
 def _added_fields(message: Any) -> Iterator[str]:

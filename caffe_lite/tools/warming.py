@@ -1,6 +1,6 @@
 """Filling the kernel cache ahead of time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from caffe_lite import cache
@@ -9,7 +9,6 @@ from caffe_lite.files import PathLike
 from caffe_lite.formats.streams import head_of, reading
 from caffe_lite.formats.text import is_text
 from caffe_lite.net import Net
-from caffe_lite.tools import sample_nets
 from caffe_lite.tools.feeding import feed_noise
 from caffe_lite.tools.running import input_name
 
@@ -48,10 +47,3 @@ def warm_up(net: Net, sizes: Sequence[tuple[int, int]] = (), batches: Sequence[i
         for size in sizes or [shape[2:]]:
             blob.reshape(batch, *shape[1:2], *size)
             warm_up(net)
-
-
-def common_nets(batches: Sequence[int] = ()) -> Iterator[Net]:
-    """Small nets that between them need the kernels of the usual classifiers and detectors."""
-    for batch in batches or [1]:
-        for layers in sample_nets.COMMON_BLOCKS:
-            yield sample_nets.random_net(layers(batch))

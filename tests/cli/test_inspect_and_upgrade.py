@@ -1,0 +1,131 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import layer, source
+
+import caffe_lite as caffe
+from caffe_lite.proto.caffe_pb2 import NetParameter
+from caffe_lite.tools.inspection import inspect_model
+
+INPUT = 'input: "x" input_shape { dim: [2, 4, 6, 6] }\n'
+V1 = INPUT + 'layers { name: "fc" type: INNER_PRODUCT bottom: "x" top: "y" inner_product_param { num_output: 3 } }'
+
+
+def one_layer(fields):
+    return f'{INPUT} layer {{ name: "a" bottom: "x" top: "y" {fields} }}'.encode()
+
+
+@pytest.mark.parametrize(
+    "kind, settings, shape, parameters, multiplications",
+    [
+        ("Convolution", "convolution_param { num_output: 6 kernel_size: 3 group: 2 }", (2, 6, 4, 4), 114, 192 * 18),
+        ("Deconvolution", "convolution_param { num_output: 5 kernel_size: 2 stride: 2 }", (2, 5, 12, 12), 85, 288 * 20),
+        ("InnerProduct", "inner_product_param { num_output: 7 axis: 2 }", (2, 4, 7), 259, 56 * 36),
+        ("PReLU", "", (2, 4, 6, 6), 4, 0),
+    ],
+)
+def test_counts(kind, settings, shape, parameters, multiplications):
+    report = inspect_model(one_layer(f'type: "{kind}" {settings}'))
+    assert (report.outputs, report.parameters, report.flops) == ({"y": shape}, parameters, 2 * multiplications)
+    assert (report.parameter_bytes, report.blob_bytes) == (4 * parameters, 4 * (288 + np.prod(shape)))
+    assert (report.problems, report.forks) == ([], {})
+
+
+def test_every_problem_is_listed_at_once(cli):
+    Path("net.prototxt").write_text(
+        INPUT
+        + """layer { name: "a" type: "Mystery" bottom: "x" top: "a" mystery_param { inner { k: [1, 2] } } }
+        layer { name: "b" type: "Convolution" bottom: "a" top: "b" convolution_param { num_output: 1 relu: true } }
+        layer { name: "c" type: "Pooling" bottom: "x" top: "c" pooling_param { pool: MEDIAN kernel_size: 2 } }
+        layer { name: "d" type: "Eltwise" bottom: "x" bottom: "c" top: "d" }
+        layer { name: "e" type: "ReLU" bottom: "nothing" top: "e" }
+        layer { name: "f" type: "ReLU" bottom: "c" top: "f" top_k: -3 }"""
+    )
+    report = cli.json("inspect", "net.prototxt", "absent.caffemodel", status=1)
+    causes = ["absent.caffemodel", "mystery_param", "MEDIAN", "top_k", '"nothing"', '"Mystery"', ".relu", 'layer "d"']
+    assert len(report["problems"]) == len(causes)
+    assert all(cause in problem for cause, problem in zip(causes, report["problems"]))
+    assert [row["name"] for row in report["layers"] if row["shapes"]] == ["input", "c", "f"]
+    assert cli("inspect", "net.prototxt", status=1).stdout.count("Problem:") == 7
+
+
+@pytest.mark.parametrize("text, words", [("layer { name: }", "line 1"), ("", "empty"), ("<html></html>", "HTML")])
+def test_a_file_that_cannot_be_read_at_all(text, words):
+    (problem,) = inspect_model(text.encode()).problems
+    assert words.lower() in problem.lower()
+
+
+def test_every_misfit_of_the_weights_is_listed(cli, model):
+    def layers(**widths):
+        products = [layer("InnerProduct", "x", n, inner_product_param={"num_output": w}) for n, w in widths.items()]
+        return source("x", (1, 4)), *products
+
+    weights = model(*layers(a=2, b=2, c=2, extra=2))[1].rename("other.bin")
+    report = cli.json("inspect", model(*layers(a=3, b=2, c=5, new=2))[0], weights, status=1)
+    assert sorted(problem.split('"')[1] for problem in report["problems"]) == ["a", "c"]
+    assert [note.split()[-1] for note in report["notes"]] == ["new", "extra"]
+
+
+def test_the_demo_model_with_another_shape(cli, digits):
+    report = cli.json("inspect", *digits, "--shape", "5x1x28x28")
+    assert (report["outputs"], report["problems"], report["notes"]) == ({"prob": [5, 10]}, [], [])
+    net = caffe.Net(*digits, caffe.TEST)
+    assert report["parameters"] == sum(blob.count for blobs in net.params.values() for blob in blobs)
+
+
+@pytest.mark.parametrize(
+    "fields, fork",
+    [
+        ('type: "Permute"', "SSD"),
+        ('type: "MultiBoxLoss" multibox_loss_param {}', "SSD"),
+        ('type: "Dropout" dropout_param { scale_train: false }', "Faster R-CNN"),
+        ('type: "ReLU" forward_type: FLOAT16', "NVCaffe"),
+        ('type: "Mystery"', "an unidentified fork"),
+    ],
+)
+def test_forks(fields, fork):
+    assert list(inspect_model(one_layer(fields)).forks) == [fork]
+
+
+def test_python_layers_are_imported_only_on_request(cli, tmp_path, monkeypatch):
+    Path("inspected_layer.py").write_text(
+        "import caffe_lite\n"
+        "class Row(caffe_lite.Layer):\n"
+        "    def setup(self, bottom, top): pass\n"
+        "    def reshape(self, bottom, top): top[0].reshape(7)\n"
+    )
+    Path("net.prototxt").write_bytes(
+        one_layer('type: "Python" python_param { module: "inspected_layer" layer: "Row" }')
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    report = cli.json("inspect", "net.prototxt")
+    assert report["outputs"] == {"y": None} and "inspected_layer" in report["notes"][0]
+    assert "not allowed" in cli.error("time", "net.prototxt", "--no-python-layers")
+    assert "inspected_layer" not in sys.modules
+    assert cli.json("inspect", "net.prototxt", "--allow-python-layers")["outputs"] == {"y": [7]}
+    del sys.modules["inspected_layer"]
+
+
+def test_upgrade_a_definition(cli):
+    Path("old.prototxt").write_text(V1)
+    assert "V1" in cli("upgrade", "old.prototxt", "new.prototxt").stdout
+    old, new = inspect_model("old.prototxt"), inspect_model("new.prototxt")
+    assert (old.format, new.format, new.layers) == ("V1", "current", old.layers)
+
+
+@pytest.mark.parametrize("flags", [[], ["--prototxt", "old.prototxt"]])
+def test_upgrade_weights(cli, rng, flags):
+    Path("old.prototxt").write_text(V1)
+    arrays = rng.random((3, 144), np.float32), rng.random((1, 3), np.float32)
+    blobs = [
+        {"num": 1, "channels": 1, "height": len(a), "width": a.shape[1], "data": a.ravel().tolist()} for a in arrays
+    ]
+    old = NetParameter(layers=[{"name": "fc", "type": "INNER_PRODUCT", "blobs": blobs}])
+    Path("old.bin").write_bytes(old.SerializeToString())
+    cli("upgrade", "old.bin", "new.bin", *flags)
+    new = NetParameter.FromString(Path("new.bin").read_bytes())
+    assert not new.layers and new.layer[-1].type == "InnerProduct"
+    for blob, array in zip(caffe.Net("old.prototxt", "new.bin", caffe.TEST).params["fc"], arrays, strict=True):
+        np.testing.assert_array_equal(blob.data.ravel(), array.ravel())

@@ -1,0 +1,77 @@
+import pytest
+
+from caffe_lite import CaffeError
+from caffe_lite.tools.labels import read_labels
+
+NAMES = {0: "tench, Tinca", 1: "café", 2: "great white"}
+SHAPES = {
+    "plain": "tench, Tinca\ncafé\ngreat white\n",
+    "blank lines": "\ntench, Tinca\r\n\r\ncafé \r\ngreat white\r\n\r\n",
+    "synset": "n01440764 tench, Tinca\nn01443537 café\nn01484850 great white",
+    "index": "0 tench, Tinca\n2 great white\n1 café",
+    "index from 1": "1. tench, Tinca\n2. café\n3. great white",
+    "index and synset": "0\tn01440764 tench, Tinca\n1\tn01443537 café\n2\tn01484850 great white",
+    "index and colon": "0: 'tench, Tinca',\n1: 'café',\n2: 'great white'",
+    "index last": "tench, Tinca 0\ncafé 1\ngreat white 2",
+    "csv": 'id,name\n0,"tench, Tinca"\n1,café\n2,great white',
+    "json list": '["tench, Tinca", "caf\\u00e9", "great white"]',
+    "json table": '{"0": ["n01440764", "tench, Tinca"], "1": ["n01443537", "café"], "2": "great white"}',
+    "json by name": '{"tench, Tinca": 0, "café": 1, "great white": 2}',
+    "json wrapped": '{"labels": ["tench, Tinca", "café", "great white"]}',
+    "python": "{0: 'tench, Tinca',\n 1: 'café',\n 2: 'great white'}",
+    "labelmap": 'item { name: "a" label: 0 display_name: "tench, Tinca" }\n'
+    'item { name: "café" label: 1 }\nitem {\n name: "great white"\n label: 2\n}',
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *arguments, encoding="utf-8"):
+        (tmp_path / "labels").write_bytes(text.encode(encoding))
+        return read_labels(tmp_path / "labels", *arguments)
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
+def test_usual_shapes(read, text, encoding):
+    assert read(text, 3, encoding=encoding) == NAMES
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["20 km/h", "30 km/h", "50 km/h"],
+        ["0", "1", "2"],
+        ["(0, 2)", "(4, 6)", "(8, 12)"],
+        ["0 - 2", "4 - 6", "8 - 12"],
+        ["class 0", "class 1", "class 2"],
+        ["[blank]", "#", '"'],
+        ["n01440764", "n01443537", "n01484850"],
+    ],
+)
+def test_names_that_look_like_something_else(read, names):
+    assert read("\n".join(names), 3) == dict(enumerate(names))
+
+
+def test_a_detector_may_leave_out_its_background(read):
+    assert read("cat\ndog", 3, 0) == {0: "background", 1: "cat", 2: "dog"}
+    assert read("1 cat\n2 dog", 3, 0) == {1: "cat", 2: "dog"}
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ("", "no labels"),
+        ("a\nb", "3 classes, found 2"),
+        ("0 a\n1 b\n2 c\n3 d", "numbered 0 to 3"),
+        ("0 a\n1 b\n1 c", 'both "b" and "c"'),
+        ('["a", "b"', "JSON"),
+        ('{"a": null}', "JSON"),
+        ("item { nom: 1 }", "line 1"),
+    ],
+)
+def test_files_that_do_not_fit(read, text, words):
+    with pytest.raises(CaffeError, match=words):
+        read(text, 3)
