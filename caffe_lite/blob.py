@@ -40,7 +40,7 @@ class Blob:
 
     def reshape(self, *shape: Any) -> None:
         """Take a new shape, as sizes or as one sequence of them. Values that fit are kept."""
-        sizes: Iterable[SupportsIndex] = shape[0] if len(shape) == 1 and np.ndim(shape[0]) else shape
+        sizes: Iterable[SupportsIndex] = shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape
         new = tuple(map(operator.index, sizes))
         self._resize(new, checked_count(new))
 

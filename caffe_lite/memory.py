@@ -1,5 +1,6 @@
 """Host memory for kernels: float32, aligned to cache lines."""
 
+import ctypes
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,10 @@ class OutOfMemoryError(CaffeError, MemoryError):
 
 
 def address_of(array: np.ndarray) -> int:
-    return array.ctypes.data
+    try:  # several times faster than asking NumPy, which matters when recording small nets
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):  # read-only, strided or empty
+        return array.ctypes.data
 
 
 def aligned_empty(count: int, zeroed: bool = False) -> np.ndarray:

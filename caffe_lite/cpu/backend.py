@@ -42,6 +42,15 @@ class CpuOps(Ops):
         extras = count, stride, float(factor)
         self._add(strided_launch("reduce", [out, starts], extras, 8 * count, piece, kind=kind, along=along))
 
+    def softmax(self, x: Tensor, axis: int) -> Tensor:
+        count = x.shape[axis]
+        if x.strides[axis] == 1 and count >= target().lanes:
+            return super().softmax(x, axis)
+        out = self.empty(x.shape, x.order)
+        starts, extras = [y.narrow(axis, 0, 1) for y in (out, x)], (count, out.strides[axis], x.strides[axis])
+        self._add(strided_launch("softmax", starts, extras, 128 * count))
+        return out
+
     def convolve(self, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> None:
         launches = convolution.launches(self, x, weights, window, epilogue, out)
         for launch in launches:

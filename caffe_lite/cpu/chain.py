@@ -63,7 +63,7 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
     table, start, free = [], _HEADER * len(stages), 2 * (words + len(stages))
     for launch, own, ring in zip(launches, stages, [*rings, 0]):
         assert launch.by_rows is not None
-        names, (stride, pad, extent, *_), free = list(launch.kernel.parameters), launch.by_rows, -(-free // LINE) * LINE
+        names, (stride, pad, extent, *_), free = launch.kernel.parameters, launch.by_rows, -(-free // LINE) * LINE
         table += [launch.kernel.address, start, names.index("x"), names.index("y"), stride, pad, extent]
         table += [launch.arguments["y"].shape[2], 4 * free, ring - 1, 4 * _row_count(launch)]
         start, free = start + len(own), free + ring * _row_count(launch)

@@ -48,7 +48,7 @@ def direct(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epil
     arguments = output_arguments(ops, epilogue, out) | {
         "x": x, "image_step": image_step, "row_step": sh * row_step, "column_step": sw * column_step,
         "group_step": inputs * channel_step, "weights": panels_of(weights, groups, tile, planar, half),
-        "groups": groups, "panels": panels, "band": band, "block": block, "by_band": by_band, "pixels": pixels,
+        "groups": groups, "panels": panels, "band": band, "block": block, "by_band": int(by_band), "pixels": pixels,
         "out_height": out_height, "out_width": out_width, "depth": depth, "run_count": len(runs), "runs": runs,
     }  # fmt: skip
     kernel = load_kernel(

@@ -29,7 +29,9 @@ if hasattr(os, "register_at_fork"):  # so that no child is born in the middle of
 class Kernel(NamedTuple):
     name: str
     address: int
-    parameters: dict[str, str]  # name -> "int", "float", "Floats", "Ints" or "Table"
+    parameters: list[str]
+    floats: list[int]  # which of them are float32 numbers
+    has_table: bool  # whether the last is a list
 
 
 @functools.cache
@@ -96,4 +98,6 @@ def load_kernel(name: str, /, **specialisation: Any) -> Kernel:
         if not _engine().get_function_address(symbol):
             _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
             _engine().finalize_object()
-        return Kernel(name, _engine().get_function_address(symbol), json.loads(parameters))
+        address, kinds = _engine().get_function_address(symbol), json.loads(parameters)
+    floats = [index for index, kind in enumerate(kinds.values()) if kind == "float"]
+    return Kernel(name, address, list(kinds), floats, "Table" in kinds.values())

@@ -38,16 +38,14 @@ class Launch(NamedTuple):
     by_rows: ByRows | None = None
 
     def words(self) -> list[Any]:
-        if len(self.arguments) != len(self.kernel.parameters):
-            raise TypeError(f"{self.kernel.name} takes {list(self.kernel.parameters)}, not {list(self.arguments)}")
-        words = []
-        for name, kind in self.kernel.parameters.items():
-            value = self.arguments[name]
-            if kind == "Table":
-                words += value
-            else:
-                words.append(float(value) if kind == "float" else value)
-        return words
+        """The arguments in the kernel's order."""
+        kernel, arguments = self.kernel, self.arguments
+        if len(arguments) != len(kernel.parameters):
+            raise TypeError(f"{kernel.name} takes {list(kernel.parameters)}, not {list(arguments)}")
+        words = [arguments[name] for name in kernel.parameters]
+        for index in kernel.floats:
+            words[index] = float(words[index])
+        return words[:-1] + words[-1] if kernel.has_table else words
 
 
 def _float_word(value: float) -> int:
@@ -61,7 +59,7 @@ class Recording:
     def __init__(self, launches: Sequence[Launch], threads: int, scratch: GrowingBlock) -> None:
         self._constants: list[np.ndarray] = []  # kept alive for their addresses
         self._scratch, self._scratch_count = scratch, (max(launch.scratch for launch in launches) // LINE + 2) * LINE
-        words: list[int] = []
+        words: list[Any] = []
         movable: list[tuple[int, int, int]] = []  # a word, the block that it points into, and the bytes into that
         rows: list[tuple[int, ...]] = []
         self._stops, spent, budget = [], 0.0, _BETWEEN_INTERRUPTS * threads
@@ -74,8 +72,9 @@ class Recording:
                 if spent > budget:
                     self._stops.append(len(rows))
                     spent = 0
-            for value in launch.words():
-                words.append(value if type(value) is int else self._word(value, len(words), movable))
+            words += launch.words()
+        for position in [position for position, value in enumerate(words) if type(value) is not int]:
+            words[position] = self._word(words[position], position, movable)
         if spent:
             self._stops.append(len(rows))
         self._threads = threads if any(row[3] > row[4] for row in rows) else 1

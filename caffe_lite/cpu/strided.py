@@ -16,7 +16,7 @@ _WORTH_AN_ITEM = 128  # values; finding an item's place takes a few divisions
 
 def _first_of_at_least(loops: list[tuple[int, ...]], size: int) -> int:
     """The innermost loop that is this long, or else the longest."""
-    return max(range(len(loops)), key=lambda index: min(loops[index][0], size))
+    return 0 if loops[0][0] >= size else max(range(len(loops)), key=lambda index: min(loops[index][0], size))
 
 
 def strided_launch(

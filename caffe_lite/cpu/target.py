@@ -36,6 +36,7 @@ class Target(NamedTuple):
         """The widest vector that the channels fill."""
         return min(self.lanes, 1 << channels.bit_length() - 1)
 
+    @functools.cache  # noqa: B019  (a process has one target)
     def tile_for(self, channels: int) -> Tile:
         lanes = self.lanes_for(channels)
         needed = -(-channels // lanes)

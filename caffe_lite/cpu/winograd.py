@@ -26,25 +26,25 @@ def _tile_count(shape: tuple[int, ...], side: int) -> int:
     return shape[0] * -(-shape[2] // side) * -(-shape[3] // side)
 
 
-def _product_cost(rows: int, steps: int, outputs: int) -> float:
-    tile = target().tile_for(outputs)
+def _product_cost(tile: Tile, rows: int, steps: int, outputs: int) -> float:
     arithmetic = max(rows, tile.heights[-1]) / tile.lanes
-    return steps * panel_count(outputs, tile) * tile.width * (max(arithmetic, _FETCH) + 0.3 * min(arithmetic, _FETCH))
+    longer, shorter = (arithmetic, _FETCH) if arithmetic > _FETCH else (_FETCH, arithmetic)
+    return steps * panel_count(outputs, tile) * tile.width * (longer + 0.3 * shorter)
 
 
 def direct_cost(inputs: int, kernel: int, out_shape: tuple[int, ...]) -> float:
-    return _product_cost(_tile_count(out_shape, 1), inputs * kernel**2, out_shape[1])
+    return _product_cost(target().tile_for(out_shape[1]), _tile_count(out_shape, 1), inputs * kernel**2, out_shape[1])
 
 
 def best_side(inputs: int, kernel: int, out_shape: tuple[int, ...]) -> tuple[float, int]:
     """The cost of the output tile that should be fastest, and its side."""
     outputs, options = out_shape[1], [(math.inf, 0)]
-    for side in _TILE_SIDES.get(kernel, ()) if min(inputs, outputs) >= _FEWEST_CHANNELS else ():
-        tiles, positions = _tile_count(out_shape, side), (side + kernel - 1) ** 2
-        vectors = sum(-(-count // target().lanes_for(count)) for count in (inputs, outputs))
-        options.append(
-            (_product_cost(tiles, positions * inputs, outputs) + tiles * positions * vectors * _TRANSFORM, side)
-        )
+    if min(inputs, outputs) >= _FEWEST_CHANNELS:
+        tile = target().tile_for(outputs)
+        transforming = _TRANSFORM * (-(-inputs // target().lanes_for(inputs)) + -(-outputs // tile.lanes))
+        for side in _TILE_SIDES.get(kernel, ()):
+            tiles, positions = _tile_count(out_shape, side), (side + kernel - 1) ** 2
+            options.append((positions * (_product_cost(tile, tiles, inputs, outputs) + tiles * transforming), side))
     return min(options)
 
 

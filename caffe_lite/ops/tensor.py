@@ -54,7 +54,7 @@ class Tensor:
     @property
     def order(self) -> list[int]:
         """The axes from the outermost in memory to the innermost."""
-        return sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis])
+        return sorted(range(len(self.shape)), key=self.strides.__getitem__, reverse=True)
 
     @property
     def is_contiguous(self) -> bool:
@@ -73,7 +73,7 @@ class Tensor:
         return pitch if pitch >= c and self.has_strides((h * w * pitch, 1, w * pitch, pitch)) else 0
 
     def has_strides(self, strides: Shape) -> bool:
-        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, strides))
+        return strides == self.strides or all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, strides))
 
     def permute(self, *order: int) -> "Tensor":
         shape, strides = self.shape, self.strides

@@ -30,11 +30,11 @@ class Cursor:
             return pointer.gather(self.lanes, self.stride)
         return pointer.load(self.lanes) if self.access == "dense" else pointer.splat(self.lanes)
 
-    def store(self, values: Vector) -> None:
+    def store(self, values: Vector, offset: Int | int = 0) -> None:
         if self.access == "dense":
-            self.pointer.store(values)
+            (self.pointer + offset).store(values)
         else:
-            self.pointer.scatter(values, self.stride)
+            (self.pointer + offset).scatter(values, self.stride)
 
 
 Visit = Callable[[list[Cursor], list[Int]], None]
@@ -62,7 +62,9 @@ def strided_kernel(lanes: int, accesses: tuple[str, ...], extras: int, visit: Vi
             with loop(row, row + rows) as r, vectors(length, width) as v:
                 steps = [v if access == "dense" else v * stride for access, stride in zip(accesses, strides)]
                 pointers = [base.value + r * row_strides[i] + steps[i] for i, base in enumerate(bases)]
-                visit([Cursor(p, width, access, stride) for p, access, stride in zip(pointers, accesses, strides)], words)
+                visit(
+                    [Cursor(p, width, access, stride) for p, access, stride in zip(pointers, accesses, strides)], words
+                )
 
         with ExitStack() as narrower:
             for width in sorted({lanes, min(lanes, 4)} - {1}, reverse=True):
