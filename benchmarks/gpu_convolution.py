@@ -1,7 +1,8 @@
 """Times the OpenCL convolutions beside PyTorch's on the same NVIDIA GPU, in float32 with TF32 off.
 
 Both run many times in a row on data that is already on the device. PyTorch gets cuDNN's search and the better of its
-two layouts; caffe_lite is timed with its default choices and after tuning. Use an empty CAFFE_LITE_CACHE.
+two layouts, and is spared the bias, which it would add in a second kernel. caffe_lite is timed with its default
+choices and after tuning, so use an empty CAFFE_LITE_CACHE.
 """
 
 import argparse
@@ -32,13 +33,13 @@ def opencl_seconds(net, window):
 
 
 def torch_seconds(net, window, layout):
-    x, weights, bias = (torch.tensor(blob.data, device="cuda") for blob in (net.blobs["x"], *net.params["y"]))
+    x, weights = (torch.tensor(blob.data, device="cuda") for blob in (net.blobs["x"], net.params["y"][0]))
     x, weights = x.contiguous(memory_format=layout), weights.contiguous(memory_format=layout)
     groups = x.shape[1] // weights.shape[1]
 
     def run():
         for _ in range(REPEATS):
-            torch.nn.functional.conv2d(x, weights, bias, window.stride, window.pad, 1, groups)
+            torch.nn.functional.conv2d(x, weights, None, window.stride, window.pad, 1, groups)
         torch.cuda.synchronize()
 
     return shortest_time(run) / REPEATS

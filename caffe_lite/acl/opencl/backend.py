@@ -114,11 +114,11 @@ class OpenCLOps(Recorder):
     # Crossings.
 
     def _transfer(self, upward: bool, device: Buffer, host: Buffer, host_offset: int) -> None:
-        if self.device.shares_memory and host.block != ARENA and not host_offset and device.block == ARENA:
+        mappable = self.device.shares_memory and bytes_of(device) <= self.device.largest_buffer
+        if mappable and host.block != ARENA and not host_offset and device.block == ARENA:
             device.block = host.block  # it lies in the host's own block, and nothing is copied
-        step = Step(self, "upload" if upward else "download", [device, host], None, self.program.layer)
-        step.launch = Transfer(upward, device, host, host_offset)
-        self.program.steps.append(step)
+        label, transfer = "upload" if upward else "download", Transfer(upward, device, host, host_offset)
+        self.program.steps.append(Step(self, label, [device, host], transfer, self.program.layer))
 
     def receive(self, x: Tensor) -> Tensor:
         if x.buffer.constant is not None:

@@ -1,6 +1,7 @@
 """The factory that picks each convolution's algorithm."""
 
 import math
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -39,13 +40,14 @@ def convolve(ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogu
         fused = epilogue._replace(residual=epilogue.residual and _stand_in(epilogue.residual))
         _record(trial, _stand_in(x), Weights(weights.array), window, fused, _stand_in(out), choice)
 
-    choices: list[Method] | list[Strip]
+    choices: Sequence[Method | Strip]
     if inputs == 1 and 1 < groups > out.shape[1] // ops.variant.lanes and window.kernel[1] <= WIDEST_KERNEL:
         choices = strips(ops.variant, window)
     else:
         choices = methods(ops, groups, inputs, window, out.shape)
     problem = x.shape, weights.shape, tuple(window), tuning.switch("DIRECTCONV")
-    _record(ops, x, weights, window, epilogue, out, tuning.choose(ops, problem, choices, try_out))
+    choice: Method | Strip = tuning.choose(ops, problem, choices, try_out)
+    _record(ops, x, weights, window, epilogue, out, choice)
 
 
 def methods(ops: Recorder, groups: int, inputs: int, window: Window, out_shape: tuple[int, ...]) -> list[Method]:

@@ -1,5 +1,7 @@
 """One open device: its queue, its limits and its built programs."""
 
+import functools
+import logging
 import warnings
 import weakref
 from collections.abc import Hashable
@@ -13,6 +15,11 @@ from caffe_lite.locks import ForkSafeLock
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
 _ALIGNMENT_BITS = 1024  # of the host's blocks
+
+
+@functools.cache
+def _announce(device: str) -> None:
+    logging.getLogger("caffe_lite").warning("caffe_lite: compiling kernels for %s", device)
 
 
 class DeviceInfo(NamedTuple):
@@ -70,6 +77,8 @@ class Device(Owner):
                 return program
             except cl.Error:
                 pass  # a driver may refuse what it wrote itself; that is only a miss
+        if source != _PROBE:
+            _announce(self.name)
         program = cl._cl._Program(self.context, source)
         try:
             program._build(options)

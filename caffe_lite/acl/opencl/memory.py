@@ -95,17 +95,17 @@ def constant(device: Device, values: Weights | np.ndarray) -> Memory:
 
 def assign_slots(spans: Spans) -> list[Buffer]:
     """Number each buffer's slot in its `start`. Return the largest tenant of each slot, the largest first."""
-    tenants: list[list[Buffer]] = []
+    largest: list[Buffer] = []
     busy: list[int] = []  # a bit for each step
     for buffer in sorted(spans, key=bytes_of, reverse=True):
         first, last = spans[buffer]
         steps = (2 << last) - (1 << first)
         buffer.start = next((slot for slot, taken in enumerate(busy) if not taken & steps), len(busy))
         if buffer.start == len(busy):
-            tenants.append([buffer])
+            largest.append(buffer)
             busy.append(0)
         busy[buffer.start] |= steps
-    return [first for first, *_ in tenants]
+    return largest
 
 
 class Pool:
@@ -125,8 +125,7 @@ class Pool:
         """A buffer's slot, or the host block that it is mapped onto."""
         if not buffer.block:
             return self.slots[buffer.start]
-        block = blocks[buffer.block]
-        key = block.address, block.array.nbytes
-        memory = self._mapped.get(key) or Memory(self.device, block.array.nbytes, over=block.array)
-        self._mapped[key] = memory
+        block, size = blocks[buffer.block], bytes_of(buffer)
+        memory = self._mapped.get((block.address, size)) or Memory(self.device, size, over=block.array[: buffer.count])
+        self._mapped[block.address, size] = memory
         return memory

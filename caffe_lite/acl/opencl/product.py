@@ -16,7 +16,7 @@ _BLOCK_INPUTS = 1 << 16  # on a CPU, the inputs that stay in level 2 while the p
 
 
 class Groups(NamedTuple):
-    count: int
+    number: int
     outputs: int  # of each
     x_step: int
     y_step: int
@@ -41,7 +41,7 @@ def multiply(
     """x is the first group's inputs, and `out` starts at the first group's outputs."""
     (n, _, out_height, out_width), (_, depth, height, width) = out.shape, x.shape
     (kh, kw), (image_step, _, row_step, column_step) = window.kernel, x.strides
-    product = Product(groups.count, n * out_height * out_width, kh * kw * depth, groups.outputs)
+    product = Product(groups.number, n * out_height * out_width, kh * kw * depth, groups.outputs)
     checked = not window.stays_inside(height, width, out_height, out_width)
     flat = window.kernel == (1, 1) and not checked and x.shape[2:] == out.shape[2:] and x.pitch > 0
     if flat:
@@ -50,7 +50,7 @@ def multiply(
         kw, depth = 1, kw * depth
 
     arguments: dict[str, Any]
-    arguments, spacings = ops.epilogue_arguments(epilogue, out, groups.count * groups.outputs)
+    arguments, spacings = ops.epilogue_arguments(epilogue, out, groups.number * groups.outputs)
     arguments |= {
         "x": x, "image_step": image_step, "row_step": row_step, "column_step": column_step,
         "height": height, "width": width, "row_stride": window.stride[0], "column_stride": window.stride[1],

@@ -40,6 +40,9 @@ class Transfer(NamedTuple):
     host: Buffer
     host_offset: int
 
+    def bind(self, pool: Pool, blocks: Sequence[Block]) -> list[Memory]:
+        return [pool.find(self.device, blocks)]
+
 
 def _encode(name: str, kind: str, value: Any) -> bytes:
     if kind == "float":
@@ -67,14 +70,14 @@ class Kernel(Owner):
             if kind not in _TENSORS:
                 values.append(_encode(name, kind, value))
                 continue
-            place, offset = (value.buffer, value.offset) if isinstance(value, Tensor) else (value, 0)
+            place: Any = value.buffer if isinstance(value, Tensor) else value
             if isinstance(place, Buffer) and place.constant is not None:
                 place = memory.constant(device, place.constant)
             if isinstance(place, Memory):
                 self._constants.append(place)
             else:
                 self._movable.append((len(values), place))
-            values += [getattr(place, "handle", None), _encode(name, "int", offset)]
+            values += [getattr(place, "handle", None), _encode(name, "int", getattr(value, "offset", 0))]
             defines[f"{name}_TYPE"] = "half" if place.half else "float"
 
         header = "".join(f"#define {name} {int(v) if isinstance(v, bool) else v}\n" for name, v in defines.items())
@@ -101,17 +104,15 @@ class Recording:
         """Commands come with their layers. `mapped` are the host blocks that their buffers lie in."""
         self._pool, self._commands, self._mapped = pool, commands, mapped
         self._bound: object = None
-        self._in_use: list[Memory] = []
+        self._in_use: set[Memory] = set()
 
     def _bind(self, blocks: Sequence[Block]) -> None:
-        state = self._pool.generation, [(blocks[n].address, len(blocks[n].array)) for n in self._mapped]
+        state = self._pool.generation, [blocks[number].address for number in self._mapped]
         if state != self._bound:
-            self._bound, in_use = None, []
-            for command, _ in self._commands:
-                is_kernel = isinstance(command, Kernel)
-                in_use += command.bind(self._pool, blocks) if is_kernel else [self._pool.find(command.device, blocks)]
+            self._bound = None  # in case of an interrupt
+            in_use = {place for command, _ in self._commands for place in command.bind(self._pool, blocks)}
             # Slots belong to the pool alone, so that one that has been outgrown is freed.
-            self._bound, self._in_use = state, list(set(in_use) - set(self._pool.slots))
+            self._bound, self._in_use = state, in_use - set(self._pool.slots)
 
     def __call__(self, blocks: Sequence[Block]) -> None:
         queue, layer = self._pool.device.queue, None

@@ -24,7 +24,7 @@ def _read(file: str) -> str:
 
 
 def _parameters(declared: str, text: str) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for parameter in declared.split(","):
         words = re.findall(r"\w+", parameter)
         if len(words) == 1:  # a macro that stands for several

@@ -51,13 +51,13 @@ _WIDE = {(6, 4): 1.0, (8, 3): 0.95, (10, 2): 0.9, (10, 1): 0.6}
 _UNSTAGED = {(4, 2): 0.25, (4, 1): 0.2, (2, 1): 0.14, (1, 1): 0.08}
 # Rows, vectors, group and across.
 _STAGED = {
-    (8, 2, 256, 16): 0.62, (8, 2, 128, 8): 0.6, (8, 1, 128, 16): 0.52, (4, 1, 256, 16): 0.42,
+    (8, 2, 256, 16): 0.54, (8, 2, 128, 8): 0.53, (8, 1, 128, 16): 0.52, (4, 1, 256, 16): 0.42,
     (4, 1, 128, 8): 0.4, (4, 1, 128, 16): 0.4, (2, 1, 128, 8): 0.28, (2, 1, 128, 4): 0.25,
 }  # fmt: skip
 
 # A compute unit of a GPU, in cycles.
 _MULTIPLIES, _FLOATS, _RESIDENT_ITEMS = 128, 3, 768  # a cycle; from memory, a cycle; at once
-_LATENCY, _LAUNCH = 700, 4000
+_LATENCY, _LAUNCH = 450, 16_000  # fitted on an NVIDIA H200, as were the staged shares
 # A core of a CPU, in cycles.
 _FETCH, _CPU_TRANSFORM, _CPU_LAUNCH = 0.9, 11, 15_000  # a float from memory; a vector of one position, either way
 

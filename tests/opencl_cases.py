@@ -1,0 +1,86 @@
+"""Every convolution method and every other kernel on small cases, in any variant.
+
+As a script, `opencl_cases.py VARIANT PRECISION [--all]` runs them and prints the kernels used. That is what goes
+under Oclgrind. Without --all, each method gets one of its tiles.
+"""
+
+import os
+import sys
+from unittest import mock
+
+from support import layer, source
+
+from caffe_lite import settings
+from caffe_lite.acl.opencl import devices, tuning
+from caffe_lite.acl.opencl.variant import VARIABLE
+from caffe_lite.tools.devices import check_net
+from caffe_lite.tools.sample_nets import KERNEL_NETS
+
+
+def convolution(shape, outputs, kernel, **settings):
+    """With a whole epilogue, and written into a Concat."""
+    param = {"num_output": outputs, "kernel_size": [kernel], "pad": [kernel // 2], **settings}
+    return [
+        source("x", shape),
+        source("r", (shape[0], outputs, *shape[2:])),
+        layer("Convolution", "x", "a", convolution_param=param),
+        layer("Scale", "a", "b"),
+        layer("Eltwise", "b r", "c"),
+        layer("PReLU", "c", "d"),
+        layer("Concat", "x d", "y"),
+    ]
+
+
+CONVOLUTIONS = {
+    "whole vectors": convolution((1, 16, 5, 6), 16, 3),
+    "ragged groups": convolution((2, 34, 3, 5), 38, 3, group=2),
+    "5x5": convolution((1, 16, 5, 3), 16, 5),
+    "pointwise": convolution((2, 68, 3, 3), 36, 1),
+    "first layer": convolution((1, 3, 5, 5), 5, 5),
+    "dilated": convolution((1, 8, 5, 4), 2, 3, dilation=[2], pad=[2]),
+    "depthwise": convolution((1, 10, 4, 9), 20, 3, group=10),
+}
+QUICK = ["whole vectors"]
+
+
+def family(choice):
+    """Choices of one family run the same kernels, and differ only in sizes."""
+    return (choice.side, choice.tile.across > 0, choice.tile.splits > 1) if hasattr(choice, "side") else ()
+
+
+def verdicts(name, key=family):
+    """A verdict for the first choice with each key. No cost model has a say, so small cases reach every method."""
+    offered = {}
+
+    def forced(ops, problem, choices, record):
+        offered.update({key(choice): choice for choice in reversed(choices)})
+        return list(offered.values())[len(found)]
+
+    found = []
+    with mock.patch.object(tuning, "choose", forced):
+        while not found or len(found) < len(offered):
+            verdict = check_net(name, CONVOLUTIONS[name])
+            found.append((list(offered.values())[len(found)], verdict))
+    return found
+
+
+def every_tile(choice):
+    return (choice.side, choice.tile._replace(splits=choice.tile.splits > 1)) if hasattr(choice, "side") else choice
+
+
+def main(variant, precision, *options):
+    os.environ[VARIABLE] = variant
+    settings.set_precision(precision)
+    thorough = "--all" in options
+    device = devices.require_device()
+    with mock.patch.object(device, "program", wraps=device.program) as built:
+        found = [(name, check_net(name, layers)) for name, layers in KERNEL_NETS.items()]
+        for name in CONVOLUTIONS if thorough else QUICK:
+            found += verdicts(name, every_tile if thorough and name in QUICK else family)
+    for case, verdict in found:
+        assert verdict.passed, (case, verdict)
+    print(f"{len(found)} cases on {device.name}:", *sorted({call.args[0] for call in built.call_args_list}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
