@@ -33,7 +33,6 @@ def caffemodel(**layers):
 
 def both(text, weights=b""):
     theirs = cv2.dnn.readNetFromCaffe(bytearray(text), bytearray(weights))
-    theirs.enableFusion(False)  # or it gives a convolution's value after the ReLU
     return dnn.readNetFromCaffe(bytearray(text), bytearray(weights)), theirs
 
 
