@@ -67,7 +67,7 @@ def _rounds(run: "RunOptions") -> Iterator[tuple[str, "RunOptions"]]:
 def _show(title: str, showing: "Showing") -> None:
     output.say()
     output.say(title, bold=True)
-    rows = [
+    rows: list[list[object]] = [
         ["Read as", *(guess.number for guess in showing.guesses)],
         ["Score", *(f"{guess.score:.2f}" for guess in showing.guesses)],
     ]

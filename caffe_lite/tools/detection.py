@@ -96,4 +96,4 @@ def draw_detections(file: PathLike, detections: Sequence[Detection], target: Pat
         pen.rectangle((x, y, x + width, y + height), fill=colour)
         pen.text((x + unit, y), caption, "black", font)
     with writing(target) as stream:
-        picture.save(stream, kind, quality=92)
+        picture.save(stream, kind, quality=92)  # type: ignore[arg-type]

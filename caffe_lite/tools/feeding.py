@@ -17,7 +17,8 @@ Inputs = Mapping[str | None, Sequence[PathLike]]  # files by input; None stands 
 def feed(net: Net, inputs: Inputs, preprocessing: Preprocessing | None = None) -> None:
     """Give each input its files as one batch. Images are preprocessed; a .npy holds a sample or a batch as it is."""
     named = {input_name(net, name): files for name, files in inputs.items()}
-    if unfed := [name for name in net.inputs if name not in named]:
+    read = {name for layer in net._layers if layer.type != "Silence" for name in layer.layer_param.bottom}
+    if unfed := [name for name in net.inputs if name in read and name not in named]:
         warnings.warn(f"nothing was given for the input(s) {', '.join(unfed)}", CaffeWarning, stacklevel=2)
     for name, files in named.items():
         blob = net.blobs[name]
@@ -54,7 +55,7 @@ def feed_noise(net: Net) -> None:
         if not blob.shape:
             raise CaffeError(f'the input "{name}" has no shape; give it one')
         if name == "im_info" and size and blob.count == 3:
-            blob.data.flat = (*size, 1)
+            blob.data.flat[:] = (*size, 1)
         elif blob.num_axes >= 4 or not _holds_indices(net, name):
             blob.data[...] = rng.standard_normal(blob.shape, np.float32)
             size = size or (blob.shape[2:] if blob.num_axes == 4 else None)

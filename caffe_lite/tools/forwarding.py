@@ -31,7 +31,7 @@ def save_arrays(path: PathLike, arrays: Arrays) -> None:
         raise CaffeError(f"{path}: a .npy holds one blob, not {len(arrays)}; write a .npz, or choose one")
     with writing(path) as stream:
         if is_npy(path):
-            return np.save(stream, *arrays.values())
+            return np.save(stream, next(iter(arrays.values())))
         with zipfile.ZipFile(stream, "w") as archive:  # np.savez takes a blob named "file" for its own argument
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

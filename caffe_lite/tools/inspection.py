@@ -104,7 +104,7 @@ class _Survey:
         self.built: list[tuple[LayerSummary, Layer]] = []
 
     def walk(self, definition: NetParameter, stored: list[formats.StoredLayer] | None) -> None:
-        report, unread = self.report, set()
+        report, unread = self.report, set[str]()
         report.layers = [LayerSummary(p.name, p.type, list(p.bottom), list(p.top)) for p in definition.layer]
         waiting = report.layers[::-1]
         for param in formats.insert_splits(self.with_every_bottom(definition)).layer[1:]:
@@ -129,7 +129,7 @@ class _Survey:
 
     def with_every_bottom(self, definition: NetParameter) -> NetParameter:
         """The definition behind a first layer that makes the blobs which it lacks."""
-        completed, made = without_layers(definition), set()
+        completed, made = without_layers(definition), set[str]()
         stand_in = completed.layer.add()
         completed.layer.extend(definition.layer)
         for param in definition.layer:

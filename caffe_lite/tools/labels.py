@@ -1,6 +1,7 @@
 """The names of classes, from the files that models come with."""
 
 import ast
+import csv
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -14,11 +15,13 @@ from caffe_lite.proto.caffe_pb2 import LabelMap
 
 Labels = dict[int, str]
 
+_MOST_TITLE_ROWS = 10
 _GAP = r"(?:\s*[:,;=|\t]\s*|[.)]?\s+)"
 _INDEX_FIRST = re.compile(rf'"?(?P<index>\d{{1,9}})"?{_GAP}(?P<name>\S.*)')
 _INDEX_LAST = re.compile(r'(?P<name>.*[^\s:,;=])[\s:,;=]{1,20}"?(?P<index>\d{1,9})"?')
 _SYNSET = re.compile(rf"n\d{{8}}{_GAP}(?=\S)")
 _LABEL_MAP = re.compile(r"^\s*item\s*:?\s*\{", re.MULTILINE)
+_NAME_HEADINGS = [re.compile(heading, re.IGNORECASE) for heading in ("display.?name", r"(\w+ ?)?name", "label|class")]
 _QUOTED = re.compile(r"""(["'])(.*)\1,?""")
 
 
@@ -55,7 +58,23 @@ def _parse(lines: list[str]) -> Labels | list[str]:
         if not re.match(r"\[[^\"'\n]*\]\n", text):  # a first name such as [blank]
             raise CaffeError("it starts like JSON, but is not a list or a table of names")
     filled = [line for line in lines if line.strip(",;")]
-    return _numbered(filled) or _numbered(filled[1:], after_heading=True) or lines
+    return _from_table(filled) or _numbered(filled) or _numbered(filled[1:], after_heading=True) or lines
+
+
+def _from_table(lines: Sequence[str]) -> Labels | None:
+    """A spreadsheet's rows under a heading such as "name", numbered by a column of whole numbers. Titles may lead."""
+    for delimiter in ",;\t":
+        try:
+            rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+        except csv.Error:
+            continue
+        for start, headings in enumerate(rows[:_MOST_TITLE_ROWS], 1):
+            columns = list(zip(headings, zip(*rows[start:])))
+            numbers = [cells for _, cells in columns if all(re.fullmatch(r"\d{1,9}(\.0)?", cell) for cell in cells)]
+            names = [c for pattern in _NAME_HEADINGS for h, c in columns if pattern.fullmatch(h) and c not in numbers]
+            if numbers and names:
+                return _unique(zip((int(float(cell)) for cell in numbers[0]), names[0]))
+    return None
 
 
 def _from_literal(value: Any) -> Labels | list[str]:
@@ -116,6 +135,7 @@ def _in_order(names: list[str], classes: int | None, background: int | None) -> 
 
 def _tidy(name: str) -> str:
     """Without a WordNet number in front, or quotes around it."""
+    name = " ".join(name.split())
     if synset := _SYNSET.match(name):
         name = name[synset.end() :]
     quoted = _QUOTED.fullmatch(name)

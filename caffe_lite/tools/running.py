@@ -1,5 +1,6 @@
 """Loading a net under the flags that every command shares."""
 
+import copy
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -77,9 +78,24 @@ class RunOptions:
     ) -> Net:
         """A net with these options' own settings. Run it inside `applied()`."""
         net = Net(definition, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
+        if any(layer.type == "MemoryData" for layer in net._layers):
+            fed = _with_inputs_for_memory_data(net._definition)
+            net = Net(fed, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
         if self.placement is not None:
             net.load_placement(self.placement)
         return net
+
+
+def _with_inputs_for_memory_data(definition: NetParameter) -> NetParameter:
+    """Only a script can feed a MemoryData layer, so an Input takes its place."""
+    changed = copy.deepcopy(definition)
+    for layer in changed.layer:
+        if layer.type == "MemoryData":
+            param, layer.type = layer.memory_data_param, "Input"
+            shapes = [param.batch_size, param.channels, param.height, param.width], [param.batch_size]
+            for shape in shapes[: len(layer.top)]:
+                layer.input_param.shape.add(dim=shape)
+    return changed
 
 
 @contextmanager

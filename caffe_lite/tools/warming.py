@@ -33,7 +33,7 @@ def pair_files(files: Sequence[PathLike]) -> list[tuple[PathLike, PathLike | Non
     return models
 
 
-def warm_up(net: Net, sizes: Sequence[tuple[int, int]] = (), batches: Sequence[int] = ()) -> None:
+def warm_up(net: Net, sizes: Sequence[Sequence[int]] = (), batches: Sequence[int] = ()) -> None:
     """Run the net at each size and batch of its first input, or as it is, which compiles all that those need."""
     if not sizes and not batches:
         feed_noise(net)

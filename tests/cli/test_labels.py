@@ -14,6 +14,7 @@ SHAPES = {
     "index and colon": "0: 'tench, Tinca',\n1: 'café',\n2: 'great white'",
     "index last": "tench, Tinca 0\ncafé 1\ngreat white 2",
     "csv": 'id,name\n0,"tench, Tinca"\n1,café\n2,great white',
+    "spreadsheet": "Classes\n\nid;mid;display_name;\n0;/m/a;tench, Tinca;\n1;/m/b;café;\n2;/m/c;great\xa0white;",
     "json list": '["tench, Tinca", "caf\\u00e9", "great white"]',
     "json table": '{"0": ["n01440764", "tench, Tinca"], "1": ["n01443537", "café"], "2": "great white"}',
     "json by name": '{"tench, Tinca": 0, "café": 1, "great white": 2}',

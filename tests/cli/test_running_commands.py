@@ -48,6 +48,16 @@ def test_classify_averages_a_map_of_scores(cli, model):
     assert [(guess["number"], guess["score"]) for guess in result["classes"]] == [(1, 60), (0, 50), (2, 0)]
 
 
+def test_memory_data_is_fed_like_an_input(cli, model):
+    Image.new("RGB", (2, 2), (7, 8, 9)).save("a.png")
+    data = layer(
+        "MemoryData", (), "x label", memory_data_param={"batch_size": 4, "channels": 3, "height": 1, "width": 1}
+    )
+    files = model(data, layer("ReLU", "x", "y"), layer("ReLU", "x", "z"))
+    result = cli("forward", *files, "a.png", "--blob", "y", "-o", "y.npy")
+    assert np.load("y.npy").ravel().tolist() == [9, 8, 7] and "Warning" not in result.stderr
+
+
 def test_forward_feeds_named_inputs_and_writes_any_blobs(cli, model, rng):
     files = model(
         source("a", (1, 3)), source("b", (1, 3)), layer("Eltwise", "a b", "file"), layer("ReLU", "file", "c/d")
