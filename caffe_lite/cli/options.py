@@ -98,14 +98,14 @@ def size(text: str) -> tuple[int, int]:
     """Height and width, from "224" or "480x640"."""
     sizes = dimensions(text)
     if len(sizes) > 2:
-        raise ValueError(f'expected a size such as 224 or 480x640, found "{text}"')
+        raise click.BadParameter(f'expected a size such as 224 or 480x640, found "{text}"')
     return sizes[0], sizes[-1]
 
 
 def dimensions(text: str) -> tuple[int, ...]:
     parts = text.lower().replace(",", "x").split("x")
     if not all(part.strip().isdecimal() and int(part) > 0 for part in parts):
-        raise ValueError(f'expected whole numbers above 0 with an "x" between them, found "{text}"')
+        raise click.BadParameter(f'expected whole numbers above 0 with an "x" between them, found "{text}"')
     return tuple(map(int, parts))
 
 
@@ -115,13 +115,13 @@ def numbers(text: str) -> tuple[float, ...]:
         quotients = (part.partition("/") for part in text.split(","))
         return tuple(float(above) / float(below if slash else 1) for above, slash, below in quotients)
     except (ValueError, ZeroDivisionError):
-        raise ValueError(f'expected numbers such as 0.5, 1/255 or 104,117,123, found "{text}"') from None
+        raise click.BadParameter(f'expected numbers such as 0.5, 1/255 or 104,117,123, found "{text}"') from None
 
 
 def _mean(text: str) -> tuple[float, ...] | str:
     try:
         return numbers(text)
-    except ValueError:
+    except click.BadParameter:
         return text
 
 

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from caffe_lite.acl.profiling.report import Profile
     from caffe_lite.tools.running import RunOptions, Shapes
 
+_NAMES_SHOWN = 4
+
 
 @click.command("time")
 @options.caffe_tool_options
@@ -61,8 +63,9 @@ def command(
 
 def show_layers(profile: "Profile") -> None:
     """A row for each layer that does work. One that was fused has its time in the layer that took it in."""
+    layers = [layer for layer in profile.layers if layer.type not in ("Input", "Split")]
     total = sum(layer.seconds for layer in profile.layers) or 1
-    headers = ["Layer", "Type", "Side", ">ms", ">%", ">GFLOP/s", "How"] + ["Why"] * bool(profile.device)
+    headers = ["Layer", "Type", "Side", ">ms", ">%", ">GFLOP/s", "How"]
     rows = [
         (
             layer.name,
@@ -72,9 +75,14 @@ def show_layers(profile: "Profile") -> None:
             f"{100 * layer.seconds / total:.0f}" if layer.algorithm else "",
             f"{layer.gflops:.1f}" if layer.gflops else "",
             layer.algorithm if layer.fused_into is None else f"in {layer.fused_into}",
-            layer.reason if layer.backend == "cpu" else "",
-        )[: len(headers)]
-        for layer in profile.layers
-        if layer.type not in ("Input", "Split")
+        )
+        for layer in layers
     ]
     output.table(headers, rows)
+    bypassed: dict[str, list[str]] = {}
+    for layer in layers:
+        if layer.backend == "cpu" and profile.device:
+            bypassed.setdefault(layer.reason, []).append(layer.name)
+    for reason, names in bypassed.items():
+        more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+        output.say(f"On the CPU, {', '.join(names[:_NAMES_SHOWN])}{more}: {reason}")

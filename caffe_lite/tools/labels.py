@@ -33,7 +33,7 @@ def read_labels(path: PathLike, classes: int | None = None, background: int | No
     lines = formats.read_lines(path)
     try:
         parsed = _parse([line.strip() for line in lines])
-        if not parsed:
+        if not any(parsed.values() if isinstance(parsed, dict) else parsed):
             raise CaffeError("there are no labels in it")
         if isinstance(parsed, dict):
             labels = _by_number(parsed, classes, background)
@@ -63,9 +63,10 @@ def _parse(lines: list[str]) -> Labels | list[str]:
 
 def _from_table(lines: Sequence[str]) -> Labels | None:
     """A spreadsheet's rows under a heading such as "name", numbered by a column of whole numbers. Titles may lead."""
+    ended = [line + "\n" for line in lines]  # a quoted cell may span lines
     for delimiter in ",;\t":
         try:
-            rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+            rows = [[cell.strip() for cell in row] for row in csv.reader(ended, delimiter=delimiter)]
         except csv.Error:
             continue
         for start, headings in enumerate(rows[:_MOST_TITLE_ROWS], 1):

@@ -65,6 +65,7 @@ def test_a_detector_may_leave_out_its_background(read):
     "text, words",
     [
         ("", "no labels"),
+        ("id,name\n0,\n1,\n2,", "no labels"),
         ("a\nb", "3 classes, found 2"),
         ("0 a\n1 b\n2 c\n3 d", "numbered 0 to 3"),
         ("0 a\n1 b\n1 c", 'both "b" and "c"'),
