@@ -10,6 +10,8 @@ from caffe_lite.blob import Shape
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import NetParameter
 
+INPUT_TYPES = "Input", "MemoryData"  # the caller fills their tops, so a blueprint has an Input for either
+
 
 class Blueprint(NamedTuple):
     definition: bytes  # a NetParameter whose inputs have the shapes that the net's had
@@ -25,7 +27,9 @@ class Blueprint(NamedTuple):
             layer.CopyFrom(net._definition.layer[position])
             for field in "include", "exclude", "loss_weight":  # they have had their effect on the graph
                 layer.ClearField(field)  # type: ignore[arg-type]
-            if layer.type == "Input":
+            if layer.type in INPUT_TYPES:
+                layer.type = "Input"
+                layer.ClearField("memory_data_param")
                 layer.input_param.Clear()
                 for top in layer.top:
                     layer.input_param.shape.add(dim=net.blobs[top].shape)

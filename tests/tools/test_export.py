@@ -175,6 +175,16 @@ def test_the_net_is_exported_as_it_stands_and_left_alone(path, rng):
     assert (run(path, x=net.blobs["x"].data)["y"] == 3).all()
 
 
+def test_memory_data_becomes_an_input(path, rng):
+    sizes = {"batch_size": 4, "channels": 1, "height": 2, "width": 3}
+    report = export_onnx(
+        make_net(layer("MemoryData", (), "x label", memory_data_param=sizes), layer("TanH", "x", "y")), path
+    )
+    assert (report.inputs, list(report.outputs)) == ({"x": ["batch", 1, 2, 3]}, ["y"])
+    x = rng.standard_normal((3, 1, 2, 3), np.float32)
+    assert_close(run(path, x=x)["y"], np.tanh(x))
+
+
 def two_heads():
     kept = [layer("Filter", "y chosen", "kept", "choose"), layer("TanH", "kept", "first")]
     inputs = [source("x", MAP), source("chosen", (1,))]

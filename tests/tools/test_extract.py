@@ -290,9 +290,12 @@ def test_losing_the_scheduler_is_an_error_and_the_job_resumes_without_it(images,
         def advance(self, images):
             cluster.close()
 
-    with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **LOOPBACK
-    ) as cluster, pytest.raises(caffe.CaffeError, match="lost the Dask cluster"):
+    with (
+        distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", **LOOPBACK
+        ) as cluster,
+        pytest.raises(caffe.CaffeError, match="lost the Dask cluster"),
+    ):
         extract(digits(), images, tmp_path, **JOB, scheduler=cluster.scheduler_address, progress=Closing())
     assert 0 < extract(digits(), images, tmp_path, **JOB).resumed < COUNT
     assert rows(tmp_path) == rows(plain)

@@ -6,6 +6,7 @@ from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
 from caffe_lite.storage import Storage
+from caffe_lite.tools.blueprint import INPUT_TYPES
 from caffe_lite.tools.export.converters import obstacle
 
 _NAMES_SHOWN = 5
@@ -36,7 +37,8 @@ def cut(net: Net, before: str | None, unsupported: bool) -> Cut:
         else:
             positions.append(position)
     left_out = [net.layers[position] for position in sorted({*range(len(names))} - {*positions})]
-    outputs = _loose_ends(net, positions) if left_out else net.outputs
+    is_as_given = not left_out and all(layer.type != "MemoryData" for layer in net.layers)  # its labels are no output
+    outputs = net.outputs if is_as_given else _loose_ends(net, positions)
     if len(obstacles) > _NAMES_SHOWN:
         obstacles[_NAMES_SHOWN:] = [f"and {len(obstacles) - _NAMES_SHOWN} more"]
     return Cut(positions, outputs, [layer for layer in left_out if not _is_automatic(layer)], obstacles)
@@ -55,6 +57,6 @@ def _loose_ends(net: Net, positions: list[int]) -> list[str]:
         param = layer.layer_param
         originals = [unread.pop(bottom, bottom) for bottom in param.bottom]
         unread.update((top, originals[0] if _is_automatic(layer) else top) for top in param.top)
-        if layer.type != "Input":
+        if layer.type not in INPUT_TYPES:
             computed.update(param.top)
     return sorted(computed.intersection(unread.values()))

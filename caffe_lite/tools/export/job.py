@@ -70,7 +70,7 @@ def export_onnx(
     blueprint = Blueprint.of(net, cut.positions)
     translation, notes = _translate(batch.with_free_reshapes(blueprint) if free_reshapes else blueprint, free_batch)
     probes = translation.probes
-    model, names = translation.model(cut.outputs, keep_unused_inputs=not cut.left_out)
+    model, names = translation.model(cut.outputs, kept_inputs=[] if cut.left_out else net.inputs)
     inputs = {entry.name: probes.labelled(entry.name) for entry in model.graph.input}
     on_step()
     try:

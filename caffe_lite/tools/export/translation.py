@@ -46,8 +46,11 @@ class Translation:
             self._reshaped[value.name, dims] = value.reshape(*dims)
         return self._reshaped[value.name, dims]
 
-    def model(self, outputs: list[str], keep_unused_inputs: bool) -> tuple[Any, dict[str, str]]:
-        """The ModelProto, and the name in it of each output: the blob's, unless an input has that."""
+    def model(self, outputs: list[str], kept_inputs: list[str]) -> tuple[Any, dict[str, str]]:
+        """The ModelProto, and the name in it of each output: the blob's, unless an input has that.
+
+        An input that nothing uses is left out, unless it is among `kept_inputs`.
+        """
         graph, helper = self.graph, onnx.helper
         names, renames = self._name_values(outputs)
         nodes, used = [], set(names.values())
@@ -64,7 +67,7 @@ class Translation:
         def described(name: str, blob: str) -> Any:
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, self.probes.labelled(blob))
 
-        inputs = [described(name, name) for name in self.net.inputs if keep_unused_inputs or name in used]
+        inputs = [described(name, name) for name in self.net.inputs if name in kept_inputs or name in used]
         results = [described(name, blob) for blob, name in names.items()]
         model = helper.make_model(
             helper.make_graph(nodes[::-1], self.net.name or "net", inputs, results),

@@ -8,8 +8,8 @@ import numpy as np
 
 from caffe_lite.blob import Blob
 from caffe_lite.layer import Layer
-from caffe_lite.layers.input import InputLayer
 from caffe_lite.recordable import RecordableLayer
+from caffe_lite.tools.blueprint import INPUT_TYPES
 from caffe_lite.tools.export.graph import Dims, Graph, Value
 
 
@@ -41,7 +41,7 @@ def obstacle(layer: Layer) -> str | None:
     """Why ONNX cannot express the layer, or None."""
     if isinstance(layer, RecordableLayer) and not layer.is_recordable:
         return "it draws random numbers" if getattr(layer, "is_random", False) else "it runs Python code"
-    if isinstance(layer, InputLayer) or getattr(layer, "aliases_bottom", False):
+    if layer.type in INPUT_TYPES or getattr(layer, "aliases_bottom", False):
         return None
     if converter.dispatch(type(layer)) is not converter.dispatch(object):
         return None
