@@ -13,7 +13,8 @@ __kernel void convolution(int items, PRODUCT, INPUT(zeros), int block, EPILOGUE)
     const int blocks = divide_up(pixels, block), panel = item % panels, group = item / panels / blocks;
     const int first = item / panels % blocks * block, last = min(first + block, pixels);
     POINTER(x) inputs = AT(x, group * x_group_step);
-    POINTER(weights) packed = AT(weights, (size_t)(group * panels + panel) * KERNEL_HEIGHT * KERNEL_WIDTH * depth * PANEL);
+    const size_t panel_size = (size_t)KERNEL_HEIGHT * KERNEL_WIDTH * depth * PANEL;
+    POINTER(weights) packed = AT(weights, (group * panels + panel) * panel_size);
 
     for (int pixel = first; pixel < last; pixel += ROWS) {
         Window windows[ROWS];
@@ -54,7 +55,7 @@ __kernel void convolution(int items, PRODUCT, INPUT(zeros), int block, EPILOGUE)
             UNROLLED (int r = 0; r < ROWS; r++) {
                 if (output < outputs && pixel + r < last) {
                     const int index = group * y_group_step + (pixel + r) * pitch + output;
-                    FINISH_AT(index, sums[r][v], pixel + r, group * outputs + output, outputs - output)
+                    FINISH_AT(index, sums[r][v], pixel + r, group * channel_group_step + output, outputs - output)
                 }
             }
         }

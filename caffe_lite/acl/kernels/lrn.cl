@@ -3,7 +3,9 @@
 #include "vectors.h"
 #include "patch.h"
 
-__kernel void lrn(int items, INPUT(x), int x_pitch, int channels, OUTPUT(y), PATCHES, float k, float alpha, float beta) {
+__kernel void lrn(
+    int items, INPUT(x), int x_pitch, int channels, OUTPUT(y), PATCHES, float k, float alpha, float beta
+) {
     const int item = get_global_id(0);
     if (item >= items) return;
 

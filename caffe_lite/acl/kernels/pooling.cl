@@ -29,7 +29,8 @@ __kernel void pooling(
             for (int i = 0; i < rows; i++) {
                 for (int j = 0; j < columns; j++) {
                     UNROLLED (int v = 0; v < VECTORS; v++) {
-                        const vec value = LOAD_VECTOR(x, source + (i * width + j) * x_pitch + starts[v], channels - starts[v]);
+                        const int index = source + (i * width + j) * x_pitch + starts[v];
+                        const vec value = LOAD_VECTOR(x, index, channels - starts[v]);
                         results[v] = AVERAGE ? results[v] + value : AT_LEAST(results[v], value);
                     }
                 }

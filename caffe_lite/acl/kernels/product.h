@@ -4,7 +4,8 @@
 #define PRODUCT \
     INPUT(x), int image_step, int row_step, int column_step, int x_group_step, int height, int width, \
     int row_stride, int column_stride, int pad_top, int pad_left, int row_gap, int column_gap, int depth, \
-    INPUT(weights), int panels, int outputs, int y_group_step, int pixels, int out_height, int out_width
+    INPUT(weights), int panels, int outputs, int y_group_step, int channel_group_step, \
+    int pixels, int out_height, int out_width
 
 typedef struct {
     int start, top, left;  // its first input's place in x, row and column, which may all be negative

@@ -85,7 +85,7 @@ __kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void staged_convoluti
             const int pixel = first_pixel + r * DOWN + down;
             if (output < outputs && pixel < pixels) {
                 const int index = split * y_split_step + group * y_group_step + pixel * pitch + output;
-                FINISH_AT(index, sums[r][v], pixel, group * outputs + output, outputs - output)
+                FINISH_AT(index, sums[r][v], pixel, group * channel_group_step + output, outputs - output)
             }
         }
     }

@@ -31,22 +31,22 @@ HELPER void put_whole_float(__global float* p, vec value) {
 }
 
 // `count` values that lie `step` apart. Loads fill the other lanes with zeros or repeats.
-#define STRIDED_ACCESS(type)                                                              \
-    HELPER vec gather_##type(__global const type* p, int step, int count) {               \
-        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) return whole_##type(p); \
-        if (step == 0) return read_##type(p);                                             \
-        float lanes[LANES] = {0};                                                         \
-        _Pragma("nounroll") for (int i = 0; i < min(count, LANES); i++) lanes[i] = read_##type(p + i * step); \
-        return VLOAD(lanes);                                                              \
-    }                                                                                     \
-    HELPER void scatter_##type(__global type* p, int step, int count, vec value) {        \
-        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) {                     \
-            put_whole_##type(p, value);                                                   \
-            return;                                                                       \
-        }                                                                                 \
-        float lanes[LANES];                                                               \
-        VSTORE(value, lanes);                                                             \
-        _Pragma("nounroll") for (int i = 0; i < min(count, LANES); i++) write_##type(p + i * step, lanes[i]); \
+#define STRIDED_ACCESS(type)                                                                                   \
+    HELPER vec gather_##type(__global const type* p, int step, int count) {                                    \
+        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) return whole_##type(p);                    \
+        if (step == 0) return read_##type(p);                                                                  \
+        float lanes[LANES] = {0};                                                                              \
+        _Pragma("nounroll") for (int i = 0; i < min(count, LANES); i++) lanes[i] = read_##type(p + i * step);  \
+        return VLOAD(lanes);                                                                                   \
+    }                                                                                                          \
+    HELPER void scatter_##type(__global type* p, int step, int count, vec value) {                             \
+        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) {                                          \
+            put_whole_##type(p, value);                                                                        \
+            return;                                                                                            \
+        }                                                                                                      \
+        float lanes[LANES];                                                                                    \
+        VSTORE(value, lanes);                                                                                  \
+        _Pragma("nounroll") for (int i = 0; i < min(count, LANES); i++) write_##type(p + i * step, lanes[i]);  \
     }
 STRIDED_ACCESS(float)
 STRIDED_ACCESS(half)

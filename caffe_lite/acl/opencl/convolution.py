@@ -41,7 +41,8 @@ def convolve(ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogu
         _record(trial, _stand_in(x), Weights(weights.array), window, fused, _stand_in(out), choice)
 
     choices: Sequence[Method | Strip]
-    if inputs == 1 and 1 < groups > out.shape[1] // ops.variant.lanes and window.kernel[1] <= WIDEST_KERNEL:
+    narrow_groups = groups > 1 and out.shape[1] // groups < ops.variant.lanes
+    if inputs == 1 and narrow_groups and window.kernel[1] <= WIDEST_KERNEL:
         choices = strips(ops.variant, window)
     else:
         choices = methods(ops, groups, inputs, window, out.shape)

@@ -49,7 +49,7 @@ class Device(Owner):
             self.local_bytes: int = handle.local_mem_size
             self.has_local_memory: bool = handle.local_mem_type == cl.device_local_mem_type.LOCAL  # or only its name
             self.shares_memory = bool(handle.host_unified_memory) and handle.mem_base_addr_align <= _ALIGNMENT_BITS
-            self._options = ["-cl-std=CL1.2", "-cl-denorms-are-zero"]
+            self._options = ["-cl-std=CL1.2", "-cl-denorms-are-zero", "-w"]
             if handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
                 self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # quotients get rounded to indices
             self.context = cl.Context([handle])

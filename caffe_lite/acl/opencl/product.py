@@ -38,7 +38,7 @@ def multiply(
     ops: Recorder, x: Tensor, panels: memory.Memory, window: Window, epilogue: Epilogue, out: Tensor,
     tile: Tile, groups: Groups,
 ) -> Launch:  # fmt: skip
-    """x is the first group's inputs, and `out` starts at the first group's outputs."""
+    """x is the first group's inputs. If `out` too holds only the first group, all groups share one epilogue."""
     (n, _, out_height, out_width), (_, depth, height, width) = out.shape, x.shape
     (kh, kw), (image_step, _, row_step, column_step) = window.kernel, x.strides
     product = Product(groups.number, n * out_height * out_width, kh * kw * depth, groups.outputs)
@@ -50,7 +50,7 @@ def multiply(
         kw, depth = 1, kw * depth
 
     arguments: dict[str, Any]
-    arguments, spacings = ops.epilogue_arguments(epilogue, out, groups.number * groups.outputs)
+    arguments, spacings = ops.epilogue_arguments(epilogue, out)
     arguments |= {
         "x": x, "image_step": image_step, "row_step": row_step, "column_step": column_step,
         "height": height, "width": width, "row_stride": window.stride[0], "column_stride": window.stride[1],
@@ -58,6 +58,7 @@ def multiply(
         "row_gap": window.dilation[0], "column_gap": window.dilation[1], "depth": depth,
         "weights": panels, "panels": -(-groups.outputs // tile.width), "outputs": groups.outputs,
         "x_group_step": groups.x_step, "y_group_step": groups.y_step,
+        "channel_group_step": groups.outputs if out.shape[1] > groups.outputs else 0,
         "pixels": product.pixels, "out_height": out_height, "out_width": out_width,
     }  # fmt: skip
     aligned = not any(step % 4 for step in (depth, x.offset, image_step, row_step, column_step, groups.x_step))

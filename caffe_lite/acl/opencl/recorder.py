@@ -25,11 +25,9 @@ class Recorder(Ops):
     def add(self, label: str, launch: Launch, flops: float = 0) -> None:
         self.record(label, launch, launch.tensors("INPUT") + launch.tensors("OUTPUT"), flops)
 
-    def epilogue_arguments(
-        self, epilogue: Epilogue, out: Tensor, channels: int = 0
-    ) -> tuple[dict[str, Any], list[int]]:
+    def epilogue_arguments(self, epilogue: Epilogue, out: Tensor) -> tuple[dict[str, Any], list[int]]:
         """For epilogue.h and a channels-last map; and their spacings, for `vector_defines`."""
-        channels = channels or out.shape[1]
+        channels = out.shape[1]
         table = np.zeros(3 * channels + LINE, np.float32)
         epilogue.write_rows(table[:-LINE].reshape(3, channels))
         residual = self.channels_last(epilogue.residual) if epilogue.residual else out
