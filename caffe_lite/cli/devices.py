@@ -25,7 +25,7 @@ def command(check: bool, device: str | None, as_json: bool) -> None:
     with acl.flags(device=None if device in (None, "all") else device.split(",")[0]):
         described, problem, verdicts = describe_devices(), why_no_device(), []
         if not as_json:
-            _show_devices(described, problem)
+            _show_devices(described, "" if check else problem)  # a check raises it
         if check:
             with output.progress("Building and checking kernels", len(KERNEL_NETS) + len(TYPICAL_LAYERS)) as advance:
                 for verdict in check_device():

@@ -22,6 +22,10 @@ from caffe_lite.ops.tensor import ARENA, Buffer, dense_strides
 from caffe_lite.ops.window import Pair
 from caffe_lite.weights import Weights
 
+_POOLING_PAIRS = (
+    ("height", "width"), ("kernel_height", "kernel_width"), ("row_stride", "column_stride"), ("pad_top", "pad_left"),
+    ("counted_top", "counted_bottom"), ("counted_left", "counted_right"),
+)  # fmt: skip
 _WIDEST_REACH = 8  # lrn.cl unrolls its window
 _WORTH_A_GROUP = 256  # operations; on a CPU device, an item this costly is scheduled on its own
 
@@ -37,6 +41,12 @@ def _blaming(step: Step) -> Iterator[None]:
 
 def _as_map(rows: Tensor) -> Tensor:
     return rows.unsqueeze(2).unsqueeze(2)
+
+
+def _require_countable(window: Window) -> None:
+    """Kernels add and multiply these in 32 bits, and a position that wrapped would lie outside its array."""
+    if max(*window.extent, *window.stride, *window.pad) > 1 << 24:
+        raise DeviceError(f"its {window} does not fit the kernel's 32-bit integers")
 
 
 class OpenCLOps(Recorder):
@@ -64,6 +74,7 @@ class OpenCLOps(Recorder):
             self.add(kind, launch)
 
     def convolve(self, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> None:
+        _require_countable(window)
         convolution.convolve(self, x, weights, window, epilogue, out)
 
     def inner_product(self, x: Tensor, weights: Weights, epilogue: Epilogue, out: Tensor) -> None:
@@ -73,19 +84,16 @@ class OpenCLOps(Recorder):
     def pool(
         self, kind: Literal["max", "average"], x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor
     ) -> None:
+        _require_countable(window)
         self._inherit_precision([x], out)
         x, channels = self.channels_last(x), out.shape[1]
         lanes = self.variant.lanes_for(channels)
         vectors = 1 if self.variant.is_gpu or channels % lanes else 4
         items, arguments = self.variant.patches(out.shape, 1, lanes * vectors)
-        arguments |= {
-            "height": x.shape[2], "width": x.shape[3], "channels": channels, "x_pitch": x.pitch, "pitch": out.pitch,
-            "kernel_height": window.kernel[0], "kernel_width": window.kernel[1],
-            "row_stride": window.stride[0], "column_stride": window.stride[1],
-            "pad_top": window.pad[0], "pad_left": window.pad[1],
-            "counted_top": counted[0][0], "counted_bottom": counted[0][1],
-            "counted_left": counted[1][0], "counted_right": counted[1][1],
-        }  # fmt: skip
+        arguments |= {"channels": channels, "x_pitch": x.pitch, "pitch": out.pitch}
+        pairs = x.shape[2:], window.kernel, window.stride, window.pad, *counted
+        for names, pair in zip(_POOLING_PAIRS, pairs, strict=True):
+            arguments |= dict(zip(names, pair))
         defines = vector_defines(lanes, [channels, x.offset, x.pitch, out.offset, out.pitch])
         defines |= {"VECTORS": vectors, "AVERAGE": kind == "average"}
         launch = Launch(source("pooling"), items, {"x": x, "y": out, **arguments}, defines, self.variant.group)

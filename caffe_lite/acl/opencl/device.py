@@ -1,5 +1,6 @@
 """One open device: its queue, its limits and its built programs."""
 
+import contextlib
 import functools
 import logging
 import warnings
@@ -54,7 +55,10 @@ class Device(Owner):
                 self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # quotients get rounded to indices
             self.context = cl.Context([handle])
             self.queue = cl.CommandQueue(self.context)
-        self.program("probe", _PROBE)
+            try:
+                cl.Kernel(self.program("probe", _PROBE), "probe")
+            except OSError as error:
+                raise DeviceError(f"pyopencl cannot keep its cache ({error}); set PYOPENCL_NO_CACHE=1") from error
 
     def program(self, name: str, source: str) -> Any:
         """Built once in a process, and compiled once for each device and driver."""
@@ -67,24 +71,13 @@ class Device(Owner):
             return self._programs[source]
 
     def _build(self, cl: Any, name: str, source: str) -> Any:
-        # pyopencl's Program would keep a second cache of its own; _Program is the bare OpenCL object.
         entry = f"opencl-{name}-{cache.digest(self.identity, self._options, source)}"
-        options, binary = " ".join(self._options).encode(), cache.load(entry)
-        if binary:
-            try:
-                program = cl._cl._Program(self.context, [self.handle], [binary])
-                program._build(options)
-                return program
-            except cl.Error:
-                pass  # a driver may refuse what it wrote itself; that is only a miss
+        if binary := cache.load(entry):
+            with contextlib.suppress(cl.Error):  # a driver may refuse what it wrote itself; that is only a miss
+                return cl.Program(self.context, [self.handle], [binary]).build(self._options, cache_dir=False)
         if source != _PROBE:
             _announce(self.name)
-        program = cl._cl._Program(self.context, source)
-        try:
-            program._build(options)
-        except cl.Error as error:
-            log = program.get_build_info(self.handle, cl.program_build_info.LOG).strip()
-            raise DeviceError(f"could not build the kernel {name} on {self.name}: {log[:2000] or error}") from error
+        program = cl.Program(self.context, source).build(self._options, cache_dir=False)  # one cache is enough
         if cache.folder():
-            cache.store(entry, bytes(program.get_info(cl.program_info.BINARIES)[0]))
+            cache.store(entry, bytes(program.binaries[0]))
         return program

@@ -15,6 +15,8 @@ FORKED = (
     'fork before the first use, or start workers with multiprocessing\'s "spawn" method'
 )
 
+_LONGEST_LOG = 2000  # characters
+
 _touched = False
 abandoned = False
 
@@ -43,7 +45,7 @@ def calling(purpose: str) -> Iterator[Any]:
     try:
         yield pyopencl
     except pyopencl.Error as error:
-        raise DeviceError(f"could not {purpose}: {error}") from error
+        raise DeviceError(f"could not {purpose}: {' '.join(str(error).split())[:_LONGEST_LOG]}") from error
 
 
 def _abandon() -> None:

@@ -84,8 +84,9 @@ class Kernel(Owner):
         program = device.program(source.name, header + source.text)
         with calling(f"set up the kernel {source.name}") as cl:
             self.handle = cl.Kernel(program, source.name)
+            set_bytes = getattr(self.handle, "_set_arg_buf", self.handle.set_arg)  # a hundred times as fast
             for index, value in enumerate(values):
-                self.handle.set_arg(index, value)
+                (set_bytes if isinstance(value, bytes) else self.handle.set_arg)(index, value)
             limit = self.handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         group = min(launch.group, limit, device.largest_group)
         if launch.team and group < launch.group:
