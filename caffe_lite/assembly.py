@@ -113,8 +113,9 @@ class Assembly:
         bottom, top = (BlobVec(self.blobs[number] for number in side) for side in (node.bottoms, node.tops))
         before = [blob.shape for blob in bottom]
         node.layer.SetUp(bottom, top)
+        is_ours = type(node.layer).__module__.startswith("caffe_lite.layers.") and node.layer.exposed() is node.layer
         for blob, shape in zip(bottom, before):
-            if blob.shape != shape and isinstance(node.layer, RecordableLayer):
+            if blob.shape != shape and (is_ours or isinstance(node.layer, RecordableLayer)):
                 raise CaffeError(f"it cannot work in place, since it changes the shape {shape} to {blob.shape}")
 
     def _share_parameters(self, layer: Layer, param: LayerParameter) -> None:

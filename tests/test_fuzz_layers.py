@@ -146,7 +146,21 @@ def run(definition, inputs, dice):
             for _ in range(dice.choice([0, 0, 1, 9]) if values.size else 0):
                 values.flat[dice.randrange(values.size)] = dice.choice(FLOATS)
         net.forward()
-        assert all(item.data.size == item.count for item in net.blobs.values())
+        assert all(item.data.shape == item.shape for item in net.blobs.values())
+
+
+def test_a_host_layer_cannot_change_a_shape_in_place():
+    yolo = layer("YoloDetectionOutput", "x", "x", "yolo", yolo_detection_output_param=YOLO)
+    with pytest.raises(caffe.CaffeError, match="in place"):
+        make_net(source("x", MAP), yolo)
+
+
+def test_a_stride_that_would_wrap_on_the_device_runs_on_the_cpu(device):
+    caffe.set_mode_gpu()
+    caffe.acl.set_strict(False)
+    net = make_net(source("x", MAP), layer("Pooling", "x", "y", pooling_param={"kernel_size": 1, "stride": 2**31 - 1}))
+    assert net.forward(x=np.ones(MAP))["y"][0, 0, 0, 0] == 1
+    assert "32-bit" in net.placement()["y"].reason
 
 
 def test_an_input_that_never_got_a_shape_reads_as_zero():
@@ -165,8 +179,10 @@ def test_only_caffe_errors_come_out(backend, monkeypatch, kind):
             mutate_layer(subject, dice) if dice.random() < 0.7 else mutate_shapes(definition, dice)
         try:
             run(definition, inputs, dice)
-        except caffe.CaffeError as error:
-            assert not isinstance(error, caffe.errors.DeviceError), f"round {number}: {error}"
+        except caffe.errors.DeviceError as error:  # outside strict mode, the layer would move to the CPU
+            assert "32-bit" in str(error), f"round {number}: {error}"
+        except caffe.CaffeError:
+            pass
         except Exception as error:
             raise AssertionError(
                 f"round {number}: {text_format.MessageToString(definition, as_one_line=True)}"

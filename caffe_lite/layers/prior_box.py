@@ -6,13 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from caffe_lite.blob import Shape
-from caffe_lite.layer import Blobs
+from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops
 from caffe_lite.recordable import Params, Tensors, Tops
 from caffe_lite.registry import register_layer
 
 _SAME_RATIO = 1e-6
+_LONGEST_LIST = 1000  # lists multiply, and their product is made before any blob's limit applies
+
+
+def check_anchor_list(layer: Layer, field: str, values: Sequence[float]) -> None:
+    if len(values) > _LONGEST_LIST:
+        raise layer.error(f"expected {field} {_LONGEST_LIST:,} times at most, found {len(values):,}")
+    for value in values:
+        layer.require_positive(**{field: value})
 
 
 @register_layer("PriorBox", "PriorBoxClustered")
@@ -29,8 +37,7 @@ class PriorBoxLayer(KernelLayer):
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.prior_box_param
         for field in ("min_size", "max_size", "aspect_ratio", "variance", "width", "height"):
-            for value in getattr(param, field):
-                self.require_positive(**{field: value})
+            check_anchor_list(self, field, getattr(param, field))
         if len(param.variance) not in (0, 1, 4):
             raise self.error(f"expected one variance or four, found {len(param.variance)}")
         self.sizes = self._listed_sizes() if param.width or param.height else self._derived_sizes()

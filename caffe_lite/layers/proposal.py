@@ -7,6 +7,7 @@ import numpy as np
 
 from caffe_lite.cpu.boxes import Suppression, select_boxes
 from caffe_lite.layer import Blobs, Layer
+from caffe_lite.layers.prior_box import check_anchor_list
 from caffe_lite.proto.caffe_pb2 import TRAIN, LayerParameter, ProposalParameter
 from caffe_lite.registry import register_layer
 
@@ -34,8 +35,7 @@ class ProposalLayer(Layer):
         self.param = param = self.read_settings()
         self.require_positive(feat_stride=param.feat_stride, base_size=param.base_size)
         for field in "ratio", "scale":
-            for value in getattr(param, field):
-                self.require_positive(**{field: value})
+            check_anchor_list(self, field, getattr(param, field))
         ratios, scales = (np.array(param.ratio or _RATIOS, float), np.array(param.scale or _SCALES, float))
         widths = np.round(param.base_size / np.sqrt(ratios))
         self.anchors = (np.stack([widths, np.round(widths * ratios)])[..., None] * scales).reshape(2, -1)

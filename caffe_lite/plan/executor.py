@@ -156,7 +156,7 @@ class Executor:
     def _resize(self, sizing: Sizing) -> None:
         for number, shape, count in sizing.results:
             blob = self.blobs[number]
-            if blob._shape is not shape:
+            if blob._shape is not shape or blob._count != count:  # () is also the shape of a blob that has none yet
                 blob._resize(shape, count)
 
     def _refresh(self) -> None:

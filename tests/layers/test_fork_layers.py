@@ -217,6 +217,7 @@ def test_ctpn_lstm(backend, rng):
         ("Upsample", {"upsample_param": {"upsample_h": 8, "upsample_w": 8}}, "mask"),
         ("PriorBox", {"prior_box_param": {"min_size": [4], "max_size": [3], "img_size": 9}}, "max_size"),
         ("PriorBox", {"prior_box_param": {"min_size": [4]}}, "second bottom"),
+        ("PriorBox", {"prior_box_param": {"min_size": [4] * 1001}}, "1,000 times at most"),
         ("LocalConnect", {"local_param": {"num_output": 1, "kernel_size": 5}}, "no output"),
     ],
 )

@@ -48,8 +48,9 @@ def _edges(code: int, near: float, far: float, first: float, second: float, bord
     if code == _CENTER_SIZE:
         centre, reach = near + _HALF * size + first * size, _HALF * size * np.exp(second)
         return centre - reach, centre + reach
-    size = size if code == _CORNER_SIZE else _ONE
-    return near + first * size, far + second * size
+    if code == _CORNER_SIZE:
+        return near + first * size, far + second * size
+    return near + first, far + second
 
 
 @helper
