@@ -38,6 +38,8 @@ def direct(
         label, x, window = "first-layer", _with_halo(ops, x, window, out), window._replace(pad=(0, 0))
     elif x.strides[1] != 1 and x.shape[1] > 1:
         x = ops.channels_last(x)
+    elif x.buffer.half and not ops.variant.is_gpu:  # the tile reads single inputs, which a CPU is slow to convert
+        x = ops.copy(x, ops.empty(x.shape, CHANNELS_LAST))
 
     def arrange(array: np.ndarray) -> np.ndarray:
         return panels_of(array.reshape(count, outputs, inputs, -1).transpose(0, 3, 2, 1), width)
