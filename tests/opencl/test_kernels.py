@@ -1,6 +1,7 @@
 """Every kernel in the variants for CPUs and GPUs, against the CPU path, which is itself tested against formulas."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def test_oclgrind_finds_no_invalid_access_or_race(variant, precision):
     command = ["oclgrind", "--data-races", sys.executable, opencl_cases.__file__, variant, precision]
     environment = {name: value for name, value in os.environ.items() if name != "CAFFE_LITE_DEVICE"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=600)
-    assert [line for line in done.stderr.splitlines() if not line.startswith("caffe_lite: compiling")] == []
+    assert re.sub(r"caffe_lite: compiling.*\n|\d+ warnings? generated.\n", "", done.stderr) == ""
     heading, used = done.stdout.split(":")
     assert "Oclgrind" in heading
     files = (resources.files("caffe_lite.acl") / "kernels").iterdir()

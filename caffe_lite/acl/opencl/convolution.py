@@ -1,9 +1,8 @@
 """The factory that picks each convolution's algorithm."""
 
 import math
-from collections.abc import Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from caffe_lite.acl.opencl import memory, tiles, tuning
 from caffe_lite.acl.opencl.depthwise import WIDEST_KERNEL, Strip, depthwise, strips
@@ -36,16 +35,16 @@ def convolve(ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogu
         _stream(ops, ops.contiguous(x), weights, epilogue, out)
         return
 
-    def try_out(trial: Recorder, choice: Any) -> None:
+    def try_out(trial: Recorder, choice: Method | Strip) -> None:
         fused = epilogue._replace(residual=epilogue.residual and _stand_in(epilogue.residual))
         _record(trial, _stand_in(x), Weights(weights.array), window, fused, _stand_in(out), choice)
 
-    choices: Sequence[Any]  # strips or methods
+    choices: list[Method | Strip]
     narrow_groups = groups > 1 and out.shape[1] // groups < ops.variant.lanes
     if inputs == 1 and narrow_groups and window.kernel[1] <= WIDEST_KERNEL:
-        choices = strips(ops.variant, window)
+        choices = [*strips(ops.variant, window)]
     else:
-        choices = methods(ops, groups, inputs, window, out.shape)
+        choices = [*methods(ops, groups, inputs, window, out.shape)]
     problem = x.shape, weights.shape, tuple(window), tuning.switch("DIRECTCONV")
     choice = tuning.choose(ops, problem, choices, try_out)
     _record(ops, x, weights, window, epilogue, out, choice)
