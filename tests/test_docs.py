@@ -1,0 +1,87 @@
+"""The manual's snippets run, its links lead somewhere, and type checkers see the names that users do."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import run_python
+
+import caffe_lite as caffe
+from caffe_lite import layers as L
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language, holding="."):
+    return pytest.mark.parametrize(
+        "page", [p for p in PAGES if re.search(holding, "".join(blocks(p, language)))], ids=lambda page: page.name
+    )
+
+
+def classifier(data, label=None):
+    """An image classifier with the names that the snippets use, and little arithmetic."""
+    spec, filler = caffe.NetSpec(), {"type": "xavier"}
+    spec.data = data
+    spec.conv1 = L.Convolution(spec.data, num_output=8, kernel_size=1, stride=8, weight_filler=filler)
+    spec.pool5 = L.Pooling(spec.conv1, global_pooling=True)
+    spec.fc8 = L.InnerProduct(spec.pool5, num_output=5, weight_filler=filler)
+    if label is None:
+        spec.prob = L.Softmax(spec.fc8)
+    else:
+        spec.accuracy = L.Accuracy(spec.fc8, label)
+    return f"force_backward: true\n{spec.to_proto()}"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The files that the snippets name."""
+    monkeypatch.chdir(tmp_path)
+    shape = {"dim": [1, 3, 32, 32]}
+    Path("deploy.prototxt").write_text(classifier(L.Input(shape=shape)))
+    Path("train_val.prototxt").write_text(classifier(*L.DummyData(shape=[shape, {"dim": [1]}], ntop=2)))
+    for name in "weights", "model", "fork":
+        caffe.Net("deploy.prototxt", caffe.TEST).save(f"{name}.caffemodel")
+    for name, case in {"ssd": "forks/ssd_network", "rcnn": "forks/faster_rcnn_network", "old": "legacy/v1"}.items():
+        with np.load(ROOT / "tests" / "conformance" / f"{case}.npz") as archive:
+            for kind in "prototxt", "caffemodel":
+                Path(f"{name}.{kind}").write_bytes(archive[kind].tobytes())
+            if name == "rcnn":
+                np.save("image.npy", archive["in/data"])
+                np.save("info.npy", archive["in/im_info"])
+    Path("photos").mkdir()
+    for name in "cat.jpg", "dog.png", "a.jpg", "b.jpg", "street.jpg", "photo.jpg", "photos/one.jpg":
+        Image.radial_gradient("L").convert("RGB").save(name)
+    Path("synset_words.txt").write_text("".join(f"n0000000{n} class {n}\n" for n in range(5)))
+    Path("script.py").write_text("import caffe")
+
+
+@pages_with("python")
+def test_python_snippets_run_in_order(page, folder):
+    run_python("\n".join(blocks(page, "python")))
+
+
+@pages_with("sh", "caffe-lite")
+def test_commands_run(page, folder, device):
+    lines = re.findall(r"^(?:\w+=\S+ )*caffe-lite (.*)", "\n".join(blocks(page, "sh")), re.MULTILINE)
+    for arguments in (shlex.split(line, comments=True) for line in lines):
+        if "--check" not in arguments:  # slow, and tested with the devices
+            run_python("from caffe_lite.cli import main; main()", *arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_stub_lists_every_public_name():
+    stub = Path(caffe.__file__).with_suffix(".pyi").read_text()
+    assert set(re.findall(r" as (\w+)", stub)) == {*caffe._SUBMODULES, *caffe._MODULE_OF, "__version__"}
