@@ -16,7 +16,9 @@ from caffe_lite.ops.program import Step
 from caffe_lite.ops.tensor import Buffer
 
 _HEADER = 11  # words for each stage; kernels/chain.py names them
-_MOST_WINDOWS = 1  # each makes neighbouring strips compute some rows twice
+_LARGE = 1  # a map of this many times the threads' caches
+_CACHE_SHARE = 0.5
+_MOST_REPEATED = 0.03
 _STRIP = 32  # rows
 
 
@@ -30,20 +32,37 @@ def _row_count(launch: Launch) -> int:
     return y.shape[3] * y.pitch
 
 
-def _can_follow(chain: Sequence[Step], step: Step, uses: Counter[Buffer], threads: int) -> bool:
-    launches = [link.launch for link in (*chain, step)]
-    if step.backend is not chain[-1].backend or not all(isinstance(one, Launch) and one.by_rows for one in launches):
+def _passes_map(writer: Step, reader: Step, uses: Counter[Buffer]) -> bool:
+    """Whether the two can run by rows, and the one's map serves nothing but the other."""
+    if not all(isinstance(step.launch, Launch) and step.launch.by_rows for step in (writer, reader)):
         return False
-    between, cache = launches[-2].arguments["y"], target().cache_floats
-    if between != launches[-1].arguments["x"] or uses[between.buffer] != 2 or 2 * between.count < threads * cache:
-        return False
-    if launches[-1].by_rows.extent > 1 and "row_mask" not in launches[-1].arguments:
-        return False
+    between, takes_ring = writer.launch.arguments["y"], "row_mask" in reader.launch.arguments
+    return (
+        between == reader.launch.arguments["x"]
+        and uses[between.buffer] == 2
+        and (takes_ring or _ring_rows(reader.launch) == 1)
+    )
+
+
+def _pays(chain: Sequence[Step], threads: int) -> bool:
+    """Whether the rings and the weights fit the cache, and strips repeat few of their neighbours' rows."""
+    launches = [step.launch for step in chain]
     rings = sum(_row_count(writer) * _ring_rows(reader) for writer, reader in zip(launches, launches[1:]))
-    windows = sum(one.by_rows.extent > one.by_rows.stride for one in launches[1:])
     batch, _, height, _ = launches[-1].arguments["y"].shape
-    fits = rings + sum(one.by_rows.weight_count for one in launches) <= cache * 3 // 4
-    return fits and windows <= _MOST_WINDOWS and batch * height >= 8 * threads
+    strips, repeated, work = _strips(batch, height, threads), 0, 0
+    overlap = 0
+    for launch in reversed(launches):
+        cost, rows = launch.items * launch.cost, launch.by_rows
+        repeated, work = repeated + cost * overlap * (strips - 1) / launch.arguments["y"].shape[2], work + cost
+        overlap = max(overlap * rows.stride + rows.extent - rows.stride, 0)
+    fits = rings + sum(launch.by_rows.weight_count for launch in launches) <= _CACHE_SHARE * target().cache_floats
+    return fits and repeated <= _MOST_REPEATED * work and batch * height >= 4 * threads
+
+
+def _strips(batch: int, height: int, threads: int) -> int:
+    """For each image."""
+    wanted = 1 if threads == 1 else max(batch * height // (_STRIP * threads), 1) * threads
+    return min(-(-wanted // batch), height)
 
 
 def _join(launches: Sequence[Launch], threads: int) -> Launch:
@@ -69,7 +88,7 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
         start, free = start + len(own), free + ring * _row_count(launch)
 
     batch, _, height, _ = launches[-1].arguments["y"].shape
-    strips = min(-(-max(batch * height // (_STRIP * threads), 1) * threads // batch), height)
+    strips = _strips(batch, height, threads)
     arguments = {"stages": len(stages), "strips": strips, "words": words, "spare": 4 * free}
     arguments["table"] = table + [word for own in stages for word in own]
     cost = sum(launch.items * launch.cost for launch in launches) / (batch * strips)
@@ -79,13 +98,23 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
 
 def join_steps(steps: Sequence[Step], threads: int) -> list[Step]:
     uses = Counter(buffer for step in steps for buffer in step.buffers)
-    chains: list[list[Step]] = []
-    for step in steps:
-        if chains and _can_follow(chains[-1], step, uses, threads):
-            chains[-1].append(step)
-        else:
-            chains.append([step])
-    return [_as_one(chain, threads) if len(chain) > 1 else chain[0] for chain in chains]
+    sizes = {
+        index: writer.launch.arguments["y"].count
+        for index, (writer, reader) in enumerate(zip(steps, steps[1:]))
+        if _passes_map(writer, reader, uses)
+    }
+    # By the indices of its first and its last step. The largest maps get the first chance to vanish.
+    ending, starting = list(range(len(steps))), list(range(len(steps)))
+    for index in sorted(sizes, key=lambda index: -sizes[index]):
+        first, last = starting[index], ending[index + 1]
+        if sizes[index] >= _LARGE * threads * target().cache_floats and _pays(steps[first : last + 1], threads):
+            ending[first], starting[last] = last, first
+    joined, first = [], 0
+    while first < len(steps):
+        chain = steps[first : ending[first] + 1]
+        joined.append(_as_one(chain, threads) if len(chain) > 1 else chain[0])
+        first += len(chain)
+    return joined
 
 
 def _as_one(chain: Sequence[Step], threads: int) -> Step:

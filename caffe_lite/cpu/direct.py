@@ -14,6 +14,12 @@ from caffe_lite.weights import Weights
 _FEW_CHANNELS = 4  # up to this many, planes are read where they lie instead of being interleaved first
 _ITEMS_A_THREAD = 8
 _HALF_BELOW_PIXELS = 64  # with more, a product does not wait for its weights
+_SHORT_RUN = 7
+_UNROLL = 4
+
+
+def unrolling(steps: int) -> int:
+    return 1 if steps % _UNROLL else _UNROLL
 
 
 def stores_half(ops: Ops, tile: Tile, rows: int) -> bool:
@@ -51,9 +57,11 @@ def direct(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Epil
         "groups": groups, "panels": panels, "band": band, "block": block, "by_band": int(by_band), "pixels": pixels,
         "out_height": out_height, "out_width": out_width, "depth": depth, "run_count": len(runs), "runs": runs,
     }  # fmt: skip
+    short = depth <= _SHORT_RUN and len(runs) > 1
     kernel = load_kernel(
-        "convolution", lanes=tile.lanes, vectors=tile.vectors, heights=tile.heights, half=half, dot=dot
-    )
+        "convolution", lanes=tile.lanes, vectors=tile.vectors, heights=tile.heights, half=half, dot=dot,
+        unroll=depth if short else unrolling(depth), short=short,
+    )  # fmt: skip
     items = -(-pixels // block) * -(-groups * panels // band)
     cost = 2 * block * band * tile.vectors * target().lanes * (steps + 8)
     label = "first-layer" if planar else "pointwise" if kh == kw == 1 else "direct"

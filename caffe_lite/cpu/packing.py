@@ -85,7 +85,8 @@ def output_arguments(ops: Ops, epilogue: Epilogue, out: Tensor) -> dict[str, Any
     """What a kernel needs to finish and store a channels-last map."""
     channels = out.shape[1]
     table = np.zeros(LINE + 3 * channels, np.float32)
-    table[:3] = epilogue.low, epilogue.high, epilogue.slope is not None
+    table[:2] = epilogue.low, epilogue.high
+    table[2:4].view(np.int64)[0] = (epilogue.slope is not None) + 2 * (epilogue.high != np.inf)
     epilogue.write_rows(table[LINE:].reshape(3, channels))
     residual = epilogue.residual and ops.channels_last(epilogue.residual)
     return {

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from caffe_lite.cpu.direct import stores_half
+from caffe_lite.cpu.direct import stores_half, unrolling
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.packing import output_arguments, pack_panels, panel_count, to_bfloat16
 from caffe_lite.cpu.recording import Launch, run_now
@@ -98,7 +98,7 @@ def winograd(
     }  # fmt: skip
     kernel = load_kernel(
         "winograd", lanes=tile.lanes, input_lanes=target().lanes_for(inputs), vector_count=tile.vectors, heights=tile.heights, half=half,
-        forward=matrices.input, inverse=matrices.output,
+        unroll=unrolling(inputs), forward=matrices.input, inverse=matrices.output,
     )  # fmt: skip
     bands, block_cost = -(-panels // band), 2 * block * positions * (inputs + _TRANSFORM) * (channels + _TRANSFORM)
     label = f"winograd F({side},{window.kernel[0]})"

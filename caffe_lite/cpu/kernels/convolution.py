@@ -6,12 +6,14 @@ An item is a block of pixels times a band of weight panels. `runs` has the offse
 from __future__ import annotations
 
 from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Table
-from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, next_tile, zero_sums
+from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, next_tile, steps_a_fetch, zero_sums
 from caffe_lite.cpu.kernels.support.vector import WORD, Int, Pointer, at, generated, loop, smaller
 
 
-def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: str) -> Body:
+def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: str, unroll: int, short: bool) -> Body:
+    """A run's length is a multiple of `unroll`, or, if `short`, just that."""
     width, tallest = lanes * vectors, heights[0]
+    fetch_steps = steps_a_fetch(width)
     step_words = width // 2 if half else width
 
     @generated
@@ -31,7 +33,10 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
             windows = [x + scratch.to(WORD)[row] for row in rows]
             sums, reader = zero_sums(height, vectors, lanes), PanelReader(*weights, half, dot)
             with loop(0, run_count) as run:
-                reader.accumulate(sums, windows, runs[run], runs[run] + depth)
+                if short:
+                    reader.steps(sums, windows, runs[run], unroll)
+                else:
+                    reader.accumulate(sums, windows, runs[run], runs[run] + depth, unroll)
             finish(sums, [start + row for row in rows], channels, output)
 
         return next_tile(heights, count - done, tile)
@@ -57,7 +62,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
                     column, row = 0, row + 1
                     if row == out_height:
                         row, image = 0, image + 1
-            ahead_words = min(step_words * tallest // count + 1, 16)
+            ahead_words = min(fetch_steps * step_words * tallest // count + 1, 16)
             group, within = first_panel // panels, first_panel % panels
             for panel in range(first_panel, min(first_panel + band, groups * panels)):
                 source, packed = at(x, group * group_step), at(weights, panel * steps * step_words)
@@ -68,7 +73,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
                     done += multiply(
                         source, scratch, start, done, count, reduction, reader, channel, last_channel, output
                     )
-                    ahead += steps * ahead_words
+                    ahead += steps * ahead_words // fetch_steps
                 within += 1
                 if within == panels:
                     group, within = group + 1, 0

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from caffe_lite.cpu.kernels.support.compiler import Body, Floats
-from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, next_tile, zero_sums
+from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, next_tile, steps_a_fetch, zero_sums
 from caffe_lite.cpu.kernels.support.transform import Matrix, transform
 from caffe_lite.cpu.kernels.support.vector import (
     Int,
@@ -29,6 +29,7 @@ from caffe_lite.cpu.kernels.support.vector import (
 def build(
     lanes: int,
     input_lanes: int,
+    unroll: int,
     vector_count: int,
     heights: Sequence[int],
     half: bool,
@@ -36,6 +37,7 @@ def build(
     inverse: Matrix,
 ) -> Body:
     side, tile_side, width, tallest = len(forward), len(inverse), lanes * vector_count, heights[0]
+    fetch_steps = steps_a_fetch(width)
     positions, step_words = side * side, width // 2 if half else width
 
     @generated
@@ -66,7 +68,7 @@ def build(
         def tile(height: int) -> None:
             rows = [smaller(left - 1, r) if height == heights[-1] else r for r in range(height)]
             sums = zero_sums(height, vector_count, lanes)
-            PanelReader(*weights, half).accumulate(sums, [source + inputs * row for row in rows], 0, inputs)
+            PanelReader(*weights, half).accumulate(sums, [source + inputs * row for row in rows], 0, inputs, unroll)
             for row, totals in zip(rows, sums):
                 for v, total in enumerate(totals):
                     (target + pitch * row + v * lanes).store(total.value)
@@ -119,7 +121,7 @@ def build(
                 transform_input(
                     source, tile // across // down, top, left, at(transformed, (tile - start) * inputs), input_step
                 )
-            ahead_words = min(step_words * tallest // count + 1, 16)
+            ahead_words = min(fetch_steps * step_words * tallest // count + 1, 16)
             for b in range(first_band, end_band):
                 taken = min(band, panels - b * band)
                 packed = at(weights, b * band * positions * panel_words)
@@ -131,7 +133,7 @@ def build(
                             target = at(scratch, position * product_step + (done * band + panel) * width)
                             reader = packed, at(packed, ahead), 4 * ahead_words
                             done += multiply(rows, inputs, count - done, reader, target, band * width)
-                            ahead += inputs * ahead_words
+                            ahead += inputs * ahead_words // fetch_steps
                         packed = at(packed, panel_words)
                 for tile in range(start, start + count):
                     top, left = tile // across % down * tile_side, tile % across * tile_side

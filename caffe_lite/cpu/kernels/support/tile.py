@@ -22,7 +22,8 @@ from caffe_lite.cpu.kernels.support.vector import (
 Sums = list[list[Variable[Vector]]]  # by row, then by vector of channels
 Output = tuple[Pointer, Int, Pointer, Int, Pointer, Int]  # y, its pitch, the residual, its pitch, epilogue, channels
 
-EPILOGUE_HEADER = 16  # low, high, and an int64 that says if there is a slope; then rows of scales, shifts and slopes
+EPILOGUE_HEADER = 16  # low, high, and an int64 of the flags below; then rows of scales, shifts and slopes
+_SLOPE, _HIGH = 1, 2
 
 
 def zero_sums(rows: int, vectors: int, lanes: int) -> Sums:
@@ -45,17 +46,28 @@ class PanelReader:
         self.panel, self.ahead = Variable(panel), Variable(ahead.address)
         self.ahead_bytes, self.half = ahead_bytes, half
 
-    def accumulate(self, sums: Sums, rows: Sequence[Pointer], start: Int | int, stop: Int) -> None:
+    def steps(self, sums: Sums, rows: Sequence[Pointer], start: Int, count: int) -> None:
+        """So many steps, unrolled."""
         lanes, vectors = sums[0][0].value.lanes, len(sums[0])
-        with loop(start, stop) as k:
+        for step in range(count):
             weights = load_weights(self.panel.value, lanes, vectors, self.half)
             self.panel.value += lanes * vectors // (2 if self.half else 1)
-            self.ahead.value.as_pointer().prefetch(level=2)
-            self.ahead.value += self.ahead_bytes
+            if step % steps_a_fetch(lanes * vectors) == 0:
+                self.ahead.value.as_pointer().prefetch(level=2)
+                self.ahead.value += self.ahead_bytes
             for row, row_sums in zip(rows, sums):
-                x = (row + k).splat(lanes)
+                x = (row + start + step).splat(lanes)
                 for total, w in zip(row_sums, weights):
                     total.value = self.multiply_add(x, w, total.value)
+
+    def accumulate(self, sums: Sums, rows: Sequence[Pointer], start: Int | int, stop: Int, unroll: int) -> None:
+        """The number of steps is a multiple of `unroll`."""
+        with loop(start, stop, unroll) as k:
+            self.steps(sums, rows, k, unroll)
+
+
+def steps_a_fetch(width: int) -> int:
+    return 2 if width < 32 else 1
 
 
 def next_tile(heights: Sequence[int], left: Int, write: Callable[[int], None]) -> Int:
@@ -93,10 +105,14 @@ def finish(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: O
     update(lambda total, r, v: total.multiply_add(scales[v], shifts[v]))
     with when(residual_pitch > 0):
         update(lambda total, r, v: total + (residual + pixels[r] * residual_pitch + channels[v]).load(lanes))
-    with when((epilogue + 2).to(WORD)[0] > 0):
+    activation = (epilogue + 2).to(WORD)[0]
+    with when((activation & _SLOPE) > 0):
         slopes = per_channel(2)
         update(lambda total, r, v: choose(total < 0, total * slopes[v], total))
-    low, high = epilogue.splat(lanes), (epilogue + 1).splat(lanes)
+    with when((activation & _HIGH) > 0):
+        high = (epilogue + 1).splat(lanes)
+        update(lambda total, r, v: total.at_most(high))
+    low = epilogue.splat(lanes)
     for pixel, row in zip(pixels, sums):
         for channel, total in zip(channels, row):
-            (y + pixel * pitch + channel).store(total.value.at_least(low).at_most(high))
+            (y + pixel * pitch + channel).store(total.value.at_least(low))
