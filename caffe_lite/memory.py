@@ -17,7 +17,7 @@ class OutOfMemoryError(CaffeError, MemoryError):
 
 def address_of(array: np.ndarray) -> int:
     try:  # several times faster than asking NumPy, which matters when recording small nets
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     except (TypeError, ValueError):  # read-only, strided or empty
         return array.ctypes.data
 

@@ -176,7 +176,10 @@ class Net:
         if not inputs:
             raise CaffeError("forward_all needs an array for each input")
         with self._executor.lock:
-            parts = [{k: v.copy() for k, v in self.forward(blobs, **batch).items()} for batch in self._batch(inputs)]
+            parts = [
+                {k: v.copy() for k, v in self.forward(blobs, None, None, **batch).items()}
+                for batch in self._batch(inputs)
+            ]
         return self._unbatch(parts, inputs)
 
     def backward(

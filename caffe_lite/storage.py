@@ -13,7 +13,7 @@ from caffe_lite.weights import Weights
 class Storage:
     """Flat values in Caffe's order. Blobs that share their data share one Storage."""
 
-    __slots__ = ("__weakref__", "_block", "_frozen", "_loan", "capacity", "on_lend", "pending")
+    __slots__ = ("__weakref__", "_baseline", "_block", "_frozen", "_loan", "capacity", "on_lend", "pending")
 
     def __init__(self) -> None:
         self.capacity = 0
@@ -23,6 +23,7 @@ class Storage:
         self._block: Block | None = None
         self._loan: weakref.ref[np.ndarray] | None = None
         self._frozen: Weights | None = None
+        self._baseline: np.ndarray | None = None  # the frozen values, kept unpacked while edits must be looked for
 
     def reserve(self, count: int) -> None:
         """As in Caffe, growing starts afresh with zeros and leaves earlier views behind."""
@@ -30,7 +31,7 @@ class Storage:
             if self._frozen is not None:
                 changes.note()
             self.capacity = count
-            self.pending = self._block = self._loan = self._frozen = None
+            self.pending = self._block = self._loan = self._frozen = self._baseline = None
 
     def overwrite(self) -> Block:
         """The memory, for someone who will replace what it holds."""
@@ -38,8 +39,8 @@ class Storage:
         if self._block is None:
             self._block = Block.allocate(self.capacity, zeroed=True)
             if self._frozen is not None:
-                values = self._frozen.array.reshape(-1)
-                self._block.array[: len(values)] = values
+                self._baseline = self._frozen.array.reshape(-1)
+                self._block.array[: len(self._baseline)] = self._baseline
                 changes.note()
         return self._block
 
@@ -80,18 +81,19 @@ class Storage:
         if frozen is None or self._block is not None:
             lent = self.is_lent  # asked first: a view that dies meanwhile may have written last
             values = self.values()[:count]
-            if frozen is None or not same_bits(values, frozen.array.reshape(-1)):
-                frozen = self._frozen = Weights((values.copy() if lent else values).reshape(shape))
+            if frozen is None or self._baseline is None or not same_bits(values, self._baseline):
+                self._baseline = values.copy() if lent else values
+                frozen = self._frozen = Weights(self._baseline.reshape(shape))
                 changes.note()
             if not lent:
-                self._block = self._loan = None
+                self._block = self._loan = self._baseline = None
         return frozen.reshaped(shape)
 
     def assign(self, array: np.ndarray) -> None:
         """Take over an array as a parameter's values. Views that are out see them too."""
         if self.is_lent:
-            self.overwrite().array[: array.size] = array.reshape(-1)
+            self.overwrite().array[: array.size] = self._baseline = array.reshape(-1)
         else:
-            self.pending = self._block = self._loan = None
+            self.pending = self._block = self._loan = self._baseline = None
         self._frozen = Weights(array)
         changes.note()

@@ -73,4 +73,6 @@ def test_pretrained_models(backend, shared):
     assert folders
     for folder in folders:
         with np.load(folder / "expected.npz") as archive:
-            check(caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel"), archive, 1e-4)
+            check(
+                caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel"), archive, 1e-4
+            )

@@ -3,12 +3,13 @@
 This is what keeps a depthwise convolution with its pointwise neighbours, and a pooling with the convolution before it.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import Launch
+from caffe_lite.cpu.recording import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.memory import LINE
 from caffe_lite.ops import Tensor
@@ -19,12 +20,17 @@ _HEADER = 11  # words for each stage; kernels/chain.py names them
 _LARGE = 1  # a map of this many times the threads' caches
 _CACHE_SHARE = 0.5
 _MOST_REPEATED = 0.03
-_STRIP = 32  # rows
+_FAR_SMALLER = 16
+_STRIPS_A_THREAD = 8
+
+
+def _by_rows(launch: Launch) -> ByRows:
+    assert launch.by_rows is not None
+    return launch.by_rows
 
 
 def _ring_rows(reader: Launch) -> int:
-    assert reader.by_rows is not None
-    return 1 << (reader.by_rows.extent - 1).bit_length()
+    return 1 << (_by_rows(reader).extent - 1).bit_length()
 
 
 def _row_count(launch: Launch) -> int:
@@ -44,32 +50,33 @@ def _passes_map(writer: Step, reader: Step, uses: Counter[Buffer]) -> bool:
     )
 
 
-def _pays(chain: Sequence[Step], threads: int) -> bool:
-    """Whether the rings and the weights fit the cache, and strips repeat few of their neighbours' rows."""
-    launches = [step.launch for step in chain]
+def _fits(launches: Sequence[Launch]) -> bool:
+    """Whether the rings and the weights stay in the cache, or are at least far smaller than the maps they replace."""
     rings = sum(_row_count(writer) * _ring_rows(reader) for writer, reader in zip(launches, launches[1:]))
-    batch, _, height, _ = launches[-1].arguments["y"].shape
-    strips, repeated, work = _strips(batch, height, threads), 0, 0
-    overlap = 0
+    weights = sum(_by_rows(launch).weight_count for launch in launches)
+    largest = max(launch.arguments["y"].count for launch in launches[:-1])
+    return weights <= _CACHE_SHARE * target().cache_floats and rings + weights <= max(
+        _CACHE_SHARE * target().cache_floats, largest // _FAR_SMALLER
+    )
+
+
+def _strips(launches: Sequence[Launch], threads: int) -> int:
+    """For each image: enough to balance the threads, if they repeat few of their neighbours' rows. Else 0."""
+    overlap, repeated, work = 0, 0.0, 0.0
     for launch in reversed(launches):
-        cost, rows = launch.items * launch.cost, launch.by_rows
-        repeated, work = repeated + cost * overlap * (strips - 1) / launch.arguments["y"].shape[2], work + cost
+        cost, rows = launch.items * launch.cost, _by_rows(launch)
+        repeated, work = repeated + cost * overlap / launch.arguments["y"].shape[2], work + cost
         overlap = max(overlap * rows.stride + rows.extent - rows.stride, 0)
-    fits = rings + sum(launch.by_rows.weight_count for launch in launches) <= _CACHE_SHARE * target().cache_floats
-    return fits and repeated <= _MOST_REPEATED * work and batch * height >= 4 * threads
-
-
-def _strips(batch: int, height: int, threads: int) -> int:
-    """For each image."""
-    wanted = 1 if threads == 1 else max(batch * height // (_STRIP * threads), 1) * threads
-    return min(-(-wanted // batch), height)
+    batch, _, height, _ = launches[-1].arguments["y"].shape
+    fewest = threads // math.gcd(batch, threads)
+    options = range(fewest, min(max(_STRIPS_A_THREAD * threads // batch, fewest), height // 2) + 1, fewest)
+    return max((strips for strips in options if (strips - 1) * repeated <= _MOST_REPEATED * work), default=0)
 
 
 def _join(launches: Sequence[Launch], threads: int) -> Launch:
     stages, rings = [], [_ring_rows(reader) for reader in launches[1:]]
     for index, launch in enumerate(launches):
-        assert launch.by_rows is not None
-        arguments = launch.arguments | launch.by_rows.arguments
+        arguments = launch.arguments | _by_rows(launch).arguments
         if index:
             arguments["x"] = 0
             if rings[index - 1] > 1:
@@ -81,14 +88,13 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
     words = _HEADER * len(stages) + sum(map(len, stages))
     table, start, free = [], _HEADER * len(stages), 2 * (words + len(stages))
     for launch, own, ring in zip(launches, stages, [*rings, 0]):
-        assert launch.by_rows is not None
-        names, (stride, pad, extent, *_), free = launch.kernel.parameters, launch.by_rows, -(-free // LINE) * LINE
+        names, (stride, pad, extent, *_), free = launch.kernel.parameters, _by_rows(launch), -(-free // LINE) * LINE
         table += [launch.kernel.address, start, names.index("x"), names.index("y"), stride, pad, extent]
         table += [launch.arguments["y"].shape[2], 4 * free, ring - 1, 4 * _row_count(launch)]
         start, free = start + len(own), free + ring * _row_count(launch)
 
-    batch, _, height, _ = launches[-1].arguments["y"].shape
-    strips = _strips(batch, height, threads)
+    batch = launches[-1].arguments["y"].shape[0]
+    strips = _strips(launches, threads)
     arguments = {"stages": len(stages), "strips": strips, "words": words, "spare": 4 * free}
     arguments["table"] = table + [word for own in stages for word in own]
     cost = sum(launch.items * launch.cost for launch in launches) / (batch * strips)
@@ -107,7 +113,8 @@ def join_steps(steps: Sequence[Step], threads: int) -> list[Step]:
     ending, starting = list(range(len(steps))), list(range(len(steps)))
     for index in sorted(sizes, key=lambda index: -sizes[index]):
         first, last = starting[index], ending[index + 1]
-        if sizes[index] >= _LARGE * threads * target().cache_floats and _pays(steps[first : last + 1], threads):
+        launches = [step.launch for step in steps[first : last + 1]]
+        if sizes[index] >= _LARGE * threads * target().cache_floats and _fits(launches) and _strips(launches, threads):
             ending[first], starting[last] = last, first
     joined, first = [], 0
     while first < len(steps):
