@@ -252,9 +252,9 @@ def either(condition: Int) -> Any:
     return builder().if_else(condition.ir)
 
 
-def _wrap(context: Any, kind: types.Type, value: ir.Value) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        return tuple(_wrap(context, k, builder().extract_value(value, i)) for i, k in enumerate(kind.types))
+def _wrap(context: Any, kind: Any, value: ir.Value) -> Any:
+    if issubclass(type(kind), types.BaseTuple):
+        return tuple(_wrap(context, k, builder().extract_value(value, i)) for i, k in enumerate(kind))
     if isinstance(kind, types.CPointer):
         return Pointer(value)
     if isinstance(kind, types.Float):
