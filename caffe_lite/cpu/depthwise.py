@@ -32,7 +32,8 @@ def depthwise(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: E
         x = ops.reshape(ops.copy(x.unsqueeze(2), repeated), (n, channels, height, width))
     x, lanes = ops.channels_last(x), target().lanes_for(channels)
     arguments = output_arguments(ops, epilogue, out) | {
-        "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": height, "width": width, "zeros": aligned_empty(channels, zeroed=True),
+        "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": height, "width": width,
+        "zeros": aligned_empty(channels, zeroed=True),
         "weights": weights.derive(("depthwise", lanes), lambda array: _pack(array, lanes)),
         "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
         "out_height": out_height, "out_width": out_width,

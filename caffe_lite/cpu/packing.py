@@ -36,7 +36,7 @@ def _repack(
 
 
 def pack_panels(array: np.ndarray, groups: int, tile: Tile, by_input: bool = False) -> np.ndarray:
-    """(group, panel, step, output). Steps run through the inputs of each tap, or, `by_input`, the taps of each input."""
+    """(group, panel, step, output). Steps run through each tap's inputs, or, `by_input`, each input's taps."""
     packed = aligned_empty(groups * panel_count(len(array) // groups, tile) * tile.width * array[0].size)
     _repack(array, packed, array.shape, groups, tile, by_input, unpack=False)
     return packed

@@ -97,8 +97,9 @@ def winograd(
         "weights": weights.derive(key, lambda array: _transform_weights(array, side, tile, band, half)),
     }  # fmt: skip
     kernel = load_kernel(
-        "winograd", lanes=tile.lanes, input_lanes=target().lanes_for(inputs), vector_count=tile.vectors, heights=tile.heights, half=half,
-        unroll=unrolling(inputs), forward=matrices.input, inverse=matrices.output,
+        "winograd", lanes=tile.lanes, vector_count=tile.vectors, heights=tile.heights, half=half,
+        input_lanes=target().lanes_for(inputs), unroll=unrolling(inputs),
+        forward=matrices.input, inverse=matrices.output,
     )  # fmt: skip
     bands, block_cost = -(-panels // band), 2 * block * positions * (inputs + _TRANSFORM) * (channels + _TRANSFORM)
     label = f"winograd F({side},{window.kernel[0]})"

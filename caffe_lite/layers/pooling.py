@@ -93,7 +93,8 @@ class PoolingLayer(KernelLayer):
         ops.launch(
             "pooling_mask", mask.count, math.prod(map(min, window.kernel, x.shape[2:])),
             x=x, pitch=x.pitch, height=x.shape[2], width=x.shape[3], channels=shape[1],
-            y=mask, out_height=shape[2], out_width=shape[3], kernel_height=window.kernel[0], kernel_width=window.kernel[1],
+            y=mask, out_height=shape[2], out_width=shape[3],
+            kernel_height=window.kernel[0], kernel_width=window.kernel[1],
             row_stride=window.stride[0], column_stride=window.stride[1], pad_top=window.pad[0], pad_left=window.pad[1],
         )  # fmt: skip
         return mask

@@ -86,7 +86,8 @@ class Kernel(Owner):
             self.handle = cl.Kernel(program, source.name)
             set_bytes = getattr(self.handle, "_set_arg_buf", self.handle.set_arg)  # a hundred times as fast
             for index, value in enumerate(values):
-                (set_bytes if isinstance(value, bytes) else self.handle.set_arg)(index, value)
+                if value is not None:  # else `bind` will set it
+                    (set_bytes if isinstance(value, bytes) else self.handle.set_arg)(index, value)
             limit = self.handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         group = min(launch.group, limit, device.largest_group)
         if launch.team and group < launch.group:

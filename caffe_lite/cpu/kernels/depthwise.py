@@ -44,8 +44,8 @@ def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation
             finish(sums[::-1], pixels, [channel], output)
 
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, row_mask: int, height: int, width: int, zeros: Floats,
-        weights: Floats, row_stride: int, pad_top: int, pad_left: int, out_height: int, out_width: int,
+        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, row_mask: int, height: int, width: int,
+        zeros: Floats, weights: Floats, row_stride: int, pad_top: int, pad_left: int, out_height: int, out_width: int,
         y: Floats, pitch: int, residual: Floats, residual_pitch: int, epilogue: Floats, channels: int,
     ) -> None:  # fmt: skip
         output = y, pitch, residual, residual_pitch, epilogue, channels

@@ -16,18 +16,15 @@ _SPACING = 16
 _DONE, _RANGES = _SPACING, 2 * _SPACING
 _LOW = (1 << 32) - 1
 
-_SPINS, _YIELDS = 1000, 3000  # rounds of waiting before a thread starts to yield, and to sleep
-_NAP = 50  # microseconds
-
 
 @helper
-def _wait(rounds: int) -> None:
-    if rounds < _SPINS:
+def _wait(rounds: int, spins: int, yields: int, nap: int) -> None:
+    if rounds < spins:
         system.pause()
-    elif rounds < _YIELDS:
+    elif rounds < spins + yields:
         system.yield_core()
     else:
-        system.sleep(_NAP)
+        system.sleep(nap)
 
 
 @helper
@@ -50,7 +47,9 @@ def _work(state: Ints, me: int, threads: int) -> None:
         system.add(state, _DONE, finished)
 
 
-def build() -> Body:
+def build(spins: int, yields: int, naps: int, nap: int) -> Body:
+    """A waiting thread spins, then yields its core, then takes naps of `nap` microseconds, so many rounds each."""
+
     def run(
         first: int, last: int, scratch: Floats, state: Ints, me: int, launches: Ints, threads: int, scratch_bytes: int
     ) -> None:
@@ -58,12 +57,12 @@ def build() -> Body:
         float_control = system.flush_denormals()
         if me:
             seen, rounds = -1, 0
-            while rounds < _YIELDS or system.read(state, _LEADING):
+            while rounds < spins + yields + naps or system.read(state, _LEADING):
                 serial = system.read(state, _SERIAL)
                 if serial != seen:
                     seen, rounds = serial, 0
                     _work(state, me, threads)
-                _wait(rounds)
+                _wait(rounds, spins, yields, nap)
                 rounds += 1
         elif threads > 1:
             state[_SCRATCH], state[_SCRATCH_BYTES] = system.address(scratch), scratch_bytes
@@ -82,7 +81,7 @@ def build() -> Body:
             _work(state, 0, threads)
             rounds = 0
             while system.read(state, _DONE) < items:
-                _wait(rounds)
+                _wait(rounds, spins, yields, nap)
                 rounds += 1
         if threads > 1 and not me:
             system.publish(state, _LEADING, 0)

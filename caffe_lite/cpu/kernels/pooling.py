@@ -13,7 +13,8 @@ _LOWEST = float(np.finfo(np.float32).min)
 def build(lanes: int, vectors: int, average: bool) -> Body:
     @generated
     def pool(
-        source: tuple[Pointer, Int, Int, Int], line: Int, rows: Int, columns: Int, factor: Vector, y: Pointer, channels: Int
+        source: tuple[Pointer, Int, Int, Int], line: Int, rows: Int, columns: Int, factor: Vector,
+        y: Pointer, channels: Int,
     ) -> None:  # fmt: skip
         x, row_mask, row_step, step = source
         with loop(0, channels, lanes * vectors) as block:
@@ -27,8 +28,8 @@ def build(lanes: int, vectors: int, average: bool) -> Body:
                 (y + start).store(result.value * factor.splat(lanes) if average else result.value)
 
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, row_mask: int, height: int, width: int, channels: int,
-        y: Floats, pitch: int, out_height: int, out_width: int, kernel_height: int, kernel_width: int,
+        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, row_mask: int, height: int, width: int,
+        channels: int, y: Floats, pitch: int, out_height: int, out_width: int, kernel_height: int, kernel_width: int,
         row_stride: int, column_stride: int, pad_top: int, pad_left: int,
         counted_top: int, counted_bottom: int, counted_left: int, counted_right: int,
     ) -> None:  # fmt: skip

@@ -51,7 +51,8 @@ def build(lanes: int, half: bool) -> Body:
                     (sums + j * floats_a_word + v * lanes).store(total)
 
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, inputs: int, block: int, weights: Floats, width: int, y: Floats
+        first: int, last: int, scratch: Floats, x: Floats, inputs: int, block: int,
+        weights: Floats, width: int, y: Floats,
     ) -> None:  # fmt: skip
         for item in range(first, last):
             multiply(x, item * block, min((item + 1) * block, inputs), weights, width, at(y, item * width), scratch)
