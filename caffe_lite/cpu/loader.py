@@ -36,14 +36,10 @@ class Kernel(NamedTuple):
 
 @functools.cache
 def _system_functions() -> dict[str, int]:
-    if sys.platform == "win32":
-        library, system = ctypes.CDLL("ucrtbase"), ctypes.windll.kernel32
-        give_way = sleep = system.SwitchToThread
-    else:
-        library = ctypes.CDLL(None)
-        give_way, sleep = library.sched_yield, library.usleep
+    windows = sys.platform == "win32"
+    library = ctypes.CDLL("ucrtbase" if windows else None)
     functions = {name: getattr(library, name) for name in _C_FUNCTIONS.split()}
-    functions |= {"caffe_lite_yield": give_way, "caffe_lite_sleep": sleep}
+    functions["caffe_lite_sleep"] = ctypes.CDLL("kernel32").SwitchToThread if windows else library.usleep
     return {name: ctypes.cast(function, ctypes.c_void_p).value or 0 for name, function in functions.items()}
 
 

@@ -13,12 +13,11 @@ from caffe_lite.memory import LINE, Block
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _Arguments = ctypes.c_int64 * 5  # state, me, launches, threads, scratch_bytes
-_PATIENCE = {"spins": 1000, "yields": 2000, "naps": 0, "nap": 50}
 
 
 @functools.cache
 def _dispatch() -> Callable[..., None]:
-    return _Entry(load_kernel("dispatch", **_PATIENCE).address)
+    return _Entry(load_kernel("dispatch").address)
 
 
 class Pool:

@@ -7,12 +7,12 @@ import pytest
 from support import assert_close, layer, make_net, source
 
 import caffe_lite as caffe
+from caffe_lite import registry
 
 RANDOM = {"type": "uniform", "min": -0.4, "max": 0.4}
 CHANNELS = [3, 8, 16]
 
 
-@caffe.register_layer("TestHalve")
 class HalveLayer(caffe.Layer):
     """A host layer, which splits a pass into stages."""
 
@@ -21,6 +21,11 @@ class HalveLayer(caffe.Layer):
 
     def Forward_cpu(self, bottom, top):
         top[0].data[...] = bottom[0].data / 2
+
+
+@pytest.fixture(autouse=True)
+def registered(monkeypatch):
+    monkeypatch.setitem(registry.creators, "TestHalve", HalveLayer)
 
 
 def random_layers(dice):

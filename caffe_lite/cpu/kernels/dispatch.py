@@ -16,15 +16,17 @@ _SPACING = 16
 _DONE, _RANGES = _SPACING, 2 * _SPACING
 _LOW = (1 << 32) - 1
 
+# A waiting thread spins, then naps. It never yields: beside a busy process, that gives away a whole time slice.
+_SPINS = 8000
+_NAP, _IDLE_NAPS = 20, 15  # microseconds; naps after which an idle worker returns to Python, to sleep on its lock
+
 
 @helper
-def _wait(rounds: int, spins: int, yields: int, nap: int) -> None:
-    if rounds < spins:
+def _wait(rounds: int) -> None:
+    if rounds < _SPINS:
         system.pause()
-    elif rounds < spins + yields:
-        system.yield_core()
     else:
-        system.sleep(nap)
+        system.sleep(_NAP)
 
 
 @helper
@@ -47,9 +49,7 @@ def _work(state: Ints, me: int, threads: int) -> None:
         system.add(state, _DONE, finished)
 
 
-def build(spins: int, yields: int, naps: int, nap: int) -> Body:
-    """A waiting thread spins, then yields its core, then takes naps of `nap` microseconds, so many rounds each."""
-
+def build() -> Body:
     def run(
         first: int, last: int, scratch: Floats, state: Ints, me: int, launches: Ints, threads: int, scratch_bytes: int
     ) -> None:
@@ -57,12 +57,12 @@ def build(spins: int, yields: int, naps: int, nap: int) -> Body:
         float_control = system.flush_denormals()
         if me:
             seen, rounds = -1, 0
-            while rounds < spins + yields + naps or system.read(state, _LEADING):
+            while rounds < _SPINS + _IDLE_NAPS or system.read(state, _LEADING):
                 serial = system.read(state, _SERIAL)
                 if serial != seen:
                     seen, rounds = serial, 0
                     _work(state, me, threads)
-                _wait(rounds, spins, yields, nap)
+                _wait(rounds)
                 rounds += 1
         elif threads > 1:
             state[_SCRATCH], state[_SCRATCH_BYTES] = system.address(scratch), scratch_bytes
@@ -81,7 +81,7 @@ def build(spins: int, yields: int, naps: int, nap: int) -> Body:
             _work(state, 0, threads)
             rounds = 0
             while system.read(state, _DONE) < items:
-                _wait(rounds, spins, yields, nap)
+                _wait(rounds)
                 rounds += 1
         if threads > 1 and not me:
             system.publish(state, _LEADING, 0)

@@ -69,11 +69,6 @@ def pause() -> None:
 
 
 @generated
-def yield_core() -> None:
-    call("caffe_lite_yield", INT32)
-
-
-@generated
 def sleep(microseconds: Int) -> None:
     call("caffe_lite_sleep", INT32, builder().trunc(microseconds.ir, INT32))
 
