@@ -1,6 +1,6 @@
 """Matches stored weights to a net's layers, by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -36,10 +36,35 @@ def load(layers: Sequence[Layer], stored: Sequence[StoredLayer]) -> list[Layer]:
     return [layer for layer, _ in matched]
 
 
-def owned_blobs(layers: Sequence[Layer]) -> list[list[int]]:
-    """For each layer, which of its blobs no earlier layer shares."""
+def still_unloaded(layers: Sequence[Layer], loaded: Iterable[Layer]) -> list[str]:
+    """The names of the layers with a blob that neither they nor a layer that shares it have loaded."""
+    given = {blob._storage for layer in loaded for blob in layer.blobs}
+    return [layer.name for layer in layers if any(blob._storage not in given for blob in layer.blobs)]
+
+
+def share(layers: Sequence[Layer], sources: Sequence[Layer]) -> list[Layer]:
+    """Have all that match use the sources' own blobs, or none. Return the layers that do."""
+    targets = by_name(layers)
+    pairs = [(targets[source.name], source) for source in sources if source.name in targets]
+    for layer, source in pairs:
+        shapes = [blob.shape for blob in source.blobs]
+        if layer.shapes_to_load(shapes) != shapes:
+            raise layer.error(f"cannot share weights of shapes {shapes}: it has {[b.shape for b in layer.blobs]}")
+    for layer, source in pairs:
+        layer.take_shapes([blob.shape for blob in source.blobs])
+        for blob, original in zip(layer.blobs, source.blobs):
+            blob.ShareData(original)
+    return [layer for layer, _ in pairs]
+
+
+def by_owner(layers: Sequence[Layer], values: Sequence[Sequence[np.ndarray]]) -> dict[str, dict[int, np.ndarray]]:
+    """Each layer's values by their index, without those that an earlier layer shares: what an HDF5 file holds."""
     owners: dict[Storage, Layer] = {}
-    return [[i for i, b in enumerate(layer.blobs) if owners.setdefault(b._storage, layer) is layer] for layer in layers]
+    found: dict[str, dict[int, np.ndarray]] = {}
+    for layer, arrays in zip(layers, values):
+        owned = [i for i, blob in enumerate(layer.blobs) if owners.setdefault(blob._storage, layer) is layer]
+        found.setdefault(layer.name, {index: arrays[index] for index in owned})
+    return found
 
 
 def _some(names: list[str]) -> str:

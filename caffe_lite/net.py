@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caffe_lite import checkpoint, formats
+from caffe_lite import batches, checkpoint, formats
 from caffe_lite.acl.placement_file import read_placement, write_placement
 from caffe_lite.acl.profiling.executor import TimedExecutor
 from caffe_lite.assembly import Assembly
+from caffe_lite.batches import Arrays
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.files import PathLike
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from caffe_lite.acl.profiling.report import Profile
 
 Source = PathLike | bytes
-Arrays = dict[str, np.ndarray]
 Callback = Callable[[int], object]
 
 
@@ -176,11 +176,8 @@ class Net:
         if not inputs:
             raise CaffeError("forward_all needs an array for each input")
         with self._executor.lock:
-            parts = [
-                {k: v.copy() for k, v in self.forward(blobs, None, None, **batch).items()}
-                for batch in self._batch(inputs)
-            ]
-        return self._unbatch(parts, inputs)
+            results = [batches.copied(self.forward(blobs, None, None, **batch)) for batch in self._batch(inputs)]
+            return batches.join(results, inputs, self._batch_size(inputs))
 
     def backward(
         self, diffs: Sequence[str] | None = None, start: str | None = None, end: str | None = None, **outputs: Any
@@ -216,29 +213,21 @@ class Net:
         with self._executor.lock:
             for batch in self._batch(arrays):
                 inputs, outputs = ({k: batch[k] for k in side if k in batch} for side in (self.inputs, self.outputs))
-                values.append({k: v.copy() for k, v in self.forward(blobs, None, None, **inputs).items()})
-                gradients.append({k: v.copy() for k, v in self.backward(diffs, None, None, **outputs).items()})
-        return self._unbatch(values, arrays), self._unbatch(gradients, arrays)
+                values.append(batches.copied(self.forward(blobs, None, None, **inputs)))
+                gradients.append(batches.copied(self.backward(diffs, None, None, **outputs)))
+            size = self._batch_size(arrays)
+        return batches.join(values, arrays, size), batches.join(gradients, arrays, size)
 
     def clear_param_diffs(self) -> None:
         with self._executor.lock:
             for blob in (blob for layer in self._layers for blob in layer.blobs):
                 blob._clear_diff()
 
-    def _batch(self, arrays: dict[str, Any]) -> Iterator[Arrays]:
-        """Batches of the net's size; the last is padded with zeros."""
-        total, size = len(next(iter(arrays.values()))), self.blobs[next(iter(arrays))].shape[0]
-        for first in range(0, max(total, 1), size):
-            batch = {name: np.asarray(values[first : first + size]) for name, values in arrays.items()}
-            yield {k: np.pad(v, [(0, size - len(v))] + [(0, 0)] * (v.ndim - 1)) for k, v in batch.items()}
+    def _batch_size(self, arrays: dict[str, Any]) -> int:
+        return self.blobs[next(iter(arrays))].shape[0]
 
-    def _unbatch(self, parts: list[Arrays], inputs: dict[str, Any]) -> Arrays:
-        total = len(next(iter(inputs.values())))
-        padding = len(parts) * self.blobs[next(iter(inputs))].shape[0] - total
-        joined = {name: np.concatenate([np.atleast_1d(part[name]) for part in parts]) for name in parts[0]}
-        return {
-            name: values[: len(values) - padding] if parts[0][name].ndim else values for name, values in joined.items()
-        }
+    def _batch(self, arrays: dict[str, Any]) -> Iterator[Arrays]:
+        return batches.split(arrays, self._batch_size(arrays))
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
         """Give the first MemoryData layer its samples and their labels: a whole number of batches."""
@@ -285,9 +274,7 @@ class Net:
                     raise CaffeError(f"{os.fspath(weights)}: {error}") from None
                 raise
             self._list_params()
-        given = {blob._storage for layer in self._assembly.loaded for blob in layer.blobs}
-        missing = [layer.name for layer in self._layers if any(blob._storage not in given for blob in layer.blobs)]
-        if missing:
+        if missing := checkpoint.still_unloaded(self._layers, self._assembly.loaded):
             message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"
             warnings.warn(message, CaffeWarning, stacklevel=3)
 
@@ -295,18 +282,8 @@ class Net:
 
     def share_with(self, other: "Net") -> None:
         """Use the other net's parameters, in the layers of the same names, so that edits reach both."""
-        targets = checkpoint.by_name(self._layers)
-        pairs = [(targets[layer.name], layer) for layer in other._layers if layer.name in targets]
-        for ours, theirs in pairs:
-            shapes = [blob.shape for blob in theirs.blobs]
-            if ours.shapes_to_load(shapes) != shapes:
-                raise ours.error(f"cannot share weights of shapes {shapes}: it has {[b.shape for b in ours.blobs]}")
         with self._executor.lock:
-            for ours, theirs in pairs:
-                ours.take_shapes([blob.shape for blob in theirs.blobs])
-                for blob, source in zip(ours.blobs, theirs.blobs):
-                    blob.ShareData(source)
-                self._assembly.loaded.add(ours)
+            self._assembly.loaded.update(checkpoint.share(self._layers, other._layers))
             self._list_params()
 
     def _parameter_values(self) -> list[list[np.ndarray]]:
@@ -320,8 +297,4 @@ class Net:
         formats.write_weights(path, self._definition, self._parameter_values())
 
     def save_hdf5(self, path: PathLike) -> None:
-        entries = zip(self._layer_names, self._parameter_values(), checkpoint.owned_blobs(self._layers))
-        layers: dict[str, dict[int, np.ndarray]] = {}
-        for name, arrays, owned in entries:
-            layers.setdefault(name, {index: arrays[index] for index in owned})
-        formats.write_hdf5_weights(path, layers)
+        formats.write_hdf5_weights(path, checkpoint.by_owner(self._layers, self._parameter_values()))

@@ -31,6 +31,14 @@ def _setting(variable: str, valid: Sequence[str]) -> str:
     return _checked(variable, os.environ.get(variable, "").strip().lower() or _chosen[variable], valid)
 
 
+def switch(variable: str) -> bool:
+    """An environment variable that is off when it is unset or 0."""
+    value = os.environ.get(variable, "").strip() or "0"
+    if not value.isdecimal():
+        raise CaffeError(f"{variable} must be 0 or 1, found {value!r}")
+    return int(value) != 0
+
+
 def mode() -> str:
     return _setting("CAFFE_LITE_MODE", MODES)
 

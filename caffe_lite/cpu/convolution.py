@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 
+from caffe_lite import settings
 from caffe_lite.cpu import depthwise, direct, inner_product, winograd
 from caffe_lite.cpu.recording import Launch
 from caffe_lite.cpu.target import target
@@ -26,7 +27,8 @@ def launches(ops: Ops, x: Tensor, weights: Weights, window: Window, epilogue: Ep
         return [depthwise.depthwise(ops, x, weights, window, epilogue, out)]
 
     stride = window.stride[0]
-    if kh == kw > stride and window.stride == (stride, stride) and window.dilation == (1, 1):
+    is_square = kh == kw > stride and window.stride == (stride, stride) and window.dilation == (1, 1)
+    if is_square and not settings.switch("DIRECTCONV"):
         shape = out.shape[0], outputs, *out.shape[2:]
         cost, side = winograd.best_side(inputs * stride**2, -(-kh // stride), shape)
         cost += _FOLDING * x.count * (stride > 1)

@@ -126,3 +126,12 @@ def test_bfloat16_dot_products(rng, monkeypatch, kernel, stride):
     )
     y = run_layer("Convolution", x, weights=[w], convolution_param=param, on="cpu")
     assert_close(y, formulas.convolve(x16, w16, (stride,) * 2, (kernel // 2,) * 2))
+
+
+def test_directconv_keeps_an_infinity_to_its_own_windows(backend, rng, monkeypatch):
+    monkeypatch.setenv("DIRECTCONV", "1")
+    x, w = draw(rng, 1, 32, 30, 30), draw(rng, 32, 32, 3, 3)
+    x[0, 0, 10, 10] = np.inf
+    param = convolution_param(32, 3, 1, 1, 1, 1) | {"bias_term": False}
+    y = run_layer("Convolution", x, weights=[w], convolution_param=param, on=backend)
+    assert_close(y, formulas.convolve(x, w, pad=(1, 1)))

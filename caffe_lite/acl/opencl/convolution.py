@@ -4,6 +4,7 @@ import math
 from operator import itemgetter
 from typing import NamedTuple
 
+from caffe_lite import settings
 from caffe_lite.acl.opencl import memory, tiles, tuning
 from caffe_lite.acl.opencl.depthwise import WIDEST_KERNEL, Strip, depthwise, strips
 from caffe_lite.acl.opencl.direct import direct
@@ -45,7 +46,7 @@ def convolve(ops: Recorder, x: Tensor, weights: Weights, window: Window, epilogu
         choices = [*strips(ops.variant, window)]
     else:
         choices = [*methods(ops, groups, inputs, window, out.shape)]
-    problem = x.shape, weights.shape, tuple(window), tuning.switch("DIRECTCONV")
+    problem = x.shape, weights.shape, tuple(window), settings.switch("DIRECTCONV")
     choice = tuning.choose(ops, problem, choices, try_out)
     _record(ops, x, weights, window, epilogue, out, choice)
 
@@ -56,7 +57,7 @@ def methods(ops: Recorder, groups: int, inputs: int, window: Window, out_shape: 
     product = tiles.Product(groups, n * height * width, inputs * math.prod(window.kernel), outputs)
     cycles = {Method(0, tile): time for tile, time in tiles.estimates(device, variant, product, True).items()}
     suits_winograd = window.stride == window.dilation == (1, 1) and min(inputs, outputs) >= _WINOGRAD_CHANNELS
-    if suits_winograd and groups <= _WINOGRAD_GROUPS and not tuning.switch("DIRECTCONV"):
+    if suits_winograd and groups <= _WINOGRAD_GROUPS and not settings.switch("DIRECTCONV"):
         for side in (_WINOGRAD_SIDES_IN_HALF if ops.half else _WINOGRAD_SIDES).get(window.kernel, ()):
             product = product_of(side, window.kernel[0], inputs, (n, outputs, height, width))
             transforms = tiles.transform_estimate(device, variant, product)

@@ -3,15 +3,14 @@
 import contextvars
 import json
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from caffe_lite import cache
+from caffe_lite import cache, settings
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.recorder import Recorder
-from caffe_lite.errors import CaffeError, DeviceError
+from caffe_lite.errors import DeviceError
 from caffe_lite.ops.program import Program, Workspace
 
 Choice = TypeVar("Choice")
@@ -24,13 +23,6 @@ _CLEAR_WIN = 0.97  # less than this is noise
 _SAMPLE_SECONDS, _SAMPLES = 1e-3, 4
 
 _known: dict[str, dict[str, str]] = {}  # by device: the repr of the best choice for each problem
-
-
-def switch(variable: str) -> bool:
-    value = os.environ.get(variable, "").strip()
-    if value not in ("", "0", "1"):
-        raise CaffeError(f"{variable} must be 0 or 1, found {value!r}")
-    return value == "1"
 
 
 def _entry(device: Device) -> str:
@@ -50,7 +42,7 @@ def choose(
         if device.identity not in _known:
             _known[device.identity] = _stored(device)
         known = _known[device.identity]
-        if key not in known and len(choices) > 1 and (requested.get() or switch(VARIABLE)):
+        if key not in known and len(choices) > 1 and (requested.get() or settings.switch(VARIABLE)):
             best, shortest = choices[0], math.inf
             for choice in choices[: _TRIED_ON_GPU if ops.variant.is_gpu else _TRIED_ON_CPU]:
                 if (taken := seconds(ops, record, choice)) < _CLEAR_WIN * shortest:
