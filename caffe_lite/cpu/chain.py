@@ -20,7 +20,7 @@ _HEADER = 11  # words for each stage; kernels/chain.py names them
 _LARGE = 1  # a map of this many times the threads' caches
 _CACHE_SHARE = 0.5
 _MOST_REPEATED = 0.03
-_FAR_SMALLER = 16
+_FAR_SMALLER = 6
 _STRIPS_A_THREAD = 8
 
 
