@@ -16,6 +16,7 @@ from caffe_lite.weights import Weights
 
 _TILE_SIDES = {2: (3, 5), 3: (2, 4, 5, 6), 4: (3, 4), 5: (2, 4), 6: (3,), 7: (2,)}  # by the kernel's side
 _FEWEST_CHANNELS = 8
+_HALF_POSITIONS = 16  # a larger tile's inverse transform magnifies the rounding of bfloat16 weights
 
 # The cost model, in the time of one vector multiply-add.
 _TRANSFORM = 8  # one position of one vector, either way
@@ -85,7 +86,7 @@ def winograd(
     block = -(-tiles // blocks)
     blocks = -(-tiles // block)
 
-    half = stores_half(ops, tile, tiles)
+    half = positions <= _HALF_POSITIONS and stores_half(ops, tile, tiles)
     input_step, product_step = _spaced(block * inputs), _spaced(block * band * tile.width)
     key = "winograd", side, tile, band, half
     arguments = output_arguments(ops, epilogue, out) | {

@@ -102,14 +102,18 @@ def test_inner_product(backend, rng, rows, inputs, outputs):
     assert_close(y, x.astype(float) @ w.T + bias)
 
 
-@pytest.mark.parametrize("shape, kernel", [((1, 256, 1, 1), 1), ((1, 64, 5, 5), 1), ((1, 128, 7, 7), 3)])
-def test_bfloat16_is_used_on_request_only(rng, shape, kernel):
+@pytest.mark.parametrize(
+    "shape, kernel, least",
+    [((1, 256, 1, 1), 1, 1e-4), ((1, 64, 5, 5), 1, 1e-4), ((1, 128, 4, 4), 3, 1e-4), ((1, 128, 24, 24), 3, 0)],
+)
+def test_bfloat16_is_used_on_request_only(rng, shape, kernel, least):
+    """The last case takes a large Winograd tile, whose weights must stay whole."""
     x, w = draw(rng, *shape), draw(rng, 128, shape[1], kernel, kernel)
     param = convolution_param(128, kernel, 1, kernel // 2, 1, 1) | {"bias_term": False}
     net = make_net(source("x", shape), layer("Convolution", "x", "y", convolution_param=param), weights={"y": [w]})
     want = formulas.convolve(x, w, pad=(kernel // 2,) * 2)
     caffe.set_precision("bfloat16")
-    assert 1e-4 < np.abs(net.forward(x=x)["y"] - want).max() / np.abs(want).max() < 1e-2
+    assert least < np.abs(net.forward(x=x)["y"] - want).max() / np.abs(want).max() < 5e-3
     caffe.set_precision("float32")
     assert_close(net.forward()["y"], want)
 
