@@ -64,7 +64,9 @@ def folder(tmp_path, monkeypatch):
 
 
 @pages_with("python")
-def test_python_snippets_run_in_order(page, folder):
+def test_python_snippets_run_in_order(page, folder, request):
+    if page.name == "devices.md":
+        request.getfixturevalue("device")
     run_python("\n".join(blocks(page, "python")))
 
 

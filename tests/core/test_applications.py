@@ -74,6 +74,7 @@ def test_an_interrupt_stops_a_pass_between_its_kernels():
         from caffe_lite.cpu import pool, recording
         from support import check_small_net, small_net
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
         recording._BETWEEN_INTERRUPTS = 1e5
         net, run, calls = small_net(side=200), pool.run, []
         check_small_net(net, 200)
