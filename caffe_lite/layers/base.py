@@ -13,6 +13,11 @@ from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.recordable import Params, RecordableLayer, Tensors, Tops, recordable
 
 
+def bias_epilogue(weights: Params) -> Epilogue:
+    """For a layer whose second blob, if it has one, is a bias."""
+    return Epilogue(shift=weights[1].array if len(weights) > 1 else None)
+
+
 class _Configured(NamedTuple):
     key: object
     program: Program

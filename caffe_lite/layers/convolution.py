@@ -9,7 +9,7 @@ import numpy as np
 from caffe_lite.blob import Shape, checked_count
 from caffe_lite.errors import CaffeWarning
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import KernelLayer
+from caffe_lite.layers.base import KernelLayer, bias_epilogue
 from caffe_lite.layers.convolution_settings import Axis, spatial_axes
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top, Window
 from caffe_lite.ops.deconvolution import deconvolve
@@ -69,11 +69,8 @@ class ConvolutionLayer(KernelLayer):
                 raise self.error(f"all bottoms must have one shape, found {shape} and {x.shape}")
             y.reshape(*shape[: self.axis], self.outputs, *sizes)
 
-    def _bias(self, weights: Params) -> Epilogue:
-        return Epilogue(shift=weights[1].array if len(weights) > 1 else None)
-
     def open_epilogue(self, bottom: Tensors, weights: Params) -> Epilogue | None:
-        return self._bias(weights) if (len(bottom), self.axis, len(self.spatial)) == (1, 1, 2) else None
+        return bias_epilogue(weights) if (len(bottom), self.axis, len(self.spatial)) == (1, 1, 2) else None
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
         if top[0].epilogue is not None:
@@ -107,7 +104,7 @@ class ConvolutionLayer(KernelLayer):
         x = x.permute(0, *outputs, 1, *taps, 2 + 2 * leading, 3 + 2 * leading)
         x = ops.reshape(x, (batch * planes, self.inputs * math.prod(a.kernel for a in axes[:-2]), *sizes[-2:]))
         kernel = weights[0].rearranged("planar", lambda w: self.planar_weights(w, axes[-2].kernel, axes[-1].kernel))
-        top = Top((batch * planes, self.outputs, *out_sizes[-2:]), self._bias(weights))
+        top = Top((batch * planes, self.outputs, *out_sizes[-2:]), bias_epilogue(weights))
         y = self.slide(ops, x, kernel, self._window(axes[-2:], x), top)
         return ops.reshape(ops.reshape(y, (batch, planes, *y.shape[1:])).permute(0, 2, 1, 3, 4), shape)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
+from caffe_lite.layers.base import KernelLayer, bias_epilogue
 from caffe_lite.ops import Epilogue, Ops
 from caffe_lite.recordable import Params, Tensors, Tops
 from caffe_lite.registry import register_layer
@@ -31,17 +31,14 @@ class InnerProductLayer(KernelLayer):
             raise self.error(f"expected {self.inputs} values a sample, as the weights have; found {found}")
         top[0].reshape(*shape[:axis], self.outputs)
 
-    def _bias(self, weights: Params) -> Epilogue:
-        return Epilogue(shift=weights[1].array if len(weights) > 1 else None)
-
     def open_epilogue(self, bottom: Tensors, weights: Params) -> Epilogue | None:
-        return self._bias(weights) if self.param.axis % len(bottom[0].shape) == 1 else None
+        return bias_epilogue(weights) if self.param.axis % len(bottom[0].shape) == 1 else None
 
     def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
         rows = bottom[0].count // self.inputs
         matrix = weights[0].rearranged("transposed", np.transpose) if self.param.transpose else weights[0]
         out = ops.empty((rows, self.outputs))
         ops.inner_product(
-            ops.reshape(bottom[0], (rows, self.inputs)), matrix, top[0].epilogue or self._bias(weights), out
+            ops.reshape(bottom[0], (rows, self.inputs)), matrix, top[0].epilogue or bias_epilogue(weights), out
         )
         return [ops.reshape(out, top[0].shape)]

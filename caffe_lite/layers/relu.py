@@ -53,10 +53,8 @@ class PReLULayer(EpilogueLayer):
         return [(1,)] if not self.slopes and list(stored) == [(1,)] else [self.slopes]  # as converters write it
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
-        if self.slopes and bottom[0].shape[1:2] != self.slopes:
-            raise self.error(
-                f"expected {self.slopes[0]} channels, as the weights have; found the shape {bottom[0].shape}"
-            )
+        if self.slopes:
+            self.require_channels(bottom[0], self.slopes[0])
         super().Reshape(bottom, top)
 
     def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
