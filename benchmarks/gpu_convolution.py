@@ -12,12 +12,12 @@ import torch
 
 from caffe_lite.acl.opencl import tuning
 from caffe_lite.acl.opencl.backend import OpenCLOps
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops import Epilogue, Window
 from caffe_lite.ops.base import CHANNELS_LAST
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.tools.devices import shortest_time
 from caffe_lite.tools.sample_nets import TYPICAL_LAYERS, random_net
-from caffe_lite.weights import Weights
 
 REPEATS = 50
 

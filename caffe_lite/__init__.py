@@ -1,9 +1,13 @@
 """Run Caffe models with Caffe's answers, on tuned CPU kernels or OpenCL: `import caffe_lite as caffe`."""
 
 import importlib
+import sys
 from typing import Any
 
 from caffe_lite._version import __version__ as __version__
+from caffe_lite.compat.moved import MovedModuleFinder
+
+sys.meta_path.append(MovedModuleFinder)
 
 # Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.
 _SUBMODULES = {
@@ -22,19 +26,19 @@ _SUBMODULES = {
 }
 _HOMES = {
     "acl": ["set_device", "set_mode_cpu", "set_mode_gpu"],
-    "alias": ["register_as_caffe"],
+    "compat.alias": ["register_as_caffe"],
     "blob": ["Blob"],
     "classifier": ["Classifier"],
     "detector": ["Detector"],
-    "diagnostics": ["Timer", "init_log", "log"],
+    "compat.diagnostics": ["Timer", "init_log", "log"],
     "errors": ["CaffeError", "CaffeWarning"],
     "layer": ["Layer"],
     "net": ["Net"],
     "net_spec": ["NetSpec", "params", "to_proto"],
     "proto.caffe_pb2": ["TEST", "TRAIN"],
-    "catalogue": ["create_layer", "layer_type_list", "register_layer"],
-    "settings": ["get_num_threads", "get_precision", "set_num_threads", "set_precision", "set_random_seed"],
-    "training": [
+    "acl.catalogue": ["create_layer", "layer_type_list", "register_layer"],
+    "core.settings": ["get_num_threads", "get_precision", "set_num_threads", "set_precision", "set_random_seed"],
+    "compat.training": [
         *("SGDSolver", "NesterovSolver", "AdaGradSolver", "RMSPropSolver", "AdaDeltaSolver", "AdamSolver", "NCCL"),
         *("get_solver", "has_nccl", "set_multiprocess"),
         *("solver_count", "set_solver_count", "solver_rank", "set_solver_rank"),

@@ -7,10 +7,10 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from caffe_lite import changes
+from caffe_lite.core import changes
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
-from caffe_lite.limits import MAX_AXES, MAX_BLOB_COUNT
-from caffe_lite.storage import Storage
+from caffe_lite.support.limits import MAX_AXES, MAX_BLOB_COUNT
 
 Shape = tuple[int, ...]
 

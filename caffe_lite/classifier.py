@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from caffe_lite import io
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.net import Net
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.files import PathLike
 
 
 def image_transformer(

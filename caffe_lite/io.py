@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from caffe_lite import images
 from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.formats import images
 from caffe_lite.proto import caffe_pb2
 
 Dims = Sequence[int] | np.ndarray

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from caffe_lite import changes, fillers
 from caffe_lite.blob import Blob, BlobVec, Shape
+from caffe_lite.core import changes, fillers
 from caffe_lite.errors import CaffeError
 from caffe_lite.proto.caffe_pb2 import TEST, FillerParameter, LayerParameter
 

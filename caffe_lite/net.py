@@ -11,19 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caffe_lite import batches, checkpoint, formats
+from caffe_lite import formats
 from caffe_lite.acl.placement_file import read_placement, write_placement
 from caffe_lite.acl.profiling.executor import TimedExecutor
-from caffe_lite.assembly import Assembly
-from caffe_lite.batches import Arrays
 from caffe_lite.blob import Blob, BlobVec
+from caffe_lite.core import batches, checkpoint
+from caffe_lite.core.assembly import Assembly
+from caffe_lite.core.batches import Arrays
+from caffe_lite.core.pickling import NetState
+from caffe_lite.core.registry import Creator
 from caffe_lite.errors import CaffeError, CaffeWarning
-from caffe_lite.files import PathLike
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.layers.memory_data import MemoryDataLayer
-from caffe_lite.pickling import NetState
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
-from caffe_lite.registry import Creator
+from caffe_lite.support.files import PathLike
 
 if TYPE_CHECKING:
     from caffe_lite.acl.profiling.report import Profile

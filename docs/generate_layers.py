@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from caffe_lite import catalogue, registry  # noqa: F401  (the catalogue fills the registry)
+from caffe_lite.acl import catalogue  # noqa: F401  (the catalogue fills the registry)
 from caffe_lite.acl.operator import ACLOperator
+from caffe_lite.core import registry  # noqa: F401  (the catalogue fills the registry)
 
 PAGE = Path(__file__).with_name("layers.md")
 HEADER = "| Type | Origin | Parameters | OpenCL |\n|---|---|---|---|\n"

@@ -19,10 +19,10 @@ from torch import nn
 from torch.nn import functional
 
 from caffe_lite import demo
-from caffe_lite.files import atomic_path
 from caffe_lite.io import array_to_blobproto
 from caffe_lite.net_spec import NetSpec, layers, params
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.files import atomic_path
 
 SEED = 0
 HELD_OUT_PER_CLASS = 100

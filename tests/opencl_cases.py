@@ -10,9 +10,9 @@ from unittest import mock
 
 from support import layer, source
 
-from caffe_lite import settings
 from caffe_lite.acl.opencl import devices, tuning
 from caffe_lite.acl.opencl.variant import VARIABLE
+from caffe_lite.core import settings
 from caffe_lite.tools.devices import check_net
 from caffe_lite.tools.sample_nets import KERNEL_NETS
 

@@ -15,7 +15,8 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from support import layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite import blob, formats, registry
+from caffe_lite import blob, formats
+from caffe_lite.core import registry
 from caffe_lite.proto.caffe_pb2 import NetParameter
 
 pytestmark = [

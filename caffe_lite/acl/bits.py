@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from enum import IntFlag
 
-from caffe_lite import registry
+from caffe_lite.core import registry
 from caffe_lite.errors import CaffeError, did_you_mean
 
 Mask = int | str | Iterable[int | str]

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from caffe_lite import settings
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeWarning
 
 if TYPE_CHECKING:

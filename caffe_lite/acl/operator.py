@@ -3,15 +3,15 @@
 import warnings
 from typing import NamedTuple, TypeVar
 
-from caffe_lite import registry
 from caffe_lite.acl import options
 from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.device import current_device, device_or_warn
+from caffe_lite.core import registry
+from caffe_lite.core.recordable import Params, Tensors, Tops, recordable
 from caffe_lite.errors import CaffeWarning, DeviceError
 from caffe_lite.layer import Blobs, Placement
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops
-from caffe_lite.recordable import Params, Tensors, Tops, recordable
 
 Accelerated = TypeVar("Accelerated", bound=type["ACLOperator"])
 

@@ -9,10 +9,10 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from caffe_lite import changes, settings
 from caffe_lite.acl import bits
 from caffe_lite.acl.bits import Mask
 from caffe_lite.acl.device import device_or_warn, using_device
+from caffe_lite.core import changes, settings
 from caffe_lite.errors import CaffeError, did_you_mean
 
 Schedule = bool | Literal["auto"]

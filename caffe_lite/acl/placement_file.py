@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from caffe_lite.errors import CaffeError, did_you_mean
-from caffe_lite.files import PathLike, write_json
 from caffe_lite.layer import Placement
+from caffe_lite.support.files import PathLike, write_json
 
 FORMAT, VERSION = "caffe_lite placement", 1
 _SIDES = ("cpu", "opencl")

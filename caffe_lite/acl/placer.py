@@ -4,11 +4,11 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from caffe_lite import changes
 from caffe_lite.acl import options
 from caffe_lite.acl.device import current_device
 from caffe_lite.acl.operator import ACLOperator, fall_back, opencl_ops
 from caffe_lite.blob import Shape
+from caffe_lite.core import changes
 from caffe_lite.cpu.backend import CpuOps
 from caffe_lite.errors import DeviceError
 from caffe_lite.layer import Blobs, Layer, Placement

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from caffe_lite.memory import Block
 from caffe_lite.ops import Ops
 from caffe_lite.ops.program import Program
 from caffe_lite.plan.tracer import Plan, Tracer
+from caffe_lite.support.memory import Block
 
 
 class Span(NamedTuple):

@@ -17,7 +17,7 @@ def command(script: str, arguments: tuple[str, ...], replace_opencv: bool) -> No
     script's own.
     """
     # A new interpreter, so that the script's warnings, tracebacks, signals and exit status are as under `python`.
-    launch = f"from caffe_lite.launcher import main; main(replace_opencv={replace_opencv})"
+    launch = f"from caffe_lite.compat.launcher import main; main(replace_opencv={replace_opencv})"
     line = [sys.executable, "-c", launch, script, *arguments]
     if os.name == "posix":
         os.execv(sys.executable, line)

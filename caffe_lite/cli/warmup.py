@@ -25,7 +25,7 @@ def command(
     Compiles all that the given models need at the given sizes and batches; without models, the common kernels.
     Give the flags that the models will run with.
     """
-    from caffe_lite import cache
+    from caffe_lite.support import cache
     from caffe_lite.tools.common_nets import common_definitions
     from caffe_lite.tools.warming import cache_entries, pair_files, warm_up
 

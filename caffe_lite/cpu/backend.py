@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu import chain, convolution, direct, inner_product, pooling
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.recording import Launch, Recording
 from caffe_lite.cpu.strided import strided_launch
 from caffe_lite.cpu.target import target
-from caffe_lite.memory import GrowingBlock
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.base import CHANNELS_LAST, Reduction
 from caffe_lite.ops.formula import Steps, power
 from caffe_lite.ops.program import Runner, Step
 from caffe_lite.ops.window import Pair
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import GrowingBlock
 
 
 def _as_map(rows: Tensor) -> Tensor:

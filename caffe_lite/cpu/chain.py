@@ -11,10 +11,10 @@ from dataclasses import replace
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.recording import ByRows, Launch
 from caffe_lite.cpu.target import target
-from caffe_lite.memory import LINE
 from caffe_lite.ops import Tensor
 from caffe_lite.ops.program import Step
 from caffe_lite.ops.tensor import Buffer
+from caffe_lite.support.memory import LINE
 
 _HEADER = 11  # words for each stage; kernels/chain.py names them
 _LARGE = 1  # a map of this many times the threads' caches

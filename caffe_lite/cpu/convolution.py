@@ -4,13 +4,13 @@ import operator
 
 import numpy as np
 
-from caffe_lite import settings
+from caffe_lite.core import settings
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu import depthwise, direct, inner_product, winograd
 from caffe_lite.cpu.recording import Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.base import CHANNELS_LAST
-from caffe_lite.weights import Weights
 
 _WINOGRAD_GROUPS = 4  # each group is a launch of its own
 _FOLDING = 4  # the cost of moving one input value, in vector multiply-adds

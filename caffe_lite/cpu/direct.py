@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.packing import output_arguments, panel_count, panels_of, to_bfloat16
 from caffe_lite.cpu.recording import ByRows, Launch
@@ -9,7 +10,6 @@ from caffe_lite.cpu.target import Tile, target
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.base import CHANNELS_LAST
 from caffe_lite.ops.formula import Term
-from caffe_lite.weights import Weights
 
 _FEW_CHANNELS = 4  # up to this many, planes are read where they lie instead of being interleaved first
 _ITEMS_A_THREAD = 8

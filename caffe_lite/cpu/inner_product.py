@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.packing import output_arguments, to_bfloat16, transpose
 from caffe_lite.cpu.recording import Launch
 from caffe_lite.cpu.target import target
-from caffe_lite.memory import aligned_empty
 from caffe_lite.ops import Epilogue, Ops, Tensor
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import aligned_empty
 
 FEW_ROWS = 3
 _STREAMS = 4

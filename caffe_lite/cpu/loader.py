@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import llvmlite
 import llvmlite.binding as llvm
 
-from caffe_lite import cache
 from caffe_lite.cpu.target import target
+from caffe_lite.support import cache
 
 _SOURCES = Path(__file__).with_name("kernels")
 # All that a kernel may call. The loader would crash on any other symbol.

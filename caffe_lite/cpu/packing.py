@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.recording import Launch, run_now
 from caffe_lite.cpu.target import Tile, target
-from caffe_lite.memory import LINE, aligned_empty
 from caffe_lite.ops import Epilogue, Ops, Tensor
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import LINE, aligned_empty
 
 
 def panel_count(outputs: int, tile: Tile) -> int:

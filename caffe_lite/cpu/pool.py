@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.memory import LINE, Block
+from caffe_lite.support.memory import LINE, Block
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 _Arguments = ctypes.c_int64 * 5  # state, me, launches, threads, scratch_bytes

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffe_lite import settings
+from caffe_lite.core import settings
 from caffe_lite.cpu import pool
 from caffe_lite.cpu.loader import Kernel
-from caffe_lite.memory import LINE, Block, GrowingBlock, address_of
 from caffe_lite.ops.tensor import Tensor
+from caffe_lite.support.memory import LINE, Block, GrowingBlock, address_of
 
 # In operations, of which a core does some tens of billions a second.
 _WORTH_A_THREAD = 60_000

@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.direct import stores_half, unrolling
 from caffe_lite.cpu.loader import load_kernel
 from caffe_lite.cpu.packing import output_arguments, pack_panels, panel_count, to_bfloat16
 from caffe_lite.cpu.recording import Launch, run_now
 from caffe_lite.cpu.target import Tile, target
-from caffe_lite.memory import LINE, aligned_empty
 from caffe_lite.ops import Epilogue, Ops, Tensor, Window
 from caffe_lite.ops.winograd import transforms
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import LINE, aligned_empty
 
 _TILE_SIDES = {2: (3, 5), 3: (2, 4, 5, 6), 4: (3, 4), 5: (2, 4), 6: (3,), 7: (2,)}  # by the kernel's side
 _FEWEST_CHANNELS = 8

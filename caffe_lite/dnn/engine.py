@@ -8,13 +8,13 @@ import numpy as np
 
 from caffe_lite import formats
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core.registry import Creator
 from caffe_lite.dnn import custom
 from caffe_lite.dnn.model import INPUT_LAYER, Entry
 from caffe_lite.errors import CaffeWarning
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
-from caffe_lite.registry import Creator
 
 _BIASED = {
     "Convolution": "convolution_param",

@@ -14,8 +14,8 @@ from caffe_lite.dnn import constants as c
 from caffe_lite.dnn.engine import Engine, as_matrix
 from caffe_lite.dnn.model import Entry
 from caffe_lite.errors import CaffeError, CaffeWarning, did_you_mean
-from caffe_lite.locks import ForkSafeLock
 from caffe_lite.net import Net as CaffeNet
+from caffe_lite.support.locks import ForkSafeLock
 
 _CPU_TARGETS = (c.DNN_TARGET_CPU, c.DNN_TARGET_CPU_FP16)
 _GPU_TARGETS = (

@@ -12,9 +12,9 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.streams import Source, head_of, reading
 from caffe_lite.formats.wire import FIXED_SIZES, SIZED, VARINT, WireReader, signed
-from caffe_lite.limits import MAX_AXES, MAX_BLOB_COUNT
-from caffe_lite.memory import aligned_empty
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.limits import MAX_AXES, MAX_BLOB_COUNT
+from caffe_lite.support.memory import aligned_empty
 
 DATA, DIFF, SHAPE, DOUBLE_DATA, DOUBLE_DIFF, RAW_TYPE, RAW_DATA = 5, 6, 7, 8, 9, 10, 12
 _LEGACY_AXES = (1, 2, 3, 4)

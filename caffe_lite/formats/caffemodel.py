@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.formats import blobs as blob_fields
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, read_blob
 from caffe_lite.formats.dialects import ambiguous_fields
@@ -16,8 +15,9 @@ from caffe_lite.formats.impostors import HDF5_SIGNATURE, refuse_impostor
 from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading, writing
 from caffe_lite.formats.text import decode_name, decode_text, is_text
 from caffe_lite.formats.wire import FIXED_SIZES, SIZED, VARINT, WireReader, sized_header
-from caffe_lite.limits import MAX_LAYERS
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.files import PathLike
+from caffe_lite.support.limits import MAX_LAYERS
 
 
 class _Layout(NamedTuple):

@@ -10,13 +10,13 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from caffe_lite.errors import CaffeError, did_you_mean, import_extra
-from caffe_lite.files import native_path
 from caffe_lite.formats.hdf5 import read_dataset
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.streams import head_of, reading, size_of, writing
 from caffe_lite.formats.text import read_lines
-from caffe_lite.locks import ForkSafeLock
 from caffe_lite.proto.caffe_pb2 import Datum
+from caffe_lite.support.files import native_path
+from caffe_lite.support.locks import ForkSafeLock
 
 _LABEL = re.compile(r"[-+]?[0-9]{1,10}(\.0*)?")
 _HDF5_SIGNATURE = b"\x89HDF"

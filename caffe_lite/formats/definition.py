@@ -14,8 +14,8 @@ from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_o
 from caffe_lite.formats.text import decode_name, is_text, read_text
 from caffe_lite.formats.upgrade import upgrade
 from caffe_lite.formats.wire import WireReader
-from caffe_lite.limits import MAX_LAYERS
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.limits import MAX_LAYERS
 
 _USE_THE_PROTOTXT = (
     "forks of Caffe number their fields differently, so a fork's binary file can only give weights. "

@@ -13,8 +13,8 @@ from google.protobuf.message import Message
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.literals import Mismatch, parse_literal, unescape
 from caffe_lite.formats.text import decode_name
-from caffe_lite.limits import MAX_LAYERS
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.limits import MAX_LAYERS
 
 _SPACE = r"[\s\ufeff\u200b]*"  # joined files hold byte-order marks, and pasted text zero-width spaces
 _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""

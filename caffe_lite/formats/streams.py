@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike, atomic_path
+from caffe_lite.support.files import PathLike, atomic_path
 
 Source = PathLike | bytes | bytearray | memoryview
 """A path, or the content of a file."""

@@ -5,10 +5,10 @@ import json
 import re
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.streams import Stream, head_of, reading, size_of
-from caffe_lite.limits import MAX_TEXT_BYTES
+from caffe_lite.support.files import PathLike
+from caffe_lite.support.limits import MAX_TEXT_BYTES
 
 _STRAY_BYTES = "caffe_lite.windows-1252"
 

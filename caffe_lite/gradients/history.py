@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from caffe_lite.blob import Blob
+from caffe_lite.core.recordable import RecordableLayer
+from caffe_lite.core.storage import Storage
 from caffe_lite.gradients.step import Step
 from caffe_lite.layer import Layer
 from caffe_lite.layers.dropout import DropoutLayer
-from caffe_lite.memory import Block
 from caffe_lite.ops.program import Workspace
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.stage import Owed, Stage
 from caffe_lite.plan.tracer import Plan, Tracer
-from caffe_lite.recordable import RecordableLayer
-from caffe_lite.storage import Storage
+from caffe_lite.support.memory import Block
 
 
 def _keeps_values(layer: Layer, in_place: bool) -> bool:

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite import settings
 from caffe_lite.blob import Shape
+from caffe_lite.core import settings
+from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.backend import CpuOps
 from caffe_lite.gradients.step import Step
 from caffe_lite.layer import Layer
-from caffe_lite.memory import Block
 from caffe_lite.ops import Ops, Tensor
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.plan.stage import Recent
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import Block
 
 _REMEMBERED = 16  # shapes for each layer; DeepDream cycles through a handful of octaves
 

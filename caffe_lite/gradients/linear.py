@@ -5,13 +5,13 @@ from functools import partial
 import numpy as np
 
 from caffe_lite.blob import Shape
+from caffe_lite.core.weights import Weights
 from caffe_lite.gradients.kernels import run_kernels
 from caffe_lite.gradients.rules import gradient_of
 from caffe_lite.gradients.step import Gradients, Step
 from caffe_lite.layers.convolution import ConvolutionLayer, DeconvolutionLayer, DepthwiseConvolutionLayer
 from caffe_lite.layers.inner_product import InnerProductLayer
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top
-from caffe_lite.weights import Weights
 
 
 @gradient_of(InnerProductLayer)

@@ -10,12 +10,12 @@ import numpy as np
 
 from caffe_lite import layers
 from caffe_lite.blob import Blob
+from caffe_lite.core.recordable import RecordableLayer
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
 from caffe_lite.gradients.needs import learned_parameters
 from caffe_lite.gradients.step import Gradients, Step
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.recordable import RecordableLayer
-from caffe_lite.storage import Storage
 
 Rule = Callable[[Any, Step], Gradients]
 AnyRule = TypeVar("AnyRule", bound=Rule)

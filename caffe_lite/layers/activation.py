@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from caffe_lite.blob import Shape
+from caffe_lite.core.recordable import Params, Tensors
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import EpilogueLayer
 from caffe_lite.ops import Epilogue, Ops, Tensor
 from caffe_lite.ops import formula as f
-from caffe_lite.recordable import Params, Tensors
-from caffe_lite.registry import register_layer
 
 
 class FormulaLayer(EpilogueLayer):

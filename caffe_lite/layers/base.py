@@ -3,14 +3,14 @@
 import math
 from typing import NamedTuple
 
-from caffe_lite import settings
+from caffe_lite.core import settings
+from caffe_lite.core.recordable import Params, RecordableLayer, Tensors, Tops, recordable
 from caffe_lite.cpu.backend import CpuOps
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Arity, Blobs, Placement
-from caffe_lite.memory import Block
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top
 from caffe_lite.ops.program import Program, Workspace
-from caffe_lite.recordable import Params, RecordableLayer, Tensors, Tops, recordable
+from caffe_lite.support.memory import Block
 
 
 def bias_epilogue(weights: Params) -> Epilogue:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caffe_lite import fillers
 from caffe_lite.blob import Shape
+from caffe_lite.core import fillers
+from caffe_lite.core.recordable import Params, Tensors
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import EpilogueLayer
 from caffe_lite.ops import Epilogue, Ops, Tensor
 from caffe_lite.ops import formula as f
 from caffe_lite.proto.caffe_pb2 import TEST
-from caffe_lite.recordable import Params, Tensors
-from caffe_lite.registry import register_layer
 
 
 def standardise(ops: Ops, x: Tensor, eps: float) -> Tensor:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.files import native_path
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.loss import LossLayer
-from caffe_lite.registry import register_layer
+from caffe_lite.support.files import native_path
 
 _LEAST_PROBABILITY = 1e-20  # where Caffe clips before a logarithm; SoftmaxWithLoss goes down to FLT_MIN
 

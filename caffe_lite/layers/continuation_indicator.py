@@ -1,10 +1,10 @@
 """The second bottom of a recurrent layer, for sequences that all start at the first step."""
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops, Tensor
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 def first_step_starts(ops: Ops, steps: int, streams: int) -> Tensor:

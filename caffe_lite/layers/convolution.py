@@ -7,15 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from caffe_lite.blob import Shape, checked_count
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import CaffeWarning
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import KernelLayer, bias_epilogue
 from caffe_lite.layers.convolution_settings import Axis, spatial_axes
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top, Window
 from caffe_lite.ops.deconvolution import deconvolve
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
-from caffe_lite.weights import Weights
 
 _UNIT_AXIS = Axis(1, 1, 1, 0, 0, False)
 

@@ -1,12 +1,12 @@
 """CTPN's Lstm, which is spelt and stored otherwise than BVLC's LSTM."""
 
 from caffe_lite.blob import Blob
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.continuation_indicator import first_step_starts
 from caffe_lite.layers.recurrent import LSTMLayer
 from caffe_lite.ops import Ops
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Lstm")

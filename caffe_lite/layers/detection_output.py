@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from caffe_lite.blob import Blob
+from caffe_lite.core.registry import register_layer
 from caffe_lite.cpu.boxes import Coding, Suppression, select_boxes
 from caffe_lite.layer import MANY, Blobs, Layer
-from caffe_lite.registry import register_layer
 
 _TOUCHING = 1e-30  # in OpenCV, pixel boxes that share an edge intersect
 

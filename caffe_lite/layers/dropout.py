@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from caffe_lite import settings
 from caffe_lite.blob import Shape
+from caffe_lite.core import settings
+from caffe_lite.core.recordable import Params, Tensors, recordable
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import EpilogueLayer
 from caffe_lite.ops import Epilogue
 from caffe_lite.proto.caffe_pb2 import TRAIN
-from caffe_lite.recordable import Params, Tensors, recordable
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Dropout")

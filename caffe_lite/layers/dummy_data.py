@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from caffe_lite import fillers
+from caffe_lite.core import fillers
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs, Layer
-from caffe_lite.registry import register_layer
 
 Setting = TypeVar("Setting")
 

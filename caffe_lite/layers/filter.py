@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs, Layer
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Filter")

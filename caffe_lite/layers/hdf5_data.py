@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from caffe_lite import settings
-from caffe_lite.files import native_path
+from caffe_lite.core import settings
+from caffe_lite.core.registry import register_layer
 from caffe_lite.formats import datasets
 from caffe_lite.layer import MANY, Blobs, Layer
-from caffe_lite.registry import register_layer
+from caffe_lite.support.files import native_path
 
 
 @register_layer("HDF5Data")

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffe_lite import images, settings
 from caffe_lite.blob import checked_count
+from caffe_lite.core import settings
+from caffe_lite.core.registry import register_layer
 from caffe_lite.errors import CaffeError, CaffeWarning
-from caffe_lite.files import native_path
-from caffe_lite.formats import datasets
+from caffe_lite.formats import datasets, images
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.transformation import Transformation
-from caffe_lite.registry import register_layer
+from caffe_lite.support.files import native_path
 
 
 class Sample(NamedTuple):

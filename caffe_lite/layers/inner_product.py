@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer, bias_epilogue
 from caffe_lite.ops import Epilogue, Ops
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("InnerProduct")

@@ -1,7 +1,7 @@
 """The net's inputs."""
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs, Layer
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Input")

@@ -1,11 +1,11 @@
 """The layers that pick rows by indices that arrive in a blob."""
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops, Tensor
 from caffe_lite.ops import formula as f
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 class _LookupLayer(KernelLayer):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Arity, Blobs, Layer
 from caffe_lite.proto.caffe_pb2 import LossParameter
-from caffe_lite.registry import register_layer
 
 
 class LossLayer(Layer):

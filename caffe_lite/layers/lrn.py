@@ -1,12 +1,12 @@
 """Local response normalisation."""
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops, Window
 from caffe_lite.ops import formula as f
 from caffe_lite.ops.base import CHANNELS_LAST
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("LRN")

@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.errors import CaffeWarning
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.registry import register_layer
 
 
 @register_layer("MemoryData")

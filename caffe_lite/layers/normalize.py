@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from caffe_lite import fillers
 from caffe_lite.blob import Shape
+from caffe_lite.core import fillers
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops
 from caffe_lite.ops import formula as f
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Normalize", "NormalizeBBox")

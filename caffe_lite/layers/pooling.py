@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from caffe_lite.blob import Shape
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.layers.convolution_settings import side_pads
@@ -12,8 +14,6 @@ from caffe_lite.ops import Ops, Tensor, Top, Window
 from caffe_lite.ops.base import CHANNELS_LAST
 from caffe_lite.ops.window import Pair
 from caffe_lite.proto.caffe_pb2 import TEST
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Pooling")

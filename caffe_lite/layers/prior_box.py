@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from caffe_lite.blob import Shape
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 _SAME_RATIO = 1e-6
 _LONGEST_LIST = 1000  # lists multiply, and their product is made before any blob's limit applies

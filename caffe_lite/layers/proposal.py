@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.cpu.boxes import Suppression, select_boxes
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.prior_box import check_anchor_list
 from caffe_lite.proto.caffe_pb2 import TRAIN, LayerParameter, ProposalParameter
-from caffe_lite.registry import register_layer
 
 _RATIOS, _SCALES = (0.5, 1, 2), (8, 16, 32)
 _KEY = re.compile(r"\b([A-Za-z_]\w*)['\"]?\s*:")

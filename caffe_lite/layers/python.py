@@ -7,12 +7,12 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from caffe_lite.alias import register_as_caffe
 from caffe_lite.blob import BlobVec
+from caffe_lite.compat.alias import register_as_caffe
+from caffe_lite.core.registry import register_layer
 from caffe_lite.errors import CaffeWarning, did_you_mean
 from caffe_lite.layer import Blobs, Layer, LayerError, Placement
 from caffe_lite.proto import caffe_pb2
-from caffe_lite.registry import register_layer
 
 _FASTER_RCNN_PROPOSAL = ("rpn.proposal_layer", "ProposalLayer")
 

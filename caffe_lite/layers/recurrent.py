@@ -3,14 +3,14 @@
 import math
 
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
+from caffe_lite.core.weights import Weights
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import KernelLayer
-from caffe_lite.limits import MAX_TIME_STEPS
 from caffe_lite.ops import Epilogue, Ops, Tensor
 from caffe_lite.ops import formula as f
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
-from caffe_lite.weights import Weights
+from caffe_lite.support.limits import MAX_TIME_STEPS
 
 
 def _carried(cont: f.Term, state: f.Term) -> f.Term:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from caffe_lite import fillers
 from caffe_lite.blob import Shape
+from caffe_lite.core import fillers
+from caffe_lite.core.recordable import Params, Tensors
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import EpilogueLayer
 from caffe_lite.ops import Epilogue
-from caffe_lite.recordable import Params, Tensors
-from caffe_lite.registry import register_layer
 
 
 def _rectify(epilogue: Epilogue, slope: float, high: float = math.inf) -> Epilogue | None:

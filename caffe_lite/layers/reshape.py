@@ -2,9 +2,9 @@
 
 import math
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import AliasLayer
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Split")

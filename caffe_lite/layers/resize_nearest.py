@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
-from caffe_lite.limits import MAX_BLOB_COUNT
 from caffe_lite.ops import Ops, Tensor, Top
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
+from caffe_lite.support.limits import MAX_BLOB_COUNT
 
 
 def repeat_pixels(ops: Ops, x: Tensor, rows: int, columns: int, top: Top) -> Tensor:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from caffe_lite import fillers
 from caffe_lite.blob import Shape
+from caffe_lite.core import fillers
+from caffe_lite.core.recordable import Params, Tensors
+from caffe_lite.core.registry import register_layer
+from caffe_lite.core.weights import Weights
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import EpilogueLayer
 from caffe_lite.ops import Epilogue, Ops, Tensor
 from caffe_lite.ops.epilogue import PerChannel
-from caffe_lite.recordable import Params, Tensors
-from caffe_lite.registry import register_layer
-from caffe_lite.weights import Weights
 
 
 class _BroadcastLayer(EpilogueLayer):

@@ -2,11 +2,11 @@
 
 from itertools import pairwise
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import AliasLayer, KernelLayer
 from caffe_lite.ops import Ops
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Slice")

@@ -1,13 +1,13 @@
 """Spatial pyramid pooling."""
 
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.layers.pooling import PoolingLayer
 from caffe_lite.ops import Ops, Top
 from caffe_lite.proto.caffe_pb2 import LayerParameter, Phase
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("SPP")

@@ -1,10 +1,10 @@
 """Repeats a blob along an axis."""
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.ops import Ops
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 
 @register_layer("Tile")

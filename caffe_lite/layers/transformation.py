@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from caffe_lite import formats, settings
+from caffe_lite import formats
 from caffe_lite.blob import Shape
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import native_path
 from caffe_lite.proto.caffe_pb2 import TRAIN, TransformationParameter
+from caffe_lite.support.files import native_path
 
 
 class Transformation:

@@ -2,13 +2,13 @@
 
 import math
 
+from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import KernelLayer
 from caffe_lite.layers.resize_nearest import repeat_pixels
 from caffe_lite.ops import Ops
 from caffe_lite.ops.base import CHANNELS_LAST
-from caffe_lite.recordable import Params, Tensors, Tops
-from caffe_lite.registry import register_layer
 
 _CACHE_LINE = 16  # values
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from caffe_lite.core.registry import register_layer
 from caffe_lite.cpu.boxes import Suppression, select_boxes
 from caffe_lite.layer import MANY, Blobs, Layer
 from caffe_lite.layers.detection_output import write_detections
-from caffe_lite.registry import register_layer
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:

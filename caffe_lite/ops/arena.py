@@ -4,8 +4,8 @@ import bisect
 import heapq
 from collections.abc import Callable, Sequence
 
-from caffe_lite.memory import LINE
 from caffe_lite.ops.tensor import Buffer
+from caffe_lite.support.memory import LINE
 
 Spans = dict[Buffer, list[int]]  # the first and the last step that use each buffer, in order of first use
 

@@ -8,13 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from caffe_lite.blob import Shape, checked_count
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import CaffeError
 from caffe_lite.ops import formula as f
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.program import Program, Runner, Step
 from caffe_lite.ops.tensor import Buffer, Tensor, dense_strides
 from caffe_lite.ops.window import Pair, Window
-from caffe_lite.weights import Weights
 
 CHANNELS_LAST = (0, 2, 3, 1)
 Reduction = Literal["sum", "max"]

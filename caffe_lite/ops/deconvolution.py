@@ -6,11 +6,11 @@ With o + pad = q * stride + r, output o is the sum over j of x[q - j] * w[r + j 
 import numpy as np
 
 from caffe_lite.blob import checked_count
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops.base import CHANNELS_LAST, Ops, Top
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.tensor import Tensor
 from caffe_lite.ops.window import Pair, Window
-from caffe_lite.weights import Weights
 
 
 def deconvolve(ops: Ops, x: Tensor, weights: Weights, groups: int, window: Window, top: Top) -> Tensor:

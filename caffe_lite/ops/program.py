@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.memory import Block, GrowingBlock
 from caffe_lite.ops.arena import lifetimes, pack_offsets
 from caffe_lite.ops.tensor import ARENA, Buffer
+from caffe_lite.support.memory import Block, GrowingBlock
 
 # Runs some steps. It is given the arena, then the blocks of the program's bound buffers.
 Runner = Callable[[Sequence[Block]], None]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from caffe_lite.blob import Shape
-from caffe_lite.weights import Weights
+from caffe_lite.core.weights import Weights
 
 ARENA = 0  # the block of host memory that holds every temporary
 

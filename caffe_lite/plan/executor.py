@@ -5,19 +5,19 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from caffe_lite import changes, settings
 from caffe_lite.blob import Blob, BlobVec, Shape
+from caffe_lite.core import changes, settings
+from caffe_lite.core.recordable import RecordableLayer
+from caffe_lite.core.storage import Storage
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.layer import Layer, Placement
-from caffe_lite.locks import ForkSafeLock
 from caffe_lite.ops import Ops
 from caffe_lite.ops.program import Workspace
 from caffe_lite.plan.graph import Node, Segment, Sizing
 from caffe_lite.plan.stage import Owed, Recent, Stage
 from caffe_lite.plan.tracer import Conditions, Plan
-from caffe_lite.recordable import RecordableLayer
-from caffe_lite.storage import Storage
-from caffe_lite.weights import Weights
+from caffe_lite.support.locks import ForkSafeLock
 
 
 class Placer(Protocol):

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core.recordable import RecordableLayer
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Layer
-from caffe_lite.recordable import RecordableLayer
 
 
 class Node(NamedTuple):

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from caffe_lite.blob import Shape
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import DeviceError
-from caffe_lite.locks import ForkSafeLock
-from caffe_lite.memory import Block, GrowingBlock
 from caffe_lite.ops.program import Workspace
 from caffe_lite.plan.graph import Segment, Sizing
 from caffe_lite.plan.tracer import Backends, Conditions, Plan, Tracer
-from caffe_lite.storage import Storage
+from caffe_lite.support.locks import ForkSafeLock
+from caffe_lite.support.memory import Block, GrowingBlock
 
 Cached = TypeVar("Cached")
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from caffe_lite.blob import Shape
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.plan.graph import Segment, Sizing
-from caffe_lite.weights import Weights
 
 Backends = Callable[[str], type[Ops]]  # by side
 

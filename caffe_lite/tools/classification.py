@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.forwarding import forward
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.running import blob_names

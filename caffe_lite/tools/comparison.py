@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite import settings
+from caffe_lite.core import settings
 from caffe_lite.net import Net, Source
 from caffe_lite.tools.feeding import feed_noise
 from caffe_lite.tools.running import RunOptions

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite import images
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
+from caffe_lite.formats import images
 from caffe_lite.formats.streams import writing
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import LayerParameter
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.forwarding import forward
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy
 from caffe_lite.tools.running import input_name

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caffe_lite import settings
 from caffe_lite.acl.opencl import devices, tuning
 from caffe_lite.acl.opencl.variant import variant_for
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.net import Net
 from caffe_lite.plan.stage import Stage

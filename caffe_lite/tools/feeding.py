@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from caffe_lite.errors import CaffeError, CaffeWarning
-from caffe_lite.files import PathLike
 from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy, read_npy
 from caffe_lite.tools.running import input_name
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.formats.streams import writing
 from caffe_lite.net import Arrays, Net
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.feeding import Inputs, feed
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy
 from caffe_lite.tools.running import blob_names

@@ -5,9 +5,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from caffe_lite import checkpoint, formats, registry
-from caffe_lite.assembly import Assembly
+from caffe_lite import formats
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core import checkpoint, registry
+from caffe_lite.core.assembly import Assembly
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.graph import without_layers

@@ -9,9 +9,9 @@ from typing import Any
 
 from caffe_lite import formats
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.formats.prototxt import parse_prototxt
 from caffe_lite.proto.caffe_pb2 import LabelMap
+from caffe_lite.support.files import PathLike
 
 Labels = dict[int, str]
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from caffe_lite import images
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
+from caffe_lite.formats import images
+from caffe_lite.support.files import PathLike
 
 CHANNEL_COUNTS = {"bgr": 3, "rgb": 3, "gray": 1}
 

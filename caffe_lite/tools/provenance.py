@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from caffe_lite import catalogue, registry  # noqa: F401  (the catalogue fills the registry)
+from caffe_lite.acl import catalogue  # noqa: F401  (the catalogue fills the registry)
+from caffe_lite.core import registry  # noqa: F401  (the catalogue fills the registry)
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter
 
 _FIRST_FORK_NUMBER = 7001  # see proto/caffe.proto

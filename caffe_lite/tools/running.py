@@ -7,11 +7,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from caffe_lite import acl, settings
+from caffe_lite import acl
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError, did_you_mean
-from caffe_lite.files import PathLike
 from caffe_lite.net import Net, Source
 from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
+from caffe_lite.support.files import PathLike
 
 SCHEDULES: dict[str, Any] = {"off": False, "fixed": True, "auto": "auto"}
 Shapes = Mapping[str | None, Sequence[int]]  # by input; None stands for the first

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from caffe_lite import settings
 from caffe_lite.acl.profiling.report import Profile
+from caffe_lite.core import settings
 from caffe_lite.net import Net
 
 _MOST_PROFILED_PASSES = 20

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from caffe_lite import settings
 from caffe_lite.acl.opencl.devices import require_device
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.layer import Placement
 from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
 
 
 @dataclass(frozen=True)

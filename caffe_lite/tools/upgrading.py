@@ -4,11 +4,11 @@ from google.protobuf import text_format
 
 from caffe_lite import formats
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.streams import head_of, reading, writing
 from caffe_lite.formats.text import is_text
 from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.provenance import format_of
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from caffe_lite import cache
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.formats.streams import head_of, reading
 from caffe_lite.formats.text import is_text
 from caffe_lite.net import Net
+from caffe_lite.support import cache
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.feeding import feed_noise
 from caffe_lite.tools.running import input_name
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from support import layer, make_net, source
 
-from caffe_lite import acl, cache
+from caffe_lite import acl
+from caffe_lite.support import cache
 
 VARIABLES = [
     "BYPASSACL",

@@ -6,8 +6,9 @@ import pytest
 from support import layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite import CaffeError, acl, registry
+from caffe_lite import CaffeError, acl
 from caffe_lite.acl import Bypass
+from caffe_lite.core import registry
 
 MASKS = [
     (0x14C, 0x14C), ("0x14c", 0x14C), ("0X14C", 0x14C), ("332", 0x14C), ("0514", 0x14C), ("010", 8), (" 0 ", 0),

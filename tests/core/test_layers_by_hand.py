@@ -6,7 +6,7 @@ import pytest
 from support import assert_close, layer, make_net, small_net, source
 
 import caffe_lite as caffe
-from caffe_lite import registry
+from caffe_lite.core import registry
 from caffe_lite.layers import ReLULayer
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import run_python
 
-from caffe_lite import cache
+from caffe_lite.support import cache
 
 RELU = """
     import sys

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import read_definition, read_lines, text
-from caffe_lite.limits import MAX_LAYERS
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.limits import MAX_LAYERS
 
 CLEAN = """# réseau
 layer {

@@ -14,7 +14,8 @@ from PIL import Image
 from support import assert_close, layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite import demo, registry
+from caffe_lite import demo
+from caffe_lite.core import registry
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layers.relu import ReLULayer
 from caffe_lite.plan.stage import Owed

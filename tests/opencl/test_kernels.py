@@ -15,9 +15,9 @@ from support import assert_close, layer, make_net, run_layer, source
 import caffe_lite as caffe
 from caffe_lite.acl.opencl.backend import OpenCLOps
 from caffe_lite.acl.opencl.variant import VARIABLE
-from caffe_lite.memory import Block
 from caffe_lite.ops import Tensor
 from caffe_lite.ops.program import Program, Workspace
+from caffe_lite.support.memory import Block
 from caffe_lite.tools.sample_nets import random_net
 
 pytestmark = pytest.mark.usefixtures("device")

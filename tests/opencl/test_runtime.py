@@ -13,11 +13,11 @@ from click.testing import CliRunner
 from support import assert_close, layer, source
 
 import caffe_lite as caffe
-from caffe_lite import cache
 from caffe_lite.acl.opencl import devices, sources, tuning
 from caffe_lite.acl.opencl.counters import counters
 from caffe_lite.cli import main
 from caffe_lite.errors import CaffeError, DeviceError
+from caffe_lite.support import cache
 from caffe_lite.tools import devices as device_tools
 from caffe_lite.tools.sample_nets import random_net
 

@@ -7,7 +7,7 @@ import pytest
 from support import assert_close, layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite import registry
+from caffe_lite.core import registry
 
 RANDOM = {"type": "uniform", "min": -0.4, "max": 0.4}
 CHANNELS = [3, 8, 16]

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.images import read_float_image, read_image, resize_bilinear
+from caffe_lite.formats.images import read_float_image, read_image, resize_bilinear
 
 RGBA = np.random.default_rng(0).integers(0, 256, (5, 7, 4), dtype=np.uint8)
 RGB, GREY = RGBA[..., :3], RGBA[..., :1]

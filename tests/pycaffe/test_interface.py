@@ -54,7 +54,7 @@ def test_log_prints_until_it_is_silenced(capsys):
 
 
 def test_the_timer_counts_milliseconds(monkeypatch):
-    monkeypatch.setattr("caffe_lite.diagnostics.time.perf_counter", iter([1, 1.25]).__next__)
+    monkeypatch.setattr("caffe_lite.compat.diagnostics.time.perf_counter", iter([1, 1.25]).__next__)
     timer = caffe.Timer()
     timer.start()
     readings = timer.ms, timer.ms

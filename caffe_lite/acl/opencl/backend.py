@@ -12,6 +12,7 @@ from caffe_lite.acl.opencl.recording import Kernel, Launch, Recording, Transfer
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import CPU_PATCH_CHANNELS, vector_defines
 from caffe_lite.blob import Shape
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError
 from caffe_lite.ops import Epilogue, Tensor, Window
 from caffe_lite.ops.arena import lifetimes
@@ -20,7 +21,6 @@ from caffe_lite.ops.formula import Steps
 from caffe_lite.ops.program import Runner, Step
 from caffe_lite.ops.tensor import ARENA, Buffer, dense_strides
 from caffe_lite.ops.window import Pair
-from caffe_lite.weights import Weights
 
 _POOLING_PAIRS = (
     ("height", "width"), ("kernel_height", "kernel_width"), ("row_stride", "column_stride"), ("pad_top", "pad_left"),

@@ -4,7 +4,6 @@ import math
 from operator import itemgetter
 from typing import NamedTuple
 
-from caffe_lite import settings
 from caffe_lite.acl.opencl import memory, tiles, tuning
 from caffe_lite.acl.opencl.depthwise import WIDEST_KERNEL, Strip, depthwise, strips
 from caffe_lite.acl.opencl.direct import direct
@@ -13,9 +12,10 @@ from caffe_lite.acl.opencl.recording import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import vector_defines
 from caffe_lite.acl.opencl.winograd import product_of, winograd
+from caffe_lite.core import settings
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops import Epilogue, Tensor, Window
 from caffe_lite.ops.tensor import Buffer
-from caffe_lite.weights import Weights
 
 _STREAMED_ROWS = 3  # up to this many samples, a product is bound by reading its weights, and packing gains nothing
 _WINOGRAD_SIDES = {(3, 3): (2, 4), (5, 5): (2, 4)}

@@ -8,8 +8,8 @@ from caffe_lite.acl.opencl.recorder import Recorder
 from caffe_lite.acl.opencl.recording import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import Variant, vector_defines
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops import Epilogue, Tensor, Window
-from caffe_lite.weights import Weights
 
 WIDEST_KERNEL = 32  # the kernel unrolls a row of taps
 

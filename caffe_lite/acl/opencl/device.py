@@ -8,11 +8,11 @@ import weakref
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from caffe_lite import cache
 from caffe_lite.acl.opencl.counters import counters
 from caffe_lite.acl.opencl.driver import Owner, calling
 from caffe_lite.errors import DeviceError
-from caffe_lite.locks import ForkSafeLock
+from caffe_lite.support import cache
+from caffe_lite.support.locks import ForkSafeLock
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
 _ALIGNMENT_BITS = 1024  # of the host's blocks

@@ -5,13 +5,13 @@ import operator
 import os
 from typing import Any
 
-from caffe_lite import changes
 from caffe_lite.acl.opencl import driver
 from caffe_lite.acl.opencl.counters import counters as counters
 from caffe_lite.acl.opencl.device import Device as Device
 from caffe_lite.acl.opencl.device import DeviceInfo as DeviceInfo
+from caffe_lite.core import changes
 from caffe_lite.errors import CaffeError, DeviceError
-from caffe_lite.locks import ForkSafeLock
+from caffe_lite.support.locks import ForkSafeLock
 
 VARIABLE = "CAFFE_LITE_DEVICE"
 _KINDS = ("GPU", "accelerator", "CPU")

@@ -10,9 +10,9 @@ from caffe_lite.acl.opencl.recorder import Recorder
 from caffe_lite.acl.opencl.recording import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.tiles import Tile
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops import Epilogue, Tensor, Window
 from caffe_lite.ops.base import CHANNELS_LAST
-from caffe_lite.weights import Weights
 
 _FEW_CHANNELS = 4  # up to this many, runs are so short that a border of zeros is cheaper than bounds checks
 

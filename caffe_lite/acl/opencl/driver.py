@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from caffe_lite import changes
+from caffe_lite.core import changes
 from caffe_lite.errors import DeviceError
 
 FORKED = (

@@ -9,11 +9,11 @@ import numpy as np
 from caffe_lite.acl.opencl.counters import counters
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError
-from caffe_lite.memory import Block, address_of, aligned_empty
 from caffe_lite.ops.arena import Spans
 from caffe_lite.ops.tensor import Buffer
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import Block, address_of, aligned_empty
 
 _SMALL = 1 << 16  # values; constants up to this size are recognised by their content
 

@@ -8,9 +8,9 @@ from caffe_lite.acl.opencl import memory
 from caffe_lite.acl.opencl.devices import require_device
 from caffe_lite.acl.opencl.recording import Launch
 from caffe_lite.acl.opencl.variant import variant_for
-from caffe_lite.memory import LINE
 from caffe_lite.ops import Epilogue, Ops, Tensor
 from caffe_lite.ops.program import Program
+from caffe_lite.support.memory import LINE
 
 
 class Recorder(Ops):

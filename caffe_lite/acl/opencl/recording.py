@@ -13,8 +13,8 @@ from caffe_lite.acl.opencl.driver import Owner, calling
 from caffe_lite.acl.opencl.memory import Memory, Pool
 from caffe_lite.acl.opencl.sources import Source
 from caffe_lite.errors import DeviceError
-from caffe_lite.memory import Block
 from caffe_lite.ops.tensor import Buffer, Tensor
+from caffe_lite.support.memory import Block
 
 _TENSORS = ("INPUT", "OUTPUT")
 

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from caffe_lite import cache, settings
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.recorder import Recorder
+from caffe_lite.core import settings
 from caffe_lite.errors import DeviceError
 from caffe_lite.ops.program import Program, Workspace
+from caffe_lite.support import cache
 
 Choice = TypeVar("Choice")
 

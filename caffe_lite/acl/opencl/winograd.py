@@ -11,10 +11,10 @@ from caffe_lite.acl.opencl.recording import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.tiles import Product, Tile
 from caffe_lite.acl.opencl.variant import vector_defines
-from caffe_lite.memory import LINE
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops import Epilogue, Tensor, Window
 from caffe_lite.ops.winograd import Matrix, transforms
-from caffe_lite.weights import Weights
+from caffe_lite.support.memory import LINE
 
 # Transformed values at a time: what stays in a CPU's caches, and a bound on a GPU's memory.
 _CPU_BATCH, _GPU_BATCH = 1 << 20, 1 << 26

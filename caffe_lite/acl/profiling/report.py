@@ -11,7 +11,7 @@ from caffe_lite.acl.device import current_device
 from caffe_lite.acl.profiling.executor import TimedExecutor
 from caffe_lite.acl.profiling.times import PassTimes
 from caffe_lite.acl.stopwatch import Span
-from caffe_lite.files import PathLike, write_json
+from caffe_lite.support.files import PathLike, write_json
 
 _THREADS = {"cpu": 1, "opencl": 2}  # rows of a trace
 

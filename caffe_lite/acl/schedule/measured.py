@@ -4,16 +4,17 @@ import json
 import os
 from typing import NamedTuple
 
-from caffe_lite import cache, settings
 from caffe_lite._version import __version__
 from caffe_lite.acl.opencl.devices import require_device
 from caffe_lite.acl.schedule.choice import choose
 from caffe_lite.acl.schedule.trial import Trial
 from caffe_lite.blob import Shape
+from caffe_lite.core import settings
 from caffe_lite.cpu.target import target
 from caffe_lite.layer import Placement
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.tracer import Conditions
+from caffe_lite.support import cache
 
 _SIMILAR = 4  # inputs with up to this many times more or fewer values share a placement
 

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from caffe_lite.acl.stopwatch import Span, Stopwatch
 from caffe_lite.blob import Shape
-from caffe_lite.memory import Block
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.tracer import Conditions, Tracer
+from caffe_lite.support.memory import Block
 
 Sample = TypeVar("Sample")
 

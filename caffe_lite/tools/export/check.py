@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caffe_lite import settings
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError, import_extra
 from caffe_lite.net import Net
 from caffe_lite.tools.export.graph import Graph, onnx

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
-from caffe_lite.storage import Storage
 from caffe_lite.tools.blueprint import INPUT_TYPES
 from caffe_lite.tools.export.converters import obstacle
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from caffe_lite import settings
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike, atomic_path
 from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike, atomic_path
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.export import batch, check, cutting
 from caffe_lite.tools.export.graph import NeedsFixedBatch

@@ -3,8 +3,8 @@
 from typing import Any
 
 from caffe_lite._version import __version__
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
-from caffe_lite.storage import Storage
 from caffe_lite.tools.export.batch import Probes
 from caffe_lite.tools.export.converters import Site, converter
 from caffe_lite.tools.export.graph import Graph, NeedsFixedBatch, Value, onnx

@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
-from caffe_lite import settings
+from caffe_lite.core import settings
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
 from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.extract.batches import Batching
 from caffe_lite.tools.extract.listing import ImageList, Images

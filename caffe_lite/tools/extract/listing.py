@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike
+from caffe_lite.support.files import PathLike
 
 Images = PathLike | Iterable[PathLike]
 

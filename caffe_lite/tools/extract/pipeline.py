@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.images import ImageError, ImageNotFoundError
+from caffe_lite.formats.images import ImageError, ImageNotFoundError
 from caffe_lite.net import Net
 from caffe_lite.tools.extract.batches import Batching
 from caffe_lite.tools.extract.store import Column, Shard, Skipped

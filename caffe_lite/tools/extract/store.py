@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.files import PathLike, atomic_path
+from caffe_lite.support.files import PathLike, atomic_path
 
 FORMAT, VERSION = "caffe_lite.extract", 1
 _MANIFEST = "manifest.json"

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.blob import Blob
+from caffe_lite.core.recordable import RecordableLayer
 from caffe_lite.layer import Layer
-from caffe_lite.recordable import RecordableLayer
 from caffe_lite.tools.blueprint import INPUT_TYPES
 from caffe_lite.tools.export.graph import Dims, Graph, Value
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from caffe_lite import changes
+from caffe_lite.core import changes
 from caffe_lite.errors import CaffeError
 
 MODES = ("cpu", "gpu")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core.weights import Weights
 from caffe_lite.layer import Layer
 from caffe_lite.ops import Epilogue, Ops, Tensor, Top
-from caffe_lite.weights import Weights
 
 Tensors = Sequence[Tensor]
 Tops = Sequence[Top]

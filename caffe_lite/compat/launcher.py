@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from caffe_lite.alias import register_as_caffe
+from caffe_lite.compat.alias import register_as_caffe
 
 
 class _OpenCVWatcher:

@@ -4,16 +4,17 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from caffe_lite import checkpoint, formats
+from caffe_lite import formats
+from caffe_lite.acl.catalogue import create_layer
 from caffe_lite.blob import Blob, BlobVec
-from caffe_lite.catalogue import create_layer
+from caffe_lite.core import checkpoint
+from caffe_lite.core.recordable import RecordableLayer
+from caffe_lite.core.registry import Creator
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, LayerError
 from caffe_lite.layers import python
 from caffe_lite.plan.graph import Node
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter, ParamSpec
-from caffe_lite.recordable import RecordableLayer
-from caffe_lite.registry import Creator
 
 
 @dataclass

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import StoredLayer
 from caffe_lite.layer import Layer
-from caffe_lite.storage import Storage
 
 _NAMES_SHOWN = 4
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from caffe_lite import settings
 from caffe_lite.blob import Blob, Shape
+from caffe_lite.core import settings
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.proto.caffe_pb2 import FillerParameter
-from caffe_lite.storage import Storage
 
 Draw = Callable[[FillerParameter, Shape, "np.random.Generator"], np.ndarray]
 

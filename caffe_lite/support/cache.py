@@ -5,7 +5,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from caffe_lite.files import atomic_path
+from caffe_lite.support.files import atomic_path
 
 FORMAT = "v1"
 _DIGEST = hashlib.sha256().digest_size

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from caffe_lite import changes
-from caffe_lite.memory import Block, same_bits
-from caffe_lite.weights import Weights
+from caffe_lite.core import changes
+from caffe_lite.core.weights import Weights
+from caffe_lite.support.memory import Block, same_bits
 
 
 class Storage:
