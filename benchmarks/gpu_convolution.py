@@ -9,12 +9,15 @@ import argparse
 import statistics
 
 import torch
-
-from caffe_lite.acl.opencl import tuning
-from caffe_lite.acl.opencl.backend import OpenCLOps
-from caffe_lite.core.weights import Weights
-from caffe_lite.ops import Epilogue, Window
 from caffe_lite.ops.base import CHANNELS_LAST
+
+from caffe_lite.acl.opencl.backend import OpenCLBackend
+from caffe_lite.core.options import Options
+from caffe_lite.core.weights import Weights
+from caffe_lite.ops import Window
+from caffe_lite.ops.algorithms import Convolution
+from caffe_lite.ops.backend import CHANNELS_LAST
+from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.tools.devices import shortest_time
 from caffe_lite.tools.sample_nets import TYPICAL_LAYERS, random_net
@@ -22,13 +25,13 @@ from caffe_lite.tools.sample_nets import TYPICAL_LAYERS, random_net
 REPEATS = 50
 
 
-def opencl_seconds(net, window):
-    program = Program(Workspace(), "float32", 1)
-    ops, (weights, bias) = OpenCLOps(program), (blob.data for blob in net.params["y"])
-    x, y = (ops.empty(tuple(net.blobs[name].shape), CHANNELS_LAST) for name in "xy")
-    ops.convolve(x, Weights(weights), window, Epilogue(shift=bias), y)
-    ops.prepare(program.steps)
-    runner = ops.link(program.steps * REPEATS)
+def opencl_seconds(net, window, tune):
+    program = Program(Workspace(), Options(threads=1, tune=tune))
+    backend, (weights, bias) = OpenCLBackend(program), (blob.data for blob in net.params["y"])
+    x, y = (backend.empty(tuple(net.blobs[name].shape), CHANNELS_LAST) for name in "xy")
+    backend.convolve(Convolution(x, Weights(weights), window, Epilogue(shift=bias), y))
+    backend.prepare(program.steps)
+    runner = backend.link(program.steps * REPEATS)
     return shortest_time(lambda: runner([])) / REPEATS, program.steps[-1].label
 
 
@@ -54,10 +57,8 @@ def compare(batch):
             continue
         net, param = random_net(layers), layers[-1].convolution_param
         window = Window(*((values[0], values[0]) for values in (param.kernel_size, param.stride, param.pad)))
-        default, _ = opencl_seconds(net, window)
-        token = tuning.requested.set(True)
-        tuned, method = opencl_seconds(net, window)
-        tuning.requested.reset(token)
+        default, _ = opencl_seconds(net, window, tune=False)
+        tuned, method = opencl_seconds(net, window, tune=True)
         peer = min(torch_seconds(net, window, layout) for layout in (torch.contiguous_format, torch.channels_last))
         rows.append((default / peer, tuned / peer))
         print(f"{name:28}{default * 1e6:9.1f}{tuned * 1e6:9.1f}{peer * 1e6:9.1f}  {method}", flush=True)

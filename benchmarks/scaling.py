@@ -49,7 +49,7 @@ def on_busy_cores(net: caffe.Net) -> float:
 def pass_costs(name: str, *shape: int) -> tuple[float, float]:
     net = load(name)
     net.blobs["data"].reshape(*shape)
-    return milliseconds(net.forward), len(net._executor.workspace.arena.block.array)
+    return milliseconds(net.forward), len(net.internals.executor.workspace.arenas[0].array)
 
 
 def after_looking(net: caffe.Net) -> float:

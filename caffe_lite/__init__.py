@@ -6,7 +6,16 @@ from typing import Any
 
 from caffe_lite._version import __version__ as __version__
 from caffe_lite.compat.moved import MovedModuleFinder
+from caffe_lite.core import extensions
 
+
+def _backward_layer(*arguments: Any) -> None:
+    from caffe_lite.gradients import backward_layer
+
+    backward_layer(*arguments)
+
+
+extensions.backward_layer = _backward_layer
 sys.meta_path.append(MovedModuleFinder)
 
 # Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.
@@ -21,6 +30,7 @@ _SUBMODULES = {
     "io",
     "layers",
     "net_spec",
+    "ops",
     "proto",
     "pycaffe",
 }
@@ -33,11 +43,13 @@ _HOMES = {
     "compat.diagnostics": ["Timer", "init_log", "log"],
     "errors": ["CaffeError", "CaffeWarning"],
     "layer": ["Layer"],
+    "layers.base": ["OpsLayer"],
     "net": ["Net"],
     "net_spec": ["NetSpec", "params", "to_proto"],
     "proto.caffe_pb2": ["TEST", "TRAIN"],
     "acl.catalogue": ["create_layer", "layer_type_list", "register_layer"],
-    "core.settings": ["get_num_threads", "get_precision", "set_num_threads", "set_precision", "set_random_seed"],
+    "core.options": ["get_num_threads", "get_precision", "set_num_threads", "set_precision"],
+    "core.randomness": ["set_random_seed"],
     "compat.training": [
         *("SGDSolver", "NesterovSolver", "AdaGradSolver", "RMSPropSolver", "AdaDeltaSolver", "AdamSolver", "NCCL"),
         *("get_solver", "has_nccl", "set_multiprocess"),

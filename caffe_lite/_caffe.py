@@ -23,7 +23,7 @@ from caffe_lite.compat.training import (
     solver_count,
     solver_rank,
 )
-from caffe_lite.core.settings import set_random_seed
+from caffe_lite.core.randomness import set_random_seed
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import LayerParameter, SolverParameter

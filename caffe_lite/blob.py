@@ -1,40 +1,31 @@
 """Caffe's N-dimensional array."""
 
-import math
 import operator
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 
-from caffe_lite.core import changes
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
-from caffe_lite.support.limits import MAX_AXES, MAX_BLOB_COUNT
+from caffe_lite.ops import Value
+from caffe_lite.support.interrupts import attribute, publish
+from caffe_lite.support.shapes import Shape, checked_count
 
-Shape = tuple[int, ...]
+Size = tuple[Shape, int]  # a shape with its count, which is 0 for a blob that has never been given one
 
 
-def checked_count(shape: Shape) -> int:
-    """The number of values in a shape that is within the limits."""
-    if len(shape) > MAX_AXES:
-        raise CaffeError(f"a blob may have {MAX_AXES} axes at most, found {len(shape)}")
-    count = math.prod(shape)
-    if shape and min(shape) < 0:
-        raise CaffeError(f"a blob's sizes cannot be negative, found {shape}")
-    if (count or math.prod(filter(None, shape))) > MAX_BLOB_COUNT:
-        raise CaffeError(f"a blob may hold {MAX_BLOB_COUNT:,} values at most, found the shape {shape}")
-    return count
+class WrongKindOfBlob(CaffeError, AttributeError):
+    """`.data` was asked of a stand-in, or `.value` of a real blob."""
 
 
 class Blob:
     """Values (`data`) and gradients (`diff`) of one shape, as C-ordered float32 arrays that can be held and written."""
 
     def __init__(self, *shape: Any) -> None:
-        self._shape: Shape = ()
-        self._count = 0
-        self._storage = Storage()
-        self._gradient: Storage | None = None
+        self.sized: Size = (), 0
+        self.storage = Storage()
+        self.gradient: Storage | None = None
         if shape:
             self.reshape(*shape)
 
@@ -42,63 +33,83 @@ class Blob:
         """Take a new shape, as sizes or as one sequence of them. Values that fit are kept."""
         sizes: Iterable[SupportsIndex] = shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape
         new = tuple(map(operator.index, sizes))
-        self._resize(new, checked_count(new))
+        self.resize(new, checked_count(new))
 
-    def _resize(self, shape: Shape, count: int) -> None:
-        self._shape, self._count = shape, count
-        self._storage.reserve(count)
+    def resize(self, shape: Shape, count: int) -> None:
+        """`reshape`, for a size that has been checked."""
+        if (shape, count) != self.sized:
+            with self.storage.lock:
+                publish([*self.storage.reserving(count, self.count), attribute(self, "sized", (shape, count))])
 
     def Reshape(self, *shape: Any) -> None:
         self.reshape(*shape)
 
     def ReshapeLike(self, other: "Blob") -> None:
-        self._resize(other._shape, other._count)
+        self.resize(other.shape, other.count)
 
     def ShareData(self, other: "Blob") -> None:
         """Use the other blob's values from now on."""
-        if self._storage is not other._storage:
-            other._storage.reserve(self._count)
-            self._storage = other._storage
-            changes.note()
+        publish([*other.storage.reserving(self.count, other.count), attribute(self, "storage", other.storage)])
 
     @property
     def data(self) -> np.ndarray:
-        return self._view(self._storage)
+        while True:
+            sized = self.sized
+            view = _view(self.storage, sized)
+            if self.sized is sized:  # else a pass in another thread has changed the shape meanwhile
+                return view
 
     @property
     def diff(self) -> np.ndarray:
-        if self._gradient is None:
-            self._gradient = Storage()
-        self._gradient.reserve(self._count)
-        return self._view(self._gradient)
+        sized = self.sized
+        with self.storage.lock:
+            gradient = self.gradient = self.gradient or Storage()
+            publish(gradient.reserving(sized[1], 0))
+        return _view(gradient, sized)
 
-    def _clear_diff(self) -> None:
-        if self._gradient is not None and self._gradient.is_lent:
+    @property
+    def value(self) -> Value:
+        """What a layer that is written in operations reads from its bottoms, and gives to its tops."""
+        self._refuse_value()
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._refuse_value()
+
+    def _refuse_value(self) -> NoReturn:
+        raise WrongKindOfBlob(
+            "only the bottoms and tops of a layer that is written in operations have a .value: "
+            "list caffe_lite.OpsLayer among the bases of the class that defines Forward_cpu, or use .data"
+        )
+
+    def read(self) -> np.ndarray:
+        """The values, to look at and not to keep. Unlike `.data`, this does not have later passes store the blob."""
+        shape, count = self.sized
+        return self.storage.read(count).reshape(shape) if count or shape else self.data
+
+    def clear_diff(self) -> None:
+        if self.gradient is not None and self.gradient.is_lent:
             self.diff[...] = 0
         else:
-            self._gradient = None
-
-    def _view(self, storage: Storage) -> np.ndarray:
-        if not self._count and not self._shape:  # never given a shape
-            return np.zeros((), np.float32)
-        return storage.lend()[: self._count].reshape(self._shape)
+            self.gradient = None
 
     @property
     def shape(self) -> Shape:
-        return self._shape
+        return self.sized[0]
 
     @property
     def count(self) -> int:
-        return self._count
+        return self.sized[1]
 
     @property
     def num_axes(self) -> int:
-        return len(self._shape)
+        return len(self.shape)
 
     def _named_size(self, axis: int) -> int:
-        if len(self._shape) > 4:
-            raise CaffeError(f"num, channels, height and width need 4 axes or fewer; use shape, which is {self._shape}")
-        return self._shape[axis] if axis < len(self._shape) else 1
+        shape = self.shape
+        if len(shape) > 4:
+            raise CaffeError(f"num, channels, height and width need 4 axes or fewer; use shape, which is {shape}")
+        return shape[axis] if axis < len(shape) else 1
 
     @property
     def num(self) -> int:
@@ -118,8 +129,8 @@ class Blob:
 
     def __getstate__(self) -> tuple[np.ndarray | None, np.ndarray | None]:
         """A pickled or copied blob has the same values and belongs to no net."""
-        shaped = self._count or self._shape
-        has_diff = self._gradient is not None and self._gradient.pending is None  # a parameter's may be withheld
+        shaped = self.count or self.shape
+        has_diff = self.gradient is not None and self.gradient.debt is None  # a parameter's may be withheld
         return self.data if shaped else None, self.diff if shaped and has_diff else None
 
     def __setstate__(self, state: tuple[np.ndarray | None, np.ndarray | None]) -> None:
@@ -130,7 +141,33 @@ class Blob:
                 getattr(self, name)[...] = values
 
     def __repr__(self) -> str:
-        return f"<Blob {self._shape}>"
+        return f"<Blob {self.shape}>"
+
+
+def _view(storage: Storage, sized: Size) -> np.ndarray:
+    shape, count = sized
+    return storage.lend(count).reshape(shape) if count or shape else np.zeros((), np.float32)
+
+
+class StandIn(Blob):
+    """A blob without memory, which a layer is given while it is recorded: a shape, and the value that it stands for."""
+
+    # Plain attributes in the place of Blob's properties.
+    shape: Shape = ()
+    count = 0
+    value: Value = None  # type: ignore[assignment]
+
+    def __init__(self, shape: Shape | None = None) -> None:
+        if shape is not None:
+            self.resize(shape, checked_count(shape))
+
+    def resize(self, shape: Shape, count: int) -> None:
+        self.shape = shape
+        self.count = count
+
+    @property
+    def data(self) -> np.ndarray:
+        raise CaffeError("it is written in operations, so its bottoms and tops have a .value and no .data")
 
 
 class BlobVec(list[Blob]):
@@ -140,7 +177,3 @@ class BlobVec(list[Blob]):
         blob = Blob()
         blob.reshape(*shape)
         self.append(blob)
-
-    def __setitem__(self, index: Any, blob: Any) -> None:
-        super().__setitem__(index, blob)
-        changes.note()

@@ -1,15 +1,17 @@
 """The interface that every layer has."""
 
-import importlib
 import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from caffe_lite.blob import Blob, BlobVec, Shape
-from caffe_lite.core import changes, fillers
-from caffe_lite.errors import CaffeError
+from caffe_lite.blob import Blob, BlobVec
+from caffe_lite.core import extensions, fillers, options
+from caffe_lite.errors import CaffeError, LayerError, with_title
+from caffe_lite.ops.value import current_recorder
 from caffe_lite.proto.caffe_pb2 import TEST, FillerParameter, LayerParameter
+from caffe_lite.support.interrupts import Change, item
+from caffe_lite.support.shapes import Shape
 
 Blobs = Sequence[Blob]
 Arity = int | tuple[int, float]  # exactly so many, or the least and the most
@@ -23,14 +25,11 @@ class Placement(NamedTuple):
     reason: str
 
 
-class LayerError(CaffeError):
-    """An error whose message already names its layer."""
-
-
 class Layer:
     """Override LayerSetUp, Reshape and Forward_cpu, and use `.data` of the blobs as NumPy arrays.
 
     Such a layer runs on the host, on every pass, and may change its tops' shapes as it does.
+    An OpsLayer states its work in operations instead, and runs on the kernels of either side.
     """
 
     bottoms: Arity = (0, MANY)
@@ -38,8 +37,15 @@ class Layer:
     origin = "BVLC"  # which Caffe defines it, for the table of layers
     parameters: tuple[str, ...] = ()  # the fields of LayerParameter that it reads
     is_loss = False  # then a net supplies the top if the prototxt names none
-    _force_bypass_acl_path = False
-    _declared: Sequence[Shape] = ()
+    force_bypass_acl_path = False  # keep it off OpenCL, whatever the other flags say
+    options_scope = options.process  # a net gives its layers its own
+
+    # What a net asks in order to plan its passes.
+    aliases_bottom = False  # its tops are its bottom's values under other names or shapes
+    is_stateless = False  # for a built-in host layer: several threads may run it at once, on blobs of their own
+    reads_param_once = False  # LayerSetUp copies all that it needs, so later edits of `layer_param` cannot matter
+    settings_version: object = None  # another object whenever an OpsLayer's attributes have changed
+    _declared: tuple[Shape, ...] | None = None
 
     def __init__(self, layer_param: LayerParameter | None = None) -> None:
         self.layer_param = LayerParameter() if layer_param is None else layer_param
@@ -59,14 +65,21 @@ class Layer:
         return self
 
     @property
-    def force_bypass_acl_path(self) -> bool:
-        """Keep this layer off OpenCL, whatever the other flags say."""
-        return self._force_bypass_acl_path
+    def is_host(self) -> bool:
+        """Whether a net calls it on every pass, with real blobs, instead of recording it."""
+        return True
 
-    @force_bypass_acl_path.setter
-    def force_bypass_acl_path(self, value: bool) -> None:
-        self._force_bypass_acl_path = bool(value)
-        changes.note()
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("caffe_lite.")
+
+    def carried_state(self) -> Blobs:
+        """Blobs that last from pass to pass. A recorded layer gets them as its last bottoms and tops."""
+        return ()
+
+    def current_options(self) -> options.Options:
+        recorder = current_recorder.get()
+        return recorder.options if recorder else self.options_scope.current()
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         """Read the settings and create the parameters. Called once."""
@@ -79,7 +92,7 @@ class Layer:
 
     def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         """Replace the diffs of the marked bottoms. The built-in layers' formulas are loaded on first use."""
-        importlib.import_module("caffe_lite.gradients").backward_layer(self, top, propagate_down, bottom)
+        extensions.backward_layer(self, top, propagate_down, bottom)
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         """pycaffe's name for LayerSetUp. A layer of type "Python" overrides this, `reshape` and `forward`."""
@@ -99,43 +112,50 @@ class Layer:
 
     def Forward(self, bottom: Blobs, top: Blobs) -> None:
         self.Reshape(bottom, top)
-        self.Forward_cpu(bottom, top)
+        if self.options_scope.options.mode == "gpu" and not self.force_bypass_acl_path:
+            self.Forward_gpu(bottom, top)
+        else:
+            self.Forward_cpu(bottom, top)
 
     def placement(self, bottom: Blobs, top: Blobs) -> Placement:
         return Placement("cpu", "it runs on the host")
 
     def declare_parameters(self, *parameters: tuple[Sequence[int], FillerParameter | None]) -> None:
         """Create `blobs` from shapes and fillers; without a filler a blob is zero. Blobs already there are kept."""
-        self._declared = [tuple(shape) for shape, _ in parameters]
+        self._declared = tuple(tuple(shape) for shape, _ in parameters)
         if not self.blobs:
             for shape, filler in parameters:
                 self.blobs.add_blob(*shape)
                 if filler is not None:
                     fillers.fill(self.blobs[-1], filler)
-        self.check_parameters()
+        self.parameter_shapes()
 
-    def check_parameters(self) -> None:
-        """Kernels trust the declared sizes, and a user can reshape or replace a blob."""
+    def parameter_shapes(self) -> Sequence[Shape]:
+        """The declared ones, checked: kernels trust those sizes, and a user can reshape or replace a blob."""
+        found = [blob.shape for blob in self.blobs]
+        if self._declared is None:
+            return found
         if [blob.count for blob in self.blobs] != [math.prod(shape) for shape in self._declared]:
-            raise self.error(f"expected weights of shapes {self._declared}, found {[b.shape for b in self.blobs]}")
+            raise self.error(f"expected weights of shapes {list(self._declared)}, found {found}")
+        return self._declared
 
     def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
         """The shapes that stored weights must have. A layer whose blobs differ between forks looks at `stored`."""
         return [blob.shape for blob in self.blobs]
 
-    def take_shapes(self, shapes: Sequence[Shape]) -> None:
-        """Have blobs of the shapes that `shapes_to_load` gave."""
-        if [blob.shape for blob in self.blobs] != list(shapes):
-            self.blobs.clear()
-            self.declare_parameters(*((shape, None) for shape in shapes))
-            changes.note()
+    def taking_blobs(self, blobs: Blobs) -> list[Change]:
+        """Replaces its parameters by others, of shapes that `shapes_to_load` gave."""
+        return [item(self.blobs, slice(None), blobs), item(vars(self), "_declared", tuple(b.shape for b in blobs))]
+
+    @property
+    def message_title(self) -> str:
+        return f'layer "{self.name}" ({self.type})'
 
     def error(self, message: str) -> LayerError:
-        return LayerError(f'layer "{self.name}" ({self.type}): {message}')
+        return LayerError(f"{self.message_title}: {message}")
 
     def named(self, error: CaffeError) -> CaffeError:
-        """The error with this layer's name in it. Subclasses of CaffeError pass as they are."""
-        return self.error(str(error)) if type(error) is CaffeError else error
+        return with_title(error, self.message_title)
 
     def axis_of(self, blob: Blob, axis: int) -> int:
         """An axis that may count from the end, counted from the start."""

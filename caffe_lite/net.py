@@ -1,40 +1,70 @@
 """A network: pycaffe's Net."""
 
-import importlib
 import operator
 import os
+import sys
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import numpy as np
 
 from caffe_lite import formats
+from caffe_lite.acl.catalogue import layer_creator
+from caffe_lite.acl.log import log_lines
 from caffe_lite.acl.placement_file import read_placement, write_placement
-from caffe_lite.acl.profiling.executor import TimedExecutor
+from caffe_lite.acl.placer import Placer
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.core import batches, checkpoint
-from caffe_lite.core.assembly import Assembly
 from caffe_lite.core.batches import Arrays
 from caffe_lite.core.pickling import NetState
 from caffe_lite.core.registry import Creator
+from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.layers.memory_data import MemoryDataLayer
+from caffe_lite.plan.executor import Executor
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from caffe_lite.support.files import PathLike
 
 if TYPE_CHECKING:
-    from caffe_lite.acl.profiling.report import Profile
+    from caffe_lite.plan.profile import Profile
 
 Source = PathLike | bytes
 Callback = Callable[[int], object]
 
 
-def _gradients() -> ModuleType:
-    return importlib.import_module("caffe_lite.gradients")
+class Internals(NamedTuple):
+    """`net.internals`: what caffe_lite's own tools use. Unlike the rest of Net, it may change between releases."""
+
+    wiring: Wiring
+    executor: Executor
+    placer: Placer
+    allow_python_layers: bool
+    callbacks: dict[str, list[Callback]]
+
+    def notify(self, event: str, position: int) -> None:
+        for callback in self.callbacks.get(event, ()):
+            callback(position)
+
+    def forward(self, first: int, last: int, wanted: Iterable[int]) -> None:
+        """Run the layers at these positions, with any callbacks and log. `wanted` are blobs about to be read."""
+        if "before_forward" not in self.callbacks and "after_forward" not in self.callbacks:
+            return self._forward_and_log(first, last, wanted)
+        with self.executor.lock:
+            for position in range(first, last + 1):
+                self.notify("before_forward", position)
+                self._forward_and_log(position, position, self.wiring.links[position].tops)
+                self.notify("after_forward", position)
+
+    def _forward_and_log(self, first: int, last: int, wanted: Iterable[int]) -> None:
+        mask = self.placer.flags.scope.options.log
+        if not mask:
+            return self.executor.forward(first, last, wanted)
+        times = self.executor.timed_forward(first, last, wanted)
+        sys.stdout.writelines(log_lines(mask, dict(enumerate(self.wiring.layers[first : last + 1], first)), times))
+        sys.stdout.flush()
 
 
 class Net:
@@ -69,18 +99,22 @@ class Net:
     ) -> None:
         """Every attribute of Net's own is set here, so that unpickling makes it anew."""
         earlier = set(vars(self))
-        self._definition = definition
-        self._assembly = assembly = Assembly.of(definition, allow_python_layers, creators)
-        self._layers = [node.layer for node in assembly.nodes]
-        self.layers: list[Layer] = [layer.exposed() for layer in self._layers]  # a Python layer is the user's object
-        self._callbacks: dict[str, list[Callback]] = {}
-        self._layer_names = [layer.name for layer in self._layers]
-        self._blob_names, self._blobs = assembly.blob_names, BlobVec(assembly.blobs)
-        self._inputs, self._outputs = assembly.inputs, [assembly.numbers[name] for name in sorted(assembly.unread)]
-        self._blob_loss_weights = [assembly.loss_weights[number] for number in range(len(self._blobs))]
-        self._executor = TimedExecutor(assembly.nodes, assembly.blobs)
-        self.acl = self._executor.placer.flags
-        self.name: str = self._definition.name
+        wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
+        placer = Placer(wiring.layers)
+        self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
+        self.acl = placer.flags
+        self.name: str = definition.name
+        self.layers: list[Layer] = [layer.exposed() for layer in wiring.layers]  # a Python layer is the user's object
+        self.params = wiring.params
+
+        # These are pycaffe's, and scripts use them.
+        self._layer_names = [layer.name for layer in wiring.layers]
+        self._blob_names = wiring.blob_names
+        self._blobs = BlobVec(wiring.blobs)
+        self._inputs = wiring.inputs
+        self._outputs = [wiring.numbers[name] for name in sorted(wiring.unread)]
+        self._blob_loss_weights = [wiring.loss_weights[number] for number in range(len(wiring.blobs))]
+
         self.blobs: OrderedDict[str, Blob] = OrderedDict(zip(self._blob_names, self._blobs))
         self.blob_loss_weights = OrderedDict(zip(self._blob_names, self._blob_loss_weights))
         self.layer_dict: OrderedDict[str, Layer] = OrderedDict(zip(self._layer_names, self.layers))
@@ -90,25 +124,24 @@ class Net:
             OrderedDict((name, [self._blob_names[n] for n in ids(i)]) for i, name in enumerate(self._layer_names))
             for ids in (self._top_ids, self._bottom_ids)
         )
-        self.params: OrderedDict[str, BlobVec] = OrderedDict()
-        self._list_params()
         self._built_attributes = vars(self).keys() - earlier | {"_built_attributes"}
 
     def __getstate__(self) -> NetState:
-        return NetState.of(self)
+        wiring, executor, _, allow_python_layers, _ = self.internals
+        added = {name: value for name, value in vars(self).items() if name not in self._built_attributes}
+        with executor.lock:
+            return NetState.of(wiring, allow_python_layers, added, self.acl.own(), self.blobs)
 
     def __setstate__(self, state: NetState) -> None:
-        state.restore(self)
-
-    def _list_params(self) -> None:
-        self.params.clear()
-        self.params.update((layer.name, layer.blobs) for layer in self._layers if layer.blobs)
+        self._build(NetParameter.FromString(state.definition), state.allow_python_layers)
+        self.acl.adopt(state.flags)
+        vars(self).update(state.restore(self.internals.wiring, self.blobs))
 
     def _top_ids(self, layer: int) -> list[int]:
-        return list(self._assembly.nodes[layer].tops)
+        return list(self.internals.wiring.links[layer].tops)
 
     def _bottom_ids(self, layer: int) -> list[int]:
-        return list(self._assembly.nodes[layer].bottoms)
+        return list(self.internals.wiring.links[layer].bottoms)
 
     def _position(self, name: str) -> int:
         if name not in self.layer_dict:
@@ -120,21 +153,44 @@ class Net:
     ) -> Arrays:
         """Run the layers from `start` to `end`, after copying any keyword arrays into the input blobs.
 
-        Return views of the outputs, or of `end`'s tops, and of the named `blobs`. The next pass overwrites them.
+        Return views of the outputs, or of `end`'s tops, and of the named `blobs`. The next pass overwrites them,
+        whichever thread runs it: threads that share a net should call `infer`.
         """
         first = 0 if start is None else self._position(start)
-        last = len(self._layers) - 1 if end is None else self._position(end)
+        last = len(self._layer_names) - 1 if end is None else self._position(end)
         names = self.outputs if end is None else self.top_names[end]
-        wanted = {name: self._assembly.numbers[name] for name in (*names, *(blobs or ())) if name != "(automatic)"}
-        with self._executor.lock:
+        wanted = self._numbers(*names, *(blobs or ()))
+        with self.internals.executor.lock:
             if inputs:
                 self._feed(inputs)
-            self._run(first, last, wanted.values())
+            self.internals.forward(first, last, wanted.values())
             return {name: self._blobs[number].data for name, number in wanted.items()}
 
-    def _feed(self, inputs: dict[str, Any]) -> None:
+    def infer(self, blobs: Sequence[str] | None = None, **inputs: Any) -> Arrays:
+        """Run the net on arrays of any shapes that it can take, and return new arrays: the outputs and named `blobs`.
+
+        `net.blobs` is left alone, and calls from several threads run at the same time, on the same weights.
+        """
+        from caffe_lite.plan.serving import Inference
+
+        self._require_inputs(inputs)
+        arrays = {number: np.asarray(inputs[name]) for name, number in zip(self.inputs, self._inputs)}
+        for name, values in zip(self.inputs, arrays.values()):
+            if values.dtype.kind not in "biuf":
+                raise CaffeError(f'Input "{name}" must be an array of numbers, found {values.dtype}')
+        wanted = self._numbers(*self.outputs, *(blobs or ()))
+        results = Inference(self.internals.executor, wanted.values()).run(arrays)
+        return {name: results[number] for name, number in wanted.items()}
+
+    def _numbers(self, *names: str) -> dict[str, int]:
+        return {name: self.internals.wiring.numbers[name] for name in names if name != "(automatic)"}
+
+    def _require_inputs(self, inputs: dict[str, Any]) -> None:
         if inputs.keys() != set(self.inputs):
             raise CaffeError(f"Input blob arguments do not match the net's inputs: {list(inputs)} for {self.inputs}")
+
+    def _feed(self, inputs: dict[str, Any]) -> None:
+        self._require_inputs(inputs)
         for name, values in inputs.items():
             blob, values = self.blobs[name], np.asarray(values)
             if values.shape[:1] != blob.shape[:1]:
@@ -142,41 +198,28 @@ class Net:
             blob.data[...] = values
 
     def _forward(self, start: int, end: int) -> None:
-        if operator.index(start) < 0 or operator.index(end) >= len(self._layers):
-            raise CaffeError(f"layers {start} to {end} are not all among the net's {len(self._layers)}")
-        self._run(start, end, self._outputs)
-
-    def _run(self, first: int, last: int, wanted: Iterable[int]) -> None:
-        if "before_forward" not in self._callbacks and "after_forward" not in self._callbacks:
-            return self._executor.forward(first, last, wanted)
-        with self._executor.lock:
-            for position in range(first, last + 1):
-                self._notify("before_forward", position)
-                self._executor.forward(position, position, self._top_ids(position))
-                self._notify("after_forward", position)
-
-    def _notify(self, event: str, position: int) -> None:
-        for callback in self._callbacks.get(event, ()):
-            callback(position)
+        if operator.index(start) < 0 or operator.index(end) >= len(self._layer_names):
+            raise CaffeError(f"layers {start} to {end} are not all among the net's {len(self._layer_names)}")
+        self.internals.forward(start, end, self._outputs)
 
     def before_forward(self, callback: Callback) -> None:
         """Call `callback(position of the layer)` before each layer. The layers then run one at a time, unfused."""
-        self._callbacks.setdefault("before_forward", []).append(callback)
+        self.internals.callbacks.setdefault("before_forward", []).append(callback)
 
     def after_forward(self, callback: Callback) -> None:
-        self._callbacks.setdefault("after_forward", []).append(callback)
+        self.internals.callbacks.setdefault("after_forward", []).append(callback)
 
     def before_backward(self, callback: Callback) -> None:
-        self._callbacks.setdefault("before_backward", []).append(callback)
+        self.internals.callbacks.setdefault("before_backward", []).append(callback)
 
     def after_backward(self, callback: Callback) -> None:
-        self._callbacks.setdefault("after_backward", []).append(callback)
+        self.internals.callbacks.setdefault("after_backward", []).append(callback)
 
     def forward_all(self, blobs: Sequence[str] | None = None, **inputs: Any) -> Arrays:
         """Run any number of samples, a batch at a time, and return copies."""
         if not inputs:
             raise CaffeError("forward_all needs an array for each input")
-        with self._executor.lock:
+        with self.internals.executor.lock:
             results = [batches.copied(self.forward(blobs, None, None, **batch)) for batch in self._batch(inputs)]
             return batches.join(results, inputs, self._batch_size(inputs))
 
@@ -187,18 +230,22 @@ class Net:
 
         Return views of the diffs of the inputs, or of `end`'s bottoms, and of the blobs named in `diffs`.
         """
-        first = len(self._layers) - 1 if start is None else self._position(start)
+        first = len(self._layer_names) - 1 if start is None else self._position(start)
         last = 0 if end is None else self._position(end)
         names = self.inputs if end is None else self.bottom_names[end]
         wanted = {name: self.blobs[name] for name in (*names, *(diffs or ()))}
-        with self._executor.lock:
+        with self.internals.executor.lock:
             if outputs:
-                _gradients().set_output_diffs({name: self.blobs[name] for name in self.outputs}, outputs)
+                from caffe_lite.gradients import set_output_diffs
+
+                set_output_diffs({name: self.blobs[name] for name in self.outputs}, outputs)
             self._backward(first, last)
             return {name: blob.diff for name, blob in wanted.items()}
 
     def _backward(self, start: int, end: int) -> None:
-        _gradients().backward(self._executor, start, end, self._definition.force_backward, self._inputs, self._notify)
+        from caffe_lite.gradients import backward
+
+        backward(self.internals.executor, start, end, self.internals.notify)
 
     def forward_backward_all(
         self, blobs: Sequence[str] | None = None, diffs: Sequence[str] | None = None, **arrays: Any
@@ -211,7 +258,7 @@ class Net:
             found = {name: np.shape(values) for name, values in arrays.items()}
             raise CaffeError(f"expected equally many samples for {self.inputs} or {self.outputs}, found {found}")
         values, gradients = [], []
-        with self._executor.lock:
+        with self.internals.executor.lock:
             for batch in self._batch(arrays):
                 inputs, outputs = ({k: batch[k] for k in side if k in batch} for side in (self.inputs, self.outputs))
                 values.append(batches.copied(self.forward(blobs, None, None, **inputs)))
@@ -220,9 +267,9 @@ class Net:
         return batches.join(values, arrays, size), batches.join(gradients, arrays, size)
 
     def clear_param_diffs(self) -> None:
-        with self._executor.lock:
-            for blob in (blob for layer in self._layers for blob in layer.blobs):
-                blob._clear_diff()
+        with self.internals.executor.lock:
+            for blob in (blob for layer in self.internals.wiring.layers for blob in layer.blobs):
+                blob.clear_diff()
 
     def _batch_size(self, arrays: dict[str, Any]) -> int:
         return self.blobs[next(iter(arrays))].shape[0]
@@ -232,21 +279,27 @@ class Net:
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
         """Give the first MemoryData layer its samples and their labels: a whole number of batches."""
-        sources = [layer for layer in self._layers if isinstance(layer, MemoryDataLayer)]
+        sources = [layer for layer in self.internals.wiring.layers if isinstance(layer, MemoryDataLayer)]
         if not sources:
             raise CaffeError("set_input_arrays needs a net with a MemoryData layer")
-        with self._executor.lock:
+        with self.internals.executor.lock:
             sources[0].Reset(data, labels)
 
     _set_input_arrays = set_input_arrays
 
     def reshape(self) -> None:
         """Carry the inputs' shapes through the net. `forward` does this too."""
-        self._executor.reshape()
+        self.internals.executor.reshape()
 
     def placement(self) -> dict[str, Placement]:
         """Where each layer runs and why, for the current flags and shapes."""
-        return dict(zip(self._layer_names, self._executor.placements()))
+        return dict(zip(self._layer_names, self.internals.executor.placements()))
+
+    def print_plan(self, file: TextIO | None = None) -> None:
+        """Print what a pass would run, for the current flags and shapes: each node, its layers and its kernels."""
+        from caffe_lite.plan.printing import describe_plan
+
+        print(describe_plan(self.internals.executor, self._outputs), file=file)
 
     def save_placement(self, path: PathLike) -> None:
         """Write the side of each layer as JSON."""
@@ -258,24 +311,25 @@ class Net:
 
     def profile(self, repeats: int = 1) -> "Profile":
         """Time each layer on the present inputs: one pass to warm up, then the median of `repeats` more."""
-        from caffe_lite.acl.profiling.report import profile
+        from caffe_lite.plan.profile import profile
 
-        return profile(self._executor, self._outputs, repeats)
+        return profile(self.internals.executor, self._outputs, repeats)
 
     def copy_from(self, weights: Source) -> None:
         """Load a caffemodel or an HDF5 file into the layers of the same names."""
         self._load(formats.read_weights(weights), weights)
 
     def _load(self, stored: list[formats.StoredLayer], weights: Source) -> None:
-        with self._executor.lock:
-            try:
-                self._assembly.loaded.update(checkpoint.load(self._layers, stored))
-            except CaffeError as error:
-                if isinstance(weights, str | os.PathLike):
-                    raise CaffeError(f"{os.fspath(weights)}: {error}") from None
-                raise
-            self._list_params()
-        if missing := checkpoint.still_unloaded(self._layers, self._assembly.loaded):
+        wiring = self.internals.wiring
+        try:
+            matched = checkpoint.match(wiring.layers, stored)
+        except CaffeError as error:
+            if isinstance(weights, str | os.PathLike):
+                raise CaffeError(f"{os.fspath(weights)}: {error}") from None
+            raise
+        with self.internals.executor.lock:
+            wiring.set_weights(matched)
+        if missing := checkpoint.still_unloaded(wiring.layers, wiring.loaded):
             message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"
             warnings.warn(message, CaffeWarning, stacklevel=3)
 
@@ -283,19 +337,20 @@ class Net:
 
     def share_with(self, other: "Net") -> None:
         """Use the other net's parameters, in the layers of the same names, so that edits reach both."""
-        with self._executor.lock:
-            self._assembly.loaded.update(checkpoint.share(self._layers, other._layers))
-            self._list_params()
-
-    def _parameter_values(self) -> list[list[np.ndarray]]:
-        with self._executor.lock:
-            return [
-                [blob._storage.peek(blob.count).reshape(blob.shape) for blob in layer.blobs] for layer in self._layers
-            ]
+        with self.internals.executor.lock:
+            self.internals.wiring.share_weights(other.internals.wiring)
 
     def save(self, path: PathLike) -> None:
         """Write a caffemodel. The file is either whole or untouched."""
-        formats.write_weights(path, self._definition, self._parameter_values())
+        formats.write_weights(path, self.internals.wiring.definition, self.internals.wiring.weights())
 
     def save_hdf5(self, path: PathLike) -> None:
-        formats.write_hdf5_weights(path, checkpoint.by_owner(self._layers, self._parameter_values()))
+        wiring = self.internals.wiring
+        formats.write_hdf5_weights(path, checkpoint.by_owner(wiring.layers, wiring.weights()))
+
+
+def net_of_layers(definition: NetParameter, creators: dict[str, Creator]) -> Net:
+    """From layers that are already selected, with other creators for some by name. Python layers are refused."""
+    net = Net.__new__(Net)
+    net._build(formats.insert_splits(definition), False, creators)
+    return net

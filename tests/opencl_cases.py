@@ -10,11 +10,12 @@ from unittest import mock
 
 from support import layer, source
 
+import caffe_lite as caffe
 from caffe_lite.acl.opencl import devices, tuning
-from caffe_lite.acl.opencl.variant import VARIABLE
-from caffe_lite.core import settings
 from caffe_lite.tools.devices import check_net
 from caffe_lite.tools.sample_nets import KERNEL_NETS
+
+VARIABLE = "CAFFE_LITE_OPENCL_VARIANT"
 
 
 def convolution(shape, outputs, kernel, **settings):
@@ -43,16 +44,24 @@ CONVOLUTIONS = {
 QUICK = ["whole vectors"]
 
 
+def method(choice):
+    """The side of Winograd's output tile, or 0, and the product's tile, or None."""
+    if choice.algorithm.name == "winograd":
+        return choice.variant
+    return 0, choice.variant if choice.algorithm.name == "direct" else None
+
+
 def family(choice):
     """Choices of one family run the same kernels, and differ only in sizes."""
-    return (choice.side, choice.tile.across > 0, choice.tile.splits > 1) if hasattr(choice, "side") else ()
+    side, tile = method(choice)
+    return tile and (side, tile.across > 0, tile.splits > 1)
 
 
 def verdicts(name, key=family):
     """A verdict for the first choice with each key. No cost model has a say, so small cases reach every method."""
     offered = {}
 
-    def forced(ops, problem, choices, record):
+    def forced(backend, convolution, choices):
         offered.update({key(choice): choice for choice in reversed(choices)})
         return list(offered.values())[len(found)]
 
@@ -65,12 +74,13 @@ def verdicts(name, key=family):
 
 
 def every_tile(choice):
-    return (choice.side, choice.tile._replace(splits=choice.tile.splits > 1)) if hasattr(choice, "side") else choice
+    side, tile = method(choice)
+    return (side, tile._replace(splits=tile.splits > 1)) if tile else choice.variant
 
 
 def main(variant, precision, *options):
     os.environ[VARIABLE] = variant
-    settings.set_precision(precision)
+    caffe.set_precision(precision)
     thorough = "--all" in options
     device = devices.require_device()
     with mock.patch.object(device, "program", wraps=device.program) as built:

@@ -15,7 +15,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from support import layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite import blob, formats
+from caffe_lite import formats
 from caffe_lite.core import registry
 from caffe_lite.proto.caffe_pb2 import NetParameter
 
@@ -170,7 +170,7 @@ def test_an_input_that_never_got_a_shape_reads_as_zero():
 
 @pytest.mark.parametrize("kind", TYPES)
 def test_only_caffe_errors_come_out(backend, monkeypatch, kind):
-    monkeypatch.setattr(blob, "MAX_BLOB_COUNT", 1 << 20)  # so that what is legal stays small
+    monkeypatch.setattr("caffe_lite.support.shapes.MAX_BLOB_COUNT", 1 << 20)  # so that what is legal stays small
     for number in range(ROUNDS):
         dice, definition = random.Random(f"{SEED}{kind}{number}"), NetParameter()
         original, inputs = dice.choice(originals()[kind])

@@ -1,11 +1,11 @@
 """The OpenCL path: each layer's accelerated subclass, and the flags that send it back to the CPU."""
 
 from caffe_lite.acl import layers as layers
-from caffe_lite.acl.bits import Bypass, Log
 from caffe_lite.acl.device import current_device, list_devices, set_device
 from caffe_lite.acl.operator import ACLOperator, accelerates
-from caffe_lite.acl.options import process as _process
 from caffe_lite.acl.placer import Placer
+from caffe_lite.acl.setters import process as _process
+from caffe_lite.core.masks import Bypass, Log
 
 flags = _process.flags
 get_mode, set_mode_cpu, set_mode_gpu = _process.get_mode, _process.set_mode_cpu, _process.set_mode_gpu

@@ -1,19 +1,17 @@
 """The OpenCL device as the flags see it. Nothing here loads OpenCL until a device is asked for."""
 
-import contextlib
 import functools
+import operator
 import os
 import warnings
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from caffe_lite.core import settings
+from caffe_lite.core import options
 from caffe_lite.errors import CaffeWarning
+from caffe_lite.ops.backend import Side
 
 if TYPE_CHECKING:
     from caffe_lite.acl.opencl.devices import Device, DeviceInfo
-
-_chosen: int | str | None = None
 
 
 def list_devices() -> "list[DeviceInfo]":
@@ -31,22 +29,21 @@ def current_device() -> "Device | None":
 
 def set_device(device: int | str | None) -> None:
     """Choose a device by its index in `list_devices()` or by part of its name. None is the first that works."""
-    from caffe_lite.acl.opencl import devices
+    if options.from_variable("mode") == "cpu":
+        return
+    wanted = device if isinstance(device, str | None) else operator.index(device)
+    # Scripts ask for device 0 out of habit, often before they fork, so that one is not looked up.
+    if wanted is not None and wanted != 0 and options.from_variable("device") is None:
+        from caffe_lite.acl.opencl import devices
 
-    global _chosen
-    if settings.forced_mode() != "cpu":
-        devices.select(device)
-        _chosen = device
+        devices.matching(wanted)
+    options.set_for_process("device", wanted)
 
 
-@contextlib.contextmanager
-def using_device(device: int | str) -> Iterator[None]:
-    before = _chosen
-    set_device(device)
-    try:
-        yield
-    finally:
-        set_device(before)
+def opencl_side() -> Side:
+    from caffe_lite.acl.opencl.backend import OpenCLBackend
+
+    return OpenCLBackend
 
 
 def device_or_warn() -> "Device | None":

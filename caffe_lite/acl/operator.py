@@ -3,23 +3,20 @@
 import warnings
 from typing import NamedTuple, TypeVar
 
-from caffe_lite.acl import options
-from caffe_lite.acl.bits import Bypass
-from caffe_lite.acl.device import current_device, device_or_warn
-from caffe_lite.core import registry
-from caffe_lite.core.recordable import Params, Tensors, Tops, recordable
+from caffe_lite.acl.device import current_device, device_or_warn, opencl_side
+from caffe_lite.acl.setters import matching_pattern
+from caffe_lite.core import masks, registry
+from caffe_lite.core.masks import Bypass
+from caffe_lite.core.options import Options
 from caffe_lite.errors import CaffeWarning, DeviceError
 from caffe_lite.layer import Blobs, Placement
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops.value import current_recorder, on
+from caffe_lite.plan.by_hand import run_by_hand
 
 Accelerated = TypeVar("Accelerated", bound=type["ACLOperator"])
 
-
-def opencl_ops() -> type[Ops]:
-    from caffe_lite.acl.opencl.backend import OpenCLOps
-
-    return OpenCLOps
+subclass_of: dict[type, type["ACLOperator"]] = {}  # the accelerated one, of each plain layer
 
 
 class _Failure(NamedTuple):
@@ -28,14 +25,42 @@ class _Failure(NamedTuple):
     reason: str
 
 
-class ACLOperator(KernelLayer):
+class ACLOperator(OpsLayer, takes_real_blobs=True):
     """Runs a layer on the OpenCL device, or hands it back to the layer it is mixed into."""
 
-    bypass_bit: Bypass
-    acl_flags: options.Flags = options.process  # a net gives its layers its own
+    bypass_bit: Bypass = Bypass(0)
     measured: Placement | None = None  # the measured schedule's choice for the latest shapes
     _failure: _Failure | None = None
-    _configured_on: object = None
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        if self.Bypass_acl(bottom, top):
+            super().Forward_cpu(bottom, top)
+        elif current_recorder.get():
+            self.SetupACLOperator(bottom, top)
+        else:
+            try:
+                run_by_hand(self, self.SetupACLOperator, bottom, top, current_device())
+            except DeviceError as error:
+                fall_back([(self, bottom)], error)
+                super().Forward_cpu(bottom, top)
+
+    def SetupACLOperator(self, bottom: Blobs, top: Blobs) -> None:
+        """Record the layer's operations on the device. Called once for each shape; passes replay the result."""
+        on(opencl_side(), super().Forward_cpu, bottom, top)
+
+    def Bypass_acl(self, bottom: Blobs, top: Blobs) -> str | None:
+        """The first reason to stay on the CPU, or None."""
+        options = self.current_options()
+        if options.mode == "cpu":
+            return "CPU mode"
+        if device_or_warn() is None:
+            return "no working OpenCL device"
+        return (
+            self.unsupported(bottom, top)
+            or self.failure(bottom)
+            or self._flagged(options)
+            or self._scheduled(options, bottom, top)
+        )
 
     def unsupported(self, bottom: Blobs, top: Blobs) -> str | None:
         """Why the kernels cannot run these parameters, or None."""
@@ -45,18 +70,6 @@ class ACLOperator(KernelLayer):
         """Which of CaffeOnACL's fixed rules keeps this layer on the CPU, or None."""
         return None
 
-    def SetupACLOperator(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        """Record the layer's work on the device. Called once for each shape; passes replay what it recorded."""
-        return self.compute(ops, bottom, top, weights)
-
-    def Bypass_acl(self, bottom: Blobs, top: Blobs) -> str | None:
-        """The first reason to stay on the CPU, or None."""
-        if self.acl_flags.get_mode() == "cpu":
-            return "CPU mode"
-        if device_or_warn() is None:
-            return "no working OpenCL device"
-        return self.unsupported(bottom, top) or self.failure(bottom) or self._flagged() or self._scheduled(bottom, top)
-
     def failure(self, bottom: Blobs) -> str | None:
         """How the device failed this layer before, if it would again."""
         failure = self._failure
@@ -64,51 +77,39 @@ class ACLOperator(KernelLayer):
             return failure.reason
         return None
 
-    def _flagged(self) -> str | None:
+    def _flagged(self, options: Options) -> str | None:
         if self.force_bypass_acl_path:
             return "force_bypass_acl_path is set"
-        if pattern := self.acl_flags.pattern_for(self.name):
+        if pattern := matching_pattern(self.name, options.layers):
             return f'bypassed by name ("{pattern}")'
-        if self.acl_flags.masks(self.bypass_bit):
-            return f"the BYPASSACL mask {self.acl_flags.get_bypass():#x} covers {str(self.bypass_bit.name).lower()}"
+        if options.bypass & self.bypass_bit or options.bypass in (masks.MANUALS_EVERYTHING, masks.EVERYTHING):
+            return f"the BYPASSACL mask {options.bypass:#x} covers {str(self.bypass_bit.name or 'it').lower()}"
         return None
 
-    def _scheduled(self, bottom: Blobs, top: Blobs) -> str | None:
-        if (loaded := self.acl_flags.loaded_placement) is not None:
-            return "the loaded placement" if loaded.get(self.name) == "cpu" else None
-        schedule = self.acl_flags.get_schedule()
-        if schedule == "auto":
+    def _scheduled(self, options: Options, bottom: Blobs, top: Blobs) -> str | None:
+        if options.placement is not None:
+            return "the loaded placement" if (self.name, "cpu") in options.placement else None
+        if options.schedule == "auto":
             return self.measured.reason if self.measured and self.measured.backend == "cpu" else None
-        rule = schedule and self.fixed_rule(bottom, top)
+        rule = options.schedule and self.fixed_rule(bottom, top)
         return f"fixed schedule: {rule}" if rule else None
 
     def placement(self, bottom: Blobs, top: Blobs) -> Placement:
         if reason := self.Bypass_acl(bottom, top):
             return Placement("cpu", reason)
-        if self.name in (self.acl_flags.loaded_placement or ()):
+        options = self.current_options()
+        if options.placement is None and options.schedule == "auto" and self.measured:
+            return self.measured
+        if (self.name, "opencl") in (options.placement or ()):
             return Placement("opencl", "the loaded placement")
         return Placement("opencl", "no rule sends it to the CPU")
-
-    def record(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        return (super().record if ops.side == "cpu" else self.SetupACLOperator)(ops, bottom, top, weights)
-
-    @recordable
-    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        if not self.Bypass_acl(bottom, top):
-            if self._configured_on is not current_device():
-                self._configured, self._configured_on = None, current_device()
-            try:
-                return self.run_alone(opencl_ops(), bottom, top)
-            except DeviceError as error:
-                fall_back([(self, bottom)], error)
-        super().Forward_cpu(bottom, top)
 
 
 def fall_back(failed: list[tuple[ACLOperator, Blobs]], error: DeviceError) -> None:
     """Keep layers, given with their bottoms, off the device that failed them. In strict mode, raise instead."""
     first = failed[0][0]
-    subject = f'layer "{first.name}" ({first.type})' + (f" and {len(failed) - 1} more" if len(failed) > 1 else "")
-    if first.acl_flags.get_strict():
+    subject = first.message_title + (f" and {len(failed) - 1} more" if len(failed) > 1 else "")
+    if first.current_options().strict:
         raise DeviceError(f"{subject}: {error}") from error
     if any(layer._failure is None for layer, _ in failed):
         warnings.warn(f"{subject} will run on the CPU, since OpenCL failed: {error}", CaffeWarning, stacklevel=2)
@@ -120,4 +121,5 @@ def fall_back(failed: list[tuple[ACLOperator, Blobs]], error: DeviceError) -> No
 def accelerates(subclass: Accelerated) -> Accelerated:
     """Have the registry build this subclass wherever it would build the layer that is its last base."""
     base = subclass.__bases__[-1]
+    subclass_of[base] = subclass
     return registry.register_layer(*(name for name, creator in registry.creators.items() if creator is base))(subclass)

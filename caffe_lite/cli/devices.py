@@ -1,5 +1,6 @@
 """`caffe-lite devices`, which the `caffe` tool calls device_query."""
 
+import contextlib
 from typing import TYPE_CHECKING
 
 import click
@@ -16,13 +17,14 @@ if TYPE_CHECKING:
 @options.json_option
 def command(check: bool, device: str | None, as_json: bool) -> None:
     """List the OpenCL devices, or say why there is none. The one in use has a star."""
-    from caffe_lite import acl
     from caffe_lite.acl.opencl.devices import why_no_device
+    from caffe_lite.core.options import overruled
     from caffe_lite.errors import DeviceError
     from caffe_lite.tools.devices import check_device, describe_devices
     from caffe_lite.tools.sample_nets import KERNEL_NETS, TYPICAL_LAYERS
 
-    with acl.flags(device=None if device in (None, "all") else device.split(",")[0]):
+    chosen = None if device is None or device == "all" else device.split(",")[0]
+    with contextlib.nullcontext() if chosen is None else overruled("device", chosen):
         described, problem, verdicts = describe_devices(), why_no_device(), []
         if not as_json:
             _show_devices(described, "" if check else problem)  # a check raises it

@@ -7,7 +7,7 @@ import click
 from caffe_lite.cli import options, output
 
 if TYPE_CHECKING:
-    from caffe_lite.acl.profiling.report import Profile
+    from caffe_lite.plan.profile import Profile
     from caffe_lite.tools.running import RunOptions, Shapes
 
 _NAMES_SHOWN = 4

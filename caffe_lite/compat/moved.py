@@ -6,6 +6,11 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "acl.bits": "core.masks",
+    "acl.options": "acl.setters",
+    "acl.opencl.counters": "ops.counters",
+    "acl.profiling": "plan",
+    "acl.profiling.report": "plan.profile",
     "alias": "compat.alias",
     "batches": "core.batches",
     "cache": "support.cache",
@@ -20,9 +25,12 @@ MOVED = {
     "memory": "support.memory",
     "pickling": "core.pickling",
     "registry": "core.registry",
-    "settings": "core.settings",
+    "settings": "core.options",
     "training": "compat.training",
 }
+# The accelerated subclasses once stood in these modules. Their package has them all.
+for _name in "aliases", "detection", "epilogues", "fork_layouts", "rearranging", "scaling", "upsampling", "windows":
+    MOVED[f"acl.layers.{_name}"] = "acl.layers"
 
 
 class Forwarder:

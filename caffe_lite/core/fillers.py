@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Blob, Shape
-from caffe_lite.core import settings
+from caffe_lite.blob import Blob
+from caffe_lite.core import randomness
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.proto.caffe_pb2 import FillerParameter
+from caffe_lite.support.locks import Lock
+from caffe_lite.support.shapes import Shape
 
 Draw = Callable[[FillerParameter, Shape, "np.random.Generator"], np.ndarray]
 
@@ -64,17 +67,26 @@ _DRAWS: dict[str, Draw] = {
 
 def fill(blob: Blob, param: FillerParameter) -> None:
     """Fill the blob when it is first read, which is never if weights are loaded over it."""
-    shape, count, seed = blob.shape, blob.count, settings.random_seed()
+    shape = blob.shape
     if param.type != "constant" and param.type not in _DRAWS:
         raise CaffeError(f'unknown filler type "{param.type}"{did_you_mean(param.type, ["constant", *_DRAWS])}')
     if param.type == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
         raise CaffeError(f"the bilinear filler needs 4 axes and a square kernel, found {shape}")
+    blob.storage.owe(_Filling(param, shape, randomness.new_seed(), blob.storage.lock))
 
-    def fill_now(storage: Storage) -> None:
-        values = storage.overwrite().array[:count]
-        if param.type == "constant":
-            values[...] = param.value
-        elif count:
-            values[...] = _DRAWS[param.type](param, shape, np.random.default_rng(seed)).reshape(-1)
 
-    blob._storage.pending = fill_now
+class _Filling(NamedTuple):
+    param: FillerParameter
+    shape: Shape
+    seed: int
+    lock: Lock
+
+    def settle(self, storage: Storage) -> None:
+        values = storage.room(math.prod(self.shape)).array[: math.prod(self.shape)]
+        if storage.debt is not self:  # weights were loaded meanwhile
+            return
+        if self.param.type == "constant":
+            values[...] = self.param.value
+        elif values.size:
+            values[...] = _DRAWS[self.param.type](self.param, self.shape, randomness.seeded(self.seed)).reshape(-1)
+        storage.debt = None

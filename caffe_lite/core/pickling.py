@@ -1,14 +1,11 @@
-"""What a pickled or copied Net consists of. Recordings, device buffers and other blobs' values are made anew."""
+"""What a pickled or copied Net consists of. Plans, device buffers and other blobs' values are made anew."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffe_lite.proto.caffe_pb2 import NetParameter
-
-if TYPE_CHECKING:
-    from caffe_lite.net import Net
+from caffe_lite.core.wiring import Wiring
 
 
 class _Part(NamedTuple):
@@ -33,44 +30,40 @@ class NetState:
     flags: dict[str, Any]  # those set through net.acl
 
     @classmethod
-    def of(cls, net: "Net") -> "NetState":
-        positions = {id(part): _Part(position) for position, part in enumerate(_parts(net))}
-        added = {name: value for name, value in vars(net).items() if name not in net._built_attributes}
-        with net._executor.lock:
-            return cls(
-                net._definition.SerializeToString(),
-                net._assembly.allow_python_layers,
-                [
-                    _LayerState([a.copy() for a in arrays], layer in net._assembly.loaded, layer.force_bypass_acl_path)
-                    for layer, arrays in zip(net._layers, net._parameter_values())
-                ],
-                {number: net._blobs[number].data.copy() for number in net._inputs if net._blobs[number].count},
-                {name: positions.get(id(value), value) for name, value in added.items()},
-                net.acl.own(),
-            )
+    def of(
+        cls, wiring: Wiring, allow_python_layers: bool, added: dict[str, Any], flags: dict[str, Any], blobs: object
+    ) -> "NetState":
+        """`blobs` is the net's dictionary of them."""
+        positions = {id(part): _Part(position) for position, part in enumerate(_parts(wiring, blobs))}
+        layers = [
+            _LayerState([array.copy() for array in arrays], layer in wiring.loaded, bool(layer.force_bypass_acl_path))
+            for layer, arrays in zip(wiring.layers, wiring.weights())
+        ]
+        inputs = {number: wiring.blobs[number].read().copy() for number in wiring.inputs if wiring.blobs[number].count}
+        attributes = {name: positions.get(id(value), value) for name, value in added.items()}
+        return cls(wiring.definition.SerializeToString(), allow_python_layers, layers, inputs, attributes, flags)
 
-    def restore(self, net: "Net") -> None:
-        net._build(NetParameter.FromString(self.definition), self.allow_python_layers)
-        for layer, state in zip(net._layers, self.layers):
-            if [blob.count for blob in layer.blobs] != [array.size for array in state.weights]:
-                layer.take_shapes([array.shape for array in state.weights])
-            for blob, array in zip(layer.blobs, state.weights):
-                blob.reshape(array.shape)
-                blob._storage.assign(array)
-            if state.loaded:
-                net._assembly.loaded.add(layer)
+    def restore(self, wiring: Wiring, blobs: object) -> dict[str, Any]:
+        """Fill a net that was just built from the definition. Return the attributes to add to it."""
+        for layer, state in zip(wiring.layers, self.layers):
+            if [blob.count for blob in layer.blobs] == [array.size for array in state.weights]:
+                for blob, array in zip(layer.blobs, state.weights):  # the user may have reshaped them
+                    blob.reshape(array.shape)
             layer.force_bypass_acl_path = state.force_bypass_acl_path
-        net._list_params()
-        net.acl.adopt(self.flags)
+        wiring.set_weights({layer: state.weights for layer, state in zip(wiring.layers, self.layers)})
+        wiring.loaded = {layer: True for layer, state in zip(wiring.layers, self.layers) if state.loaded}
         for number, values in self.inputs.items():
-            net._blobs[number].reshape(values.shape)
-            net._blobs[number].data[...] = values
-        parts = _parts(net)
-        for name, value in self.attributes.items():
-            vars(net)[name] = parts[value.position] if isinstance(value, _Part) else value
+            wiring.blobs[number].reshape(values.shape)
+            wiring.blobs[number].data[...] = values
+        parts = _parts(wiring, blobs)
+        return {
+            name: parts[value.position] if isinstance(value, _Part) else value
+            for name, value in self.attributes.items()
+        }
 
 
-def _parts(net: "Net") -> list[object]:
-    """Its blobs and layers, in an order that a rebuilt net shares."""
-    weights = [layer.blobs for layer in net._layers]
-    return [net.blobs, net.params, *net._blobs, *net.layers, *weights, *(blob for blobs in weights for blob in blobs)]
+def _parts(wiring: Wiring, blobs: object) -> list[object]:
+    """The net's blobs and layers, in an order that a rebuilt net shares."""
+    layers = [layer.exposed() for layer in wiring.layers]
+    weights = [layer.blobs for layer in wiring.layers]
+    return [blobs, wiring.params, *wiring.blobs, *layers, *weights, *(blob for own in weights for blob in own)]

@@ -1,13 +1,12 @@
 """Layer types by name."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from caffe_lite.errors import CaffeError, did_you_mean
-from caffe_lite.layer import Layer
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 
-Creator = Callable[[LayerParameter], Layer]
+Creator = Callable[[LayerParameter], Any]  # gives a Layer
 AnyCreator = TypeVar("AnyCreator", bound=Creator)
 
 creators: dict[str, Creator] = {}
@@ -30,9 +29,9 @@ def layer_type_list() -> list[str]:
     return sorted(creators)
 
 
-def create_layer(param: LayerParameter) -> Layer:
+def creator_for(param: LayerParameter) -> Creator:
     if param.type not in creators:
         raise CaffeError(
             f'layer "{param.name}" has the unknown type "{param.type}"{did_you_mean(param.type, creators)}'
         )
-    return creators[param.type](param)
+    return creators[param.type]

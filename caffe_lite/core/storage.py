@@ -1,99 +1,192 @@
 """The memory behind a blob: filled on demand, lent to users, and frozen for kernels."""
 
+import math
 import weakref
 from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from caffe_lite.core import changes
 from caffe_lite.core.weights import Weights
-from caffe_lite.support.memory import Block, same_bits
+from caffe_lite.support.interrupts import Change, attribute, item, publish
+from caffe_lite.support.locks import Lock, new_lock
+from caffe_lite.support.memory import Block, OutOfMemoryError, same_bits
+
+Result = TypeVar("Result")
+
+
+class Debt(Protocol):
+    """Values that have yet to be made: by a filler, or by a pass that did not store them."""
+
+    @property
+    def lock(self) -> Lock: ...
+
+    def settle(self, storage: "Storage") -> None:
+        """Write the values into `storage.room()`, and only then clear `storage.debt`. Called with `lock` held."""
+
+
+class InMemory:
+    __slots__ = ("baseline", "block", "frozen", "loan")
+
+    def __init__(
+        self,
+        block: Block,
+        loan: weakref.ref[np.ndarray] | None = None,
+        frozen: Weights | None = None,
+        baseline: np.ndarray | None = None,
+    ) -> None:
+        self.block = block
+        self.loan = loan  # the base of every view that is out
+        self.frozen = frozen  # what kernels last saw
+        self.baseline = baseline  # the same values, unpacked, to find edits by
+
+
+State = InMemory | Weights | None
 
 
 class Storage:
-    """Flat values in Caffe's order. Blobs that share their data share one Storage."""
+    """Flat values in Caffe's order. Blobs that share their data, in one net or in several, share one Storage.
 
-    __slots__ = ("__weakref__", "_baseline", "_block", "_frozen", "_loan", "capacity", "on_lend", "pending")
+    | `state`  | The values are              | It is entered by                                    |
+    |----------|-----------------------------|-----------------------------------------------------|
+    | None     | zeros, without memory       | a new storage, growing, a filler                    |
+    | InMemory | in a block that can be lent | `read`, `lend`, `room`; loading while a view is out |
+    | Weights  | frozen, and perhaps packed  | `freeze` or loading, while no view is out           |
+
+    While `debt` is set, the values are owed instead, and any read settles it first.
+    A state is never altered: the next one is built aside, and takes its place by one assignment.
+    """
+
+    __slots__ = ("__weakref__", "capacity", "debt", "is_watched", "lock", "state")
 
     def __init__(self) -> None:
-        self.capacity = 0
-        # Set while the values have yet to be made: by a filler, or by settling a fused pass.
-        self.pending: Callable[[Storage], None] | None = None
-        self.on_lend: Callable[[], None] | None = None
-        self._block: Block | None = None
-        self._loan: weakref.ref[np.ndarray] | None = None
-        self._frozen: Weights | None = None
-        self._baseline: np.ndarray | None = None  # the frozen values, kept unpacked while edits must be looked for
+        self.state: State = None
+        self.debt: Debt | None = None
+        self.capacity = 0  # the largest count that `reshape` has asked for
+        self.is_watched = False  # it was lent since the last pass, or still is, so the next pass stores it
+        self.lock = new_lock()
 
-    def reserve(self, count: int) -> None:
-        """As in Caffe, growing starts afresh with zeros and leaves earlier views behind."""
-        if count > self.capacity:
-            if self._frozen is not None:
-                changes.note()
-            self.capacity = count
-            self.pending = self._block = self._loan = self._frozen = self._baseline = None
+    def reserving(self, count: int, present: int) -> list[Change]:
+        """For a blob of `present` values. As in Caffe, growing starts afresh with zeros and leaves views behind."""
+        state = self.state
+        capacity = max(self.capacity, present, len(state.block.array) if isinstance(state, InMemory) else 0)
+        changes = [attribute(self, "capacity", max(count, capacity))]
+        if count > capacity:
+            changes += attribute(self, "state", None), attribute(self, "debt", None)
+        return changes
 
-    def overwrite(self) -> Block:
+    def owe(self, debt: Debt) -> None:
+        with self.lock:
+            kept = self.state if isinstance(self.state, InMemory) else None
+            publish([attribute(self, "state", kept), attribute(self, "debt", debt)])
+
+    def loading(self, array: np.ndarray) -> list[Change]:
+        """Takes over an array as a parameter's values. Views that are out see them too."""
+        state, frozen = self.state, Weights(array)
+        loan = _loan_of(state)
+        if loan is None or not isinstance(state, InMemory) or len(loan) < array.size:
+            return [attribute(self, "state", frozen), attribute(self, "debt", None)]
+        flat = frozen.array.reshape(-1)
+        loaded = InMemory(state.block, state.loan, frozen, flat)
+        return [item(loan, slice(array.size), flat), attribute(self, "state", loaded), attribute(self, "debt", None)]
+
+    def room(self, count: int) -> Block:
         """The memory, for someone who will replace what it holds."""
-        self.pending = None
-        if self._block is None:
-            self._block = Block.allocate(self.capacity, zeroed=True)
-            if self._frozen is not None:
-                self._baseline = self._frozen.array.reshape(-1)
-                self._block.array[: len(self._baseline)] = self._baseline
-                changes.note()
-        return self._block
+        with self.lock:
+            return self._in_memory(count).block
 
-    def values(self) -> np.ndarray:
-        pending = self.pending
-        if pending is not None:
-            pending(self)
-        return self.overwrite().array
+    def read(self, count: int) -> np.ndarray:
+        """The values, to look at and not to keep. This neither unfreezes them nor has later passes store them."""
+        return self._settled(self._read, count)
 
-    def peek(self, count: int) -> np.ndarray:
-        """The values, to read at once. A frozen parameter stays frozen."""
-        return (self._frozen.array.reshape(-1) if self._frozen and self._block is None else self.values())[:count]
+    def lend(self, count: int) -> np.ndarray:
+        """A view that may be held and written."""
+        self.is_watched = True
+        return self._settled(self._lend, count)
 
-    def lend(self) -> np.ndarray:
-        """The values, as an array that is the base of every view made from it."""
-        values = self.values()
-        loan = self._loan() if self._loan else None
-        if loan is None:
-            # NumPy's views skip over other arrays to reach their base, but stop at a memoryview.
-            loan = np.asarray(values.data)
-            self._loan = weakref.ref(loan)
-        if self.on_lend is not None:
-            self.on_lend()
-        return loan
+    def freeze(self, shape: tuple[int, ...]) -> Weights:
+        """The values for kernels: the same object for as long as they stay the same."""
+        return self._settled(self._freeze, shape)
+
+    def keep_views_current(self) -> None:
+        """After a pass: settle it for a view that was taken meanwhile, and stay watched only if one is out."""
+        self._settled(self._watch_if_lent)
 
     @property
     def is_lent(self) -> bool:
-        return self._loan is not None and self._loan() is not None
+        return _loan_of(self.state) is not None
 
-    @property
-    def may_be_edited(self) -> bool:
-        """Whether `freeze` has anything to compare."""
-        return self._block is not None
+    def _settled(self, action: Callable[..., Result], *arguments: object) -> Result:
+        while True:
+            with self.lock:
+                debt = self.debt
+                if debt is None:
+                    return action(*arguments)
+            with debt.lock:  # always taken before a storage's lock
+                latest = self.debt  # another pass may have run meanwhile
+                if latest is not None and latest.lock is debt.lock:
+                    latest.settle(self)
+                with self.lock:
+                    if self.debt is None:
+                        return action(*arguments)
 
-    def freeze(self, shape: tuple[int, ...], count: int) -> Weights:
-        """The current values for kernels: the same object for as long as they stay the same."""
-        frozen = self._frozen
-        if frozen is None or self._block is not None:
-            lent = self.is_lent  # asked first: a view that dies meanwhile may have written last
-            values = self.values()[:count]
-            if frozen is None or self._baseline is None or not same_bits(values, self._baseline):
-                self._baseline = values.copy() if lent else values
-                frozen = self._frozen = Weights(self._baseline.reshape(shape))
-                changes.note()
-            if not lent:
-                self._block = self._loan = self._baseline = None
-        return frozen.reshaped(shape)
+    def _replace(self, old: State, new: State) -> bool:
+        """False if the state has moved on: a signal's handler gets past the lock, and `loading` does not take it."""
+        if self.state is not old:
+            return False
+        self.state = new
+        return True
 
-    def assign(self, array: np.ndarray) -> None:
-        """Take over an array as a parameter's values. Views that are out see them too."""
-        if self.is_lent:
-            self.overwrite().array[: array.size] = self._baseline = array.reshape(-1)
-        else:
-            self.pending = self._block = self._loan = self._baseline = None
-        self._frozen = Weights(array)
-        changes.note()
+    def _in_memory(self, count: int) -> InMemory:
+        while not (isinstance(old := self.state, InMemory) and len(old.block.array) >= count):
+            if isinstance(old, Weights):
+                values = old.array.reshape(-1)
+                new = InMemory(self._allocate(max(count, len(values))), None, old, values)
+            else:
+                values = np.empty(0) if old is None else old.block.array
+                new = InMemory(self._allocate(count))
+            new.block.array[: len(values)] = values
+            self._replace(old, new)
+        return old
+
+    def _allocate(self, count: int) -> Block:
+        try:
+            return Block.allocate(max(count, self.capacity), zeroed=True)
+        except OutOfMemoryError:  # a shape that was too large must not stand in the way of later ones
+            return Block.allocate(count, zeroed=True)
+
+    def _read(self, count: int) -> np.ndarray:
+        state = self.state
+        if isinstance(state, Weights) and math.prod(state.shape) >= count:
+            return state.array.reshape(-1)[:count]
+        return self._in_memory(count).block.array[:count]
+
+    def _lend(self, count: int) -> np.ndarray:
+        self.is_watched = True
+        while (loan := _loan_of(old := self._in_memory(count))) is None:
+            # NumPy's views skip over other arrays to reach their base, but stop at a memoryview.
+            loan = np.asarray(old.block.array.data)
+            if self._replace(old, InMemory(old.block, weakref.ref(loan), old.frozen, old.baseline)):
+                break
+        return loan[:count]
+
+    def _watch_if_lent(self) -> None:
+        self.is_watched = self.is_lent
+
+    def _freeze(self, shape: tuple[int, ...]) -> Weights:
+        count = math.prod(shape)
+        while not (isinstance(frozen := self.state, Weights) and math.prod(frozen.shape) >= count):
+            old = self._in_memory(count)
+            is_lent = _loan_of(old) is not None  # asked first: a view that dies meanwhile may have written last
+            frozen, baseline = old.frozen, old.baseline
+            values = old.block.array[: max(count, 0 if baseline is None else len(baseline))]
+            if frozen is None or baseline is None or not same_bits(values, baseline):
+                baseline = values.copy() if is_lent else values
+                frozen = Weights(baseline.reshape(shape) if len(baseline) == count else baseline)
+            if self._replace(old, InMemory(old.block, old.loan, frozen, baseline) if is_lent else frozen):
+                break
+        return frozen
+
+
+def _loan_of(state: State) -> np.ndarray | None:
+    return state.loan() if isinstance(state, InMemory) and state.loan else None

@@ -1,5 +1,7 @@
-"""A parameter's values at one moment, with the packed forms that kernels have made of them."""
+"""A parameter's values at one moment, and the packed forms that kernels have made of them."""
 
+import math
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -7,35 +9,56 @@ import numpy as np
 
 Form = TypeVar("Form")
 
-_WORTH_DROPPING = 1 << 14  # values
+_WORTH_DROPPING = 1 << 14  # values; smaller weights are not worth rebuilding
 
 
 class Weights:
-    """Never changes: editing a parameter makes a new Weights, so a recorded pass can rely on the old one."""
+    """Never changes: editing a parameter makes a new Weights, so a plan can rely on the old one."""
+
+    __slots__ = ("__weakref__", "_forms", "_original", "shape")
 
     def __init__(self, array: np.ndarray) -> None:
         self.shape: tuple[int, ...] = array.shape
-        self._original: np.ndarray | Callable[[], np.ndarray] = np.require(array, np.float32, "C")
-        self._forms: dict[Hashable, Any] = {}
+        self._original: np.ndarray | Callable[[], np.ndarray] = np.asarray(array, np.float32, "C")
+        self._forms: dict[Hashable, weakref.ref[Any]] = {}
 
     @property
     def array(self) -> np.ndarray:
         original = self._original
         return original if isinstance(original, np.ndarray) else original().reshape(self.shape)
 
-    def derive(self, key: Hashable, make: Callable[[np.ndarray], Form]) -> Form:
-        """`make(self.array)`, computed once for each key."""
-        if key not in self._forms:
-            self._forms[key] = make(self.array)
-        return self._forms[key]
+    @property
+    def nbytes(self) -> int:
+        return 4 * math.prod(self.shape)
 
-    def rearranged(self, key: Hashable, arrange: Callable[[np.ndarray], np.ndarray]) -> "Weights":
-        return self.derive(key, lambda array: Weights(arrange(array)))
+    def derive(self, make: Callable[..., Form], *arguments: Hashable) -> Form:
+        """`make(self, *arguments)`, which is shared for as long as some plan holds it.
+
+        The key is the call itself, so two layouts cannot be mistaken for each other.
+        """
+        reference = self._forms.get((make, arguments))
+        form = reference() if reference else None
+        if form is None:
+            form = make(self, *arguments)
+            self._forms[make, arguments] = weakref.ref(form)
+        return form
+
+    def rearranged(self, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> "Weights":
+        """The weights `arrange(self.array, *arguments)`."""
+        return self.derive(_rearrange, arrange, *arguments)
 
     def reshaped(self, shape: tuple[int, ...]) -> "Weights":
-        return self if shape == self.shape else self.rearranged(shape, lambda array: array.reshape(shape))
+        return self if shape == self.shape else self.rearranged(_first_values, shape)
 
     def drop_original(self, rebuild: Callable[[], np.ndarray]) -> None:
         """Hold large weights once: `rebuild` recovers them, bit for bit, from a packed form."""
-        if isinstance(self._original, np.ndarray) and self._original.size >= _WORTH_DROPPING:
+        if isinstance(self._original, np.ndarray) and math.prod(self.shape) >= _WORTH_DROPPING:
             self._original = rebuild
+
+
+def _rearrange(weights: Weights, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> Weights:
+    return Weights(arrange(weights.array, *arguments))
+
+
+def _first_values(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return array.reshape(-1)[: math.prod(shape)].reshape(shape)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import Launch, run_now
+from caffe_lite.cpu.replay import Launch, run_now
 
 
 class Suppression(NamedTuple):

@@ -1,27 +1,24 @@
-"""Joins consecutive launches whose maps are too large for the cache, so that those maps never exist whole.
+"""Joins consecutive launches that hand on a passing map, where that pays, so that the map never exists whole.
 
 This is what keeps a depthwise convolution with its pointwise neighbours, and a pooling with the convolution before it.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import ByRows, Launch
+from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops import Tensor
 from caffe_lite.ops.program import Step
-from caffe_lite.ops.tensor import Buffer
+from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE
 
 _HEADER = 11  # words for each stage; kernels/chain.py names them
-_LARGE = 1  # a map of this many times the threads' caches
-_CACHE_SHARE = 0.5
-_MOST_REPEATED = 0.03
-_FAR_SMALLER = 6
-_STRIPS_A_THREAD = 8
+_CACHE_SHARE = 0.5  # of level 2, for rings and weights; the rest is for the rows that come in and go out
+_MOST_REPEATED = 0.03  # of a chain's work, which strips may repeat at their borders in order to balance the threads
+_FAR_SMALLER = 6  # rings that outgrow the cache gain no speed, but are kept if they save this many times their memory
+_STRIPS_A_THREAD = 8  # so that a thread that falls behind can be relieved
 
 
 def _by_rows(launch: Launch) -> ByRows:
@@ -38,16 +35,13 @@ def _row_count(launch: Launch) -> int:
     return y.shape[3] * y.pitch
 
 
-def _passes_map(writer: Step, reader: Step, uses: Counter[Buffer]) -> bool:
+def _passes_map(writer: Step[Any], reader: Step[Any]) -> bool:
     """Whether the two can run by rows, and the one's map serves nothing but the other."""
     if not all(isinstance(step.launch, Launch) and step.launch.by_rows for step in (writer, reader)):
         return False
-    between, takes_ring = writer.launch.arguments["y"], "row_mask" in reader.launch.arguments
-    return (
-        between == reader.launch.arguments["x"]
-        and uses[between.buffer] == 2
-        and (takes_ring or _ring_rows(reader.launch) == 1)
-    )
+    between = writer.launch.arguments["y"]
+    takes_rows = "row_mask" in reader.launch.arguments or _ring_rows(reader.launch) == 1
+    return between.buffer.is_passing and between == reader.launch.arguments["x"] and takes_rows
 
 
 def _fits(launches: Sequence[Launch]) -> bool:
@@ -102,19 +96,20 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
     return Launch(load_kernel("chain"), batch * strips, cost, arguments, scratch)
 
 
-def join_steps(steps: Sequence[Step], threads: int) -> list[Step]:
-    uses = Counter(buffer for step in steps for buffer in step.buffers)
+def join_steps(steps: list[Step[Any]], threads: int) -> list[Step[Any]]:
+    if not any(buffer.is_passing for step in steps for buffer in step.buffers):
+        return steps
     sizes = {
         index: writer.launch.arguments["y"].count
         for index, (writer, reader) in enumerate(zip(steps, steps[1:]))
-        if _passes_map(writer, reader, uses)
+        if _passes_map(writer, reader)
     }
     # By the indices of its first and its last step. The largest maps get the first chance to vanish.
     ending, starting = list(range(len(steps))), list(range(len(steps)))
     for index in sorted(sizes, key=lambda index: -sizes[index]):
         first, last = starting[index], ending[index + 1]
         launches = [step.launch for step in steps[first : last + 1]]
-        if sizes[index] >= _LARGE * threads * target().cache_floats and _fits(launches) and _strips(launches, threads):
+        if _fits(launches) and _strips(launches, threads):
             ending[first], starting[last] = last, first
     joined, first = [], 0
     while first < len(steps):
@@ -124,13 +119,14 @@ def join_steps(steps: Sequence[Step], threads: int) -> list[Step]:
     return joined
 
 
-def _as_one(chain: Sequence[Step], threads: int) -> Step:
+def _as_one(chain: Sequence[Step[Launch]], threads: int) -> Step[Launch]:
     gone = {step.launch.arguments["y"].buffer for step in chain[:-1]}
-    return replace(
-        chain[0],
-        label=" + ".join(step.label for step in chain),
-        buffers=[buffer for step in chain for buffer in step.buffers if buffer not in gone],
-        launch=_join([step.launch for step in chain], threads),
-        flops=sum(step.flops for step in chain),
-        joined=tuple(step.layer for step in chain[1:]),
+    layers = [layer for step in chain for layer in (step.origin.layer, *step.origin.absorbed)]
+    return Step(
+        chain[0].backend,
+        " + ".join(step.label for step in chain),
+        [buffer for step in chain for buffer in step.buffers if buffer not in gone],
+        _join([step.launch for step in chain], threads),
+        chain[0].origin._replace(absorbed=tuple(layers[1:])),
+        sum(step.flops for step in chain),
     )

@@ -16,6 +16,7 @@ import llvmlite.binding as llvm
 
 from caffe_lite.cpu.target import target
 from caffe_lite.support import cache
+from caffe_lite.support.interrupts import uninterrupted
 
 _SOURCES = Path(__file__).with_name("kernels")
 # All that a kernel may call. The loader would crash on any other symbol.
@@ -83,6 +84,10 @@ def _compile(name: str, specialisation: dict[str, Any], symbol: str) -> bytes:
 
 @functools.cache
 def load_kernel(name: str, /, **specialisation: Any) -> Kernel:
+    return uninterrupted(_load, name, specialisation)  # neither Numba nor llvmlite gets over an interrupt
+
+
+def _load(name: str, specialisation: dict[str, Any]) -> Kernel:
     source = (_SOURCES / f"{name}.py").read_bytes()
     symbol = f"{name}_{cache.digest(source, sorted(specialisation.items()), _toolchain())}"
     with _lock:

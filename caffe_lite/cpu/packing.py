@@ -1,19 +1,23 @@
 """Weights and epilogues in the order that the kernels read them."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import Launch, run_now
+from caffe_lite.cpu.replay import Launch, run_now
 from caffe_lite.cpu.target import Tile, target
-from caffe_lite.ops import Epilogue, Ops, Tensor
+from caffe_lite.ops.backend import Backend
+from caffe_lite.ops.epilogue import Epilogue
+from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE, aligned_empty
+from caffe_lite.support.shapes import ceil_div
 
 
 def panel_count(outputs: int, tile: Tile) -> int:
-    return -(-outputs // tile.width)
+    return ceil_div(outputs, tile.width)
 
 
 def _repack(
@@ -25,7 +29,7 @@ def _repack(
     by_input: bool,
     unpack: bool,
 ) -> None:
-    outputs, inputs, taps = shape[0] // groups, shape[1], int(np.prod(shape[2:]))
+    outputs, inputs, taps = shape[0] // groups, shape[1], math.prod(shape[2:])
     panels = panel_count(outputs, tile)
     arguments = {
         "original": original, "packed": packed, "unpack": unpack, "lanes": tile.lanes, "width": tile.width,
@@ -44,21 +48,17 @@ def pack_panels(array: np.ndarray, groups: int, tile: Tile, by_input: bool = Fal
 
 def panels_of(weights: Weights, groups: int, tile: Tile, by_input: bool, half: bool) -> np.ndarray:
     shape = weights.shape
+    packed = pack_panels(weights.array, groups, tile, by_input)
+    if half:
+        return to_bfloat16(packed, tile.lanes)
 
-    def pack(array: np.ndarray) -> np.ndarray:
-        packed = pack_panels(array, groups, tile, by_input)
-        if half:
-            return to_bfloat16(packed, tile.lanes)
+    def unpack() -> np.ndarray:
+        original = aligned_empty(math.prod(shape))
+        _repack(original, packed, shape, groups, tile, by_input, unpack=True)
+        return original
 
-        def unpack() -> np.ndarray:
-            original = aligned_empty(int(np.prod(shape)))
-            _repack(original, packed, shape, groups, tile, by_input, unpack=True)
-            return original
-
-        weights.drop_original(unpack)
-        return packed
-
-    return weights.derive(("panels", groups, tile, by_input, half), pack)
+    weights.drop_original(unpack)
+    return packed
 
 
 def transpose(source: np.ndarray, into: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ def transpose(source: np.ndarray, into: np.ndarray) -> np.ndarray:
         "rows": rows, "columns": columns,
     }  # fmt: skip
     kernel = load_kernel("transpose", lanes=min(target().lanes, 8), band=band)
-    run_now(Launch(kernel, -(-rows // band), 16 * band * columns, arguments))
+    run_now(Launch(kernel, ceil_div(rows, band), 16 * band * columns, arguments))
     return into
 
 
@@ -81,14 +81,14 @@ def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
     return halves
 
 
-def output_arguments(ops: Ops, epilogue: Epilogue, out: Tensor) -> dict[str, Any]:
+def output_arguments(backend: Backend, epilogue: Epilogue, out: Tensor) -> dict[str, Any]:
     """What a kernel needs to finish and store a channels-last map."""
     channels = out.shape[1]
     table = np.zeros(LINE + 3 * channels, np.float32)
     table[:2] = epilogue.low, epilogue.high
     table[2:4].view(np.int64)[0] = (epilogue.slope is not None) + 2 * (epilogue.high != np.inf)
     epilogue.write_rows(table[LINE:].reshape(3, channels))
-    residual = epilogue.residual and ops.channels_last(epilogue.residual)
+    residual = epilogue.residual and backend.channels_last(epilogue.residual)
     return {
         "y": out, "pitch": out.pitch, "residual": residual or 0, "residual_pitch": residual.pitch if residual else 0,
         "epilogue": table, "channels": channels,

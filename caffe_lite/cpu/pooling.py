@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import ByRows, Launch
+from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops import Tensor, Window
 from caffe_lite.ops import formula as f
-from caffe_lite.ops.window import Pair
+from caffe_lite.ops.tensor import Tensor
+from caffe_lite.ops.window import Pair, Window
 
 LRN_REACH = 4  # the kernel unrolls its window
 _LRN_PIXELS = 8

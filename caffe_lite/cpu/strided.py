@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.recording import Launch
+from caffe_lite.cpu.replay import Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops.tensor import Tensor, merge_axes
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.blob import Blob, Shape
 from caffe_lite.core.registry import Creator
 from caffe_lite.dnn import custom
 from caffe_lite.dnn.model import INPUT_LAYER, Entry
 from caffe_lite.errors import CaffeWarning
 from caffe_lite.layer import Layer
-from caffe_lite.net import Net
+from caffe_lite.net import net_of_layers
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
+from caffe_lite.support.shapes import Shape
 
 _BIASED = {
     "Convolution": "convolution_param",
@@ -38,10 +38,10 @@ class Engine:
             else:
                 definition.layer.append(param)
                 _follow_opencv(definition.layer[-1], entry)
-        self.net = net = Net.__new__(Net)
-        net._build(formats.insert_splits(definition), allow_python_layers=False, creators=creators)
-        self.positions = {name: position for position, name in enumerate(net._layer_names)}
-        self.layers = {entry: net._layers[self.positions[entry.param.name]] for entry in entries}
+        self.net = net_of_layers(definition, creators)
+        self.wiring = self.net.internals.wiring
+        self.positions = {layer.name: position for position, layer in enumerate(self.wiring.layers)}
+        self.layers = {entry: self.wiring.layers[self.positions[entry.param.name]] for entry in entries}
         built_in = [entry for entry in entries if entry.param.name not in creators]
         for entry in built_in:
             if entry.weights and self.layers[entry].blobs:
@@ -65,7 +65,7 @@ class Engine:
 
     def weights(self, entry: Entry) -> list[np.ndarray]:
         layer = self.layers[entry]
-        return [values_of(blob) for blob in layer.blobs] if layer in self.net._assembly.loaded else entry.weights
+        return [blob.read() for blob in layer.blobs] if layer in self.wiring.loaded else entry.weights
 
     def set_weights(self, entry: Entry, arrays: Sequence[np.ndarray]) -> None:
         """Take over the arrays. As in OpenCV their axes of size 1 do not matter, and a bias may be left out."""
@@ -77,35 +77,26 @@ class Engine:
             arrays = [*arrays, np.zeros(shapes[1], np.float32)]
         if [_outline(array.shape) for array in arrays] != [_outline(shape) for shape in shapes]:
             raise layer.error(f"expected weights of shapes {shapes}, found {[array.shape for array in arrays]}")
-        layer.take_shapes(shapes)
-        for blob, array in zip(layer.blobs, arrays):
-            blob._storage.assign(array.reshape(blob.shape))
-        self.net._assembly.loaded.add(layer)
-        self.net._list_params()
+        self.wiring.set_weights({layer: [array.reshape(shape) for array, shape in zip(arrays, shapes)]})
 
     def require_weights(self, last: int) -> None:
-        for layer in self.net._layers[: last + 1]:
-            if layer.blobs and layer not in self.net._assembly.loaded:
+        for layer in self.wiring.layers[: last + 1]:
+            if layer.blobs and layer not in self.wiring.loaded:
                 raise layer.error("it has no weights: give a caffemodel that has them, or set getLayer(...).blobs")
 
     def time_shares(self, entries: Sequence[Entry], last: int, wanted: Sequence[int]) -> np.ndarray:
         """The part of a pass that each layer takes, measured on a pass of its own. A fused layer takes none."""
-        spans = self.net._executor.timed_forward(0, last, wanted).by_layer()
+        spans = self.net.internals.executor.timed_forward(0, last, wanted).by_layer()
         seconds = np.array([sum(s.seconds for s in spans[self.positions[e.param.name]]) for e in entries], float)
         return seconds / (seconds.sum() or 1)
 
     def result(self, entry: Entry, blob_name: str) -> np.ndarray:
         """A new array."""
-        values = values_of(self.net.blobs[blob_name])
+        values = self.net.blobs[blob_name].read()
         layer = self.layers[entry]
         if layer.type == "DetectionOutput" and not isinstance(layer, custom.CustomLayer):
             return _padded_detections(values, layer, images=self.net.blobs[entry.param.bottom[0]].shape[0])
         return as_matrix(values)
-
-
-def values_of(blob: Blob) -> np.ndarray:
-    """To read at once. Unlike `.data`, this does not make later passes store the blob."""
-    return blob._storage.peek(blob.count).reshape(blob.shape)
 
 
 def as_matrix(values: np.ndarray) -> np.ndarray:

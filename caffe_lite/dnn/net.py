@@ -15,7 +15,7 @@ from caffe_lite.dnn.engine import Engine, as_matrix
 from caffe_lite.dnn.model import Entry
 from caffe_lite.errors import CaffeError, CaffeWarning, did_you_mean
 from caffe_lite.net import Net as CaffeNet
-from caffe_lite.support.locks import ForkSafeLock
+from caffe_lite.support.locks import new_lock
 
 _CPU_TARGETS = (c.DNN_TARGET_CPU, c.DNN_TARGET_CPU_FP16)
 _GPU_TARGETS = (
@@ -37,7 +37,7 @@ class Net:
     def __init__(self, entries: Sequence[Entry] = ()) -> None:
         self._entries = list(entries)
         self._ids = {entry.param.name: index for index, entry in enumerate(entries)}
-        self._lock = ForkSafeLock()
+        self._lock = new_lock()
         self._engine: Engine | None = None
         self._inputs: dict[str, np.ndarray] = {}  # until there is an engine
         self._target: int | None = None  # None follows the process's mode
@@ -93,7 +93,7 @@ class Net:
         engine = self._engine or self._start()
         request = self._requests.get(names) or self._requests.setdefault(names, self._request(engine, names))
         started = time.perf_counter()
-        engine.net._run(0, request.last, request.blobs)
+        engine.net.internals.forward(0, request.last, request.blobs)
         self._last_pass = request, time.perf_counter() - started
         return engine, request.entries
 
@@ -114,7 +114,7 @@ class Net:
                 raise engine.layers[entry].error("it has no top to return")
         last = max(engine.positions[entry.param.name] for entry in entries)
         engine.require_weights(last)
-        return _Request(entries, last, [engine.net._assembly.numbers[n] for entry in entries for n in entry.outputs])
+        return _Request(entries, last, [engine.wiring.numbers[n] for entry in entries for n in entry.outputs])
 
     def _entry(self, layer: int | str) -> Entry:
         if isinstance(layer, str):

@@ -16,11 +16,11 @@ from caffe_lite.formats.streams import head_of, reading, size_of, writing
 from caffe_lite.formats.text import read_lines
 from caffe_lite.proto.caffe_pb2 import Datum
 from caffe_lite.support.files import native_path
-from caffe_lite.support.locks import ForkSafeLock
+from caffe_lite.support.locks import new_lock
 
 _LABEL = re.compile(r"[-+]?[0-9]{1,10}(\.0*)?")
 _HDF5_SIGNATURE = b"\x89HDF"
-_lmdb_lock = ForkSafeLock()  # a process may have a database open only once
+_lmdb_lock = new_lock()  # a process may have a database open only once
 
 
 class ListedImage(NamedTuple):

@@ -39,7 +39,7 @@ def _lined_up(layer: ScaleLayer | BiasLayer, step: Step, operand: np.ndarray) ->
 
 @gradient_of(ScaleLayer)
 def scale(layer: ScaleLayer, step: Step) -> Gradients:
-    factor = _lined_up(layer, step, step.x(1) if len(step.bottom) > 1 else layer.frozen_weights()[0].array)
+    factor = _lined_up(layer, step, step.x(1) if len(step.bottom) > 1 else layer.blob_values()[0].array)
     return [step.dy * factor, summed_like(step.dy * step.x(), factor) if any(step.wanted[1:]) else None]
 
 

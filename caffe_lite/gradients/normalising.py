@@ -8,12 +8,11 @@ import numpy as np
 from caffe_lite.gradients.rules import gradient_of
 from caffe_lite.gradients.step import Gradients, Step
 from caffe_lite.layers.batch_norm import BatchNormLayer
-from caffe_lite.layers.bn import _SEGNET_EPS, BNLayer
+from caffe_lite.layers.bn import BNLayer
 from caffe_lite.layers.lrn import LRNLayer
 from caffe_lite.layers.mvn import MVNLayer
 from caffe_lite.layers.normalize import NormalizeLayer
 from caffe_lite.layers.softmax import SoftmaxLayer
-from caffe_lite.ops import Epilogue
 
 
 def through_softmax(y: np.ndarray, dy: np.ndarray, axis: int) -> np.ndarray:
@@ -57,17 +56,20 @@ def _standardised(x: np.ndarray, dy: np.ndarray, eps: float) -> np.ndarray:
     return (dy - _mean(dy, axes) - centred * (_mean(dy * centred, axes) / variance)) / np.sqrt(variance)
 
 
-@gradient_of(BatchNormLayer, BNLayer)
-def batch_norm(layer: BatchNormLayer | BNLayer, step: Step) -> Gradients:
-    weights = layer.frozen_weights()
-    stored = layer.extend_epilogue(Epilogue(), step.shape, [], weights)
-    if stored is not None:  # with stored statistics it is a scale and a shift
-        return [step.dy * step.per_channel(np.asarray(stored.scale, np.float32))]
-    if isinstance(layer, BNLayer):
-        scale, eps = weights[0].array, _SEGNET_EPS if len(weights) == 2 else layer.param.eps
-    else:
-        scale, eps = (*layer._parts(weights)[2], np.ones(1, np.float32))[0], layer.eps
-    return [_standardised(step.x(), step.dy * step.per_channel(scale), eps)]
+@gradient_of(BatchNormLayer)
+def batch_norm(layer: BatchNormLayer, step: Step) -> Gradients:
+    _, variance, *affine = map(step.per_channel, layer.stored_values())
+    dy = step.dy * affine[0] if affine else step.dy
+    return [dy / np.sqrt(variance + layer.eps) if layer.use_global_stats else _standardised(step.x(), dy, layer.eps)]
+
+
+@gradient_of(BNLayer)
+def bn(layer: BNLayer, step: Step) -> Gradients:
+    scale, _, *stored = map(step.per_channel, step.weights())
+    dy = step.dy * scale
+    if layer.uses_the_batch:
+        return [_standardised(step.x(), dy, layer.eps)]
+    return [dy / np.sqrt(stored[1] + layer.eps) if stored else dy]
 
 
 @gradient_of(NormalizeLayer)

@@ -1,9 +1,11 @@
 """Pooling and resizing."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from caffe_lite import ops
 from caffe_lite.blob import Blob
 from caffe_lite.gradients.kernels import run_kernels
 from caffe_lite.gradients.rules import gradient_of
@@ -48,7 +50,8 @@ def _scatter_in_planes(dy: np.ndarray, positions: np.ndarray, plane: int) -> np.
 def pooling(layer: PoolingLayer, step: Step) -> Gradients:
     param, dy, sizes = layer.param, step.dy, step.shape[2:]
     if param.pool == param.MAX:  # of equal values, the first wins
-        winners = run_kernels(step, lambda ops, x: layer._mask(ops, x, dy.shape), step.x(), dy.shape)
+        positions = partial(ops.positions_of_maxima, window=layer.window(*sizes), size=dy.shape[2:])
+        winners = run_kernels(layer, step, positions, step.x(), dy.shape)
         return [_scatter_in_planes(dy, winners, math.prod(sizes))]
     if param.pool == param.STOCHASTIC:
         raise layer.error("the gradient of STOCHASTIC pooling is not implemented")

@@ -1,21 +1,21 @@
 """Finds and applies a layer's gradient. Formulas are kept by class, so that the layers need not know of them."""
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from caffe_lite import layers
 from caffe_lite.blob import Blob
-from caffe_lite.core.recordable import RecordableLayer
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
 from caffe_lite.gradients.needs import learned_parameters
 from caffe_lite.gradients.step import Gradients, Step
 from caffe_lite.layer import Blobs, Layer
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.support.locks import Lock
 
 Rule = Callable[[Any, Step], Gradients]
 AnyRule = TypeVar("AnyRule", bound=Rule)
@@ -40,10 +40,8 @@ def rule_for(layer: Layer) -> Rule | None:
     for owner in type(layer).__mro__:
         if owner in _rules:
             return _rules[owner]
-        forward = vars(owner).get("Forward_cpu")
-        if owner.__module__.startswith(f"{layers.__name__}.") or (
-            forward and not hasattr(forward, "recordable") and not asks
-        ):
+        is_users_formula = "Forward_cpu" in vars(owner) and not owner.__module__.startswith("caffe_lite.")
+        if owner.__module__.startswith(f"{layers.__name__}.") or (is_users_formula and not asks):
             break
     return None
 
@@ -81,8 +79,8 @@ def backward_layer(layer: Layer, top: Blobs, propagate_down: Sequence[bool], bot
 
 def _check_shapes(step: Step) -> None:
     """Kernels trust the sizes, and a user can reshape a blob between the two passes."""
-    if isinstance(step.layer, RecordableLayer) or step.layer.is_loss:
-        step.layer.check_parameters()
+    if isinstance(step.layer, OpsLayer) or step.layer.is_loss:
+        step.layer.parameter_shapes()
         expected = [Blob() for _ in step.top]
         step.layer.Reshape(step.bottom, expected)
         wanted, found = ([blob.shape for blob in side] for side in (expected, step.top))
@@ -96,10 +94,15 @@ def _withhold_diff(layer: Layer, blob: Blob) -> None:
         f"{layer.error('gradients of parameters are not implemented')}. "
         "backward gives the diffs of net.blobs only; clear_param_diffs() sets these to zero"
     )
-    blob._gradient = Storage()
-    blob._gradient.reserve(blob.count)
-    blob._gradient.pending = functools.partial(_refuse, message)
+    gradient = Storage()
+    gradient.capacity = blob.count
+    gradient.owe(_Refusal(message, gradient.lock))
+    blob.gradient = gradient
 
 
-def _refuse(message: str, _: Storage) -> None:
-    raise CaffeError(message)
+class _Refusal(NamedTuple):
+    message: str
+    lock: Lock
+
+    def settle(self, storage: Storage) -> None:
+        raise CaffeError(self.message)

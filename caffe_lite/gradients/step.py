@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caffe_lite.blob import Shape
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.ops.program import Workspace
+from caffe_lite.support.shapes import Shape
 
 Gradients = Sequence[np.ndarray | None]  # by bottom, in any shape of the right count; None where there is none
 
@@ -51,7 +51,7 @@ class Step:
         return self.top[index].data
 
     def weights(self) -> list[np.ndarray]:
-        return [blob._storage.peek(blob.count).reshape(blob.shape) for blob in self.layer.blobs]
+        return [blob.read() for blob in self.layer.blobs]
 
     def zeros(self) -> list[np.ndarray]:
         """One array for each bottom."""

@@ -3,12 +3,12 @@
 import operator
 import warnings
 import weakref
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from caffe_lite.blob import Blob, BlobVec
+from caffe_lite.blob import Blob
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.gradients.history import History, NetStep
 from caffe_lite.gradients.needs import backward_needs
@@ -28,23 +28,22 @@ def set_output_diffs(outputs: dict[str, Blob], given: dict[str, Any]) -> None:
         blob.diff[...] = values
 
 
-def backward(
-    executor: Executor, start: int, end: int, forced: bool, inputs: Collection[int], notify: Callable[[str, int], None]
-) -> None:
-    """Visit layers `start` down to `end`, both included. `forced` is the net's force_backward."""
-    if operator.index(end) < 0 or operator.index(start) >= len(executor.nodes):
-        raise CaffeError(f"layers {start} down to {end} are not all among the net's {len(executor.nodes)}")
+def backward(executor: Executor, start: int, end: int, notify: Callable[[str, int], None]) -> None:
+    """Visit layers `start` down to `end`, both included."""
+    forced = executor.wiring.definition.force_backward
+    if operator.index(end) < 0 or operator.index(start) >= len(executor.wiring.links):
+        raise CaffeError(f"layers {start} down to {end} are not all among the net's {len(executor.wiring.links)}")
     with executor.lock:
-        needs, history = backward_needs(executor.nodes, forced), History(executor)
+        needs, history = backward_needs(executor.wiring.links, forced), History(executor)
         positions = range(start, end - 1, -1)
-        if not forced and executor not in _hinted and _is_futile(executor, needs, positions, inputs):
+        if not forced and executor not in _hinted and _is_futile(executor, needs, positions):
             _hinted.add(executor)
             message = 'backward leaves the input diffs at zero: add "force_backward: true" at the top of the prototxt'
             warnings.warn(message, CaffeWarning, stacklevel=4)
         for position in positions:
             notify("before_backward", position)
-            layer, *sides = executor.nodes[position]
-            bottom, top = (BlobVec(executor.blobs[number] for number in side) for side in sides)
+            layer = executor.wiring.layers[position]
+            bottom, top = executor.bottom_and_top(position, executor.blobs)
             if position in needs:
                 _take(NetStep(layer, top, needs[position], bottom, forced, history, position))
             notify("after_backward", position)
@@ -61,12 +60,12 @@ def _take(step: NetStep) -> None:
         current_step.reset(token)
 
 
-def _is_futile(executor: Executor, needs: dict[int, list[bool]], positions: range, inputs: Collection[int]) -> bool:
+def _is_futile(executor: Executor, needs: dict[int, list[bool]], positions: range) -> bool:
     """Whether the pass does nothing, or comes down to the inputs and gives none of them a diff."""
     reached = [
         position in needs and needs[position][index]
         for position in positions
-        for index, blob in enumerate(executor.nodes[position].bottoms)
-        if blob in inputs
+        for index, blob in enumerate(executor.wiring.links[position].bottoms)
+        if blob in executor.wiring.inputs
     ]
     return not any(reached) if reached else bool(positions) and needs.keys().isdisjoint(positions)

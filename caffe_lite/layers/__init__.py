@@ -18,4 +18,6 @@ for _module in pkgutil.iter_modules(__path__):
 def __getattr__(name: str) -> Any:
     if not name[:1].isupper():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("caffe_lite.net_spec").layers, name)
+    from caffe_lite.net_spec import layers
+
+    return getattr(layers, name)

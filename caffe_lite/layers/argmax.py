@@ -2,15 +2,14 @@
 
 import math
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops, Tensor
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("ArgMax")
-class ArgMaxLayer(KernelLayer):
+class ArgMaxLayer(OpsLayer):
     """The `top_k` largest along `axis`, or in each whole sample. The last wins a tie, and a NaN beats any number."""
 
     parameters = ("argmax_param",)
@@ -31,20 +30,11 @@ class ArgMaxLayer(KernelLayer):
             raise self.error(f"top_k is {param.top_k}, but the shape {shape} has only {ranked} values to rank")
         top[0].reshape(*sizes)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), param, shape = bottom, self.param, top[0].shape
-        if not param.HasField("axis"):
-            ranking = self._rank(ops, x, x.count // shape[0])
-            return [ops.reshape(ranking.narrow(1, 0, shape[1]), shape)]
-        axis = param.axis % len(shape)
-        order = [*(other for other in x.order if other != axis), axis]
-        ranking = self._rank(ops, x.permute(*order), x.shape[axis])
-        result = ops.reshape(ranking.narrow(1, int(param.out_max_val), 1), tuple(shape[a] for a in order))
-        return [result.permute(*map(order.index, range(len(order))))]
-
-    def _rank(self, ops: Ops, x: Tensor, length: int) -> Tensor:
-        """For each run of `length` values, a row of indices and a row of values."""
-        rows, k = x.count // length, self.param.top_k
-        ranking = ops.empty((rows, 2, k))
-        ops.launch("top_k", rows, length * k.bit_length(), x=ops.contiguous(x), y=ranking, length=length, k=k)
-        return ranking
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, param, shape = bottom[0].value, self.param, top[0].shape
+        if param.HasField("axis"):
+            ranking = ops.top_k(x, param.axis, param.top_k).narrow(0, int(param.out_max_val), 1)
+        else:  # each sample has its indices, and perhaps then its values
+            samples = x.reshape((shape[0], x.count // shape[0]))
+            ranking = ops.top_k(samples, 1, param.top_k).narrow(0, 0, shape[1]).permute(1, 0, 2)
+        top[0].value = ranking.reshape(shape)

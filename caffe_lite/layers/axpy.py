@@ -2,15 +2,13 @@
 
 import math
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("Axpy")
-class AxpyLayer(KernelLayer):
+class AxpyLayer(OpsLayer):
     """y = gate * x + residual, with a gate for each channel of each sample."""
 
     bottoms = 3
@@ -25,7 +23,6 @@ class AxpyLayer(KernelLayer):
             )
         top[0].ReshapeLike(bottom[1])
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        gate, x, residual = bottom
-        gate = ops.reshape(gate, (*x.shape[:2], *(1,) * (len(x.shape) - 2)))
-        return [ops.map(lambda x, gate, residual: gate * x + residual, x, gate, residual, out=top[0].place)]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        gate, x, residual = (blob.value for blob in bottom)
+        top[0].value = gate.reshape((*x.shape[:2], *[1] * (len(x.shape) - 2))) * x + residual

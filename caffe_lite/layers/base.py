@@ -1,93 +1,102 @@
-"""Bases of the layers that run on kernels."""
+"""Bases of the layers that are written in operations."""
 
-import math
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Mapping
+from types import MethodType
+from typing import Any
 
-from caffe_lite.core import settings
-from caffe_lite.core.recordable import Params, RecordableLayer, Tensors, Tops, recordable
-from caffe_lite.cpu.backend import CpuOps
-from caffe_lite.errors import CaffeError
-from caffe_lite.layer import Arity, Blobs, Placement
-from caffe_lite.ops import Epilogue, Ops, Tensor, Top
-from caffe_lite.ops.program import Program, Workspace
-from caffe_lite.support.memory import Block
+from caffe_lite.layer import Arity, Blobs, Layer, Placement
+from caffe_lite.ops import Value
+from caffe_lite.ops.value import current_recorder
+from caffe_lite.plan.by_hand import run_by_hand
+from caffe_lite.support.interrupts import Change, item, publish
 
-
-def bias_epilogue(weights: Params) -> Epilogue:
-    """For a layer whose second blob, if it has one, is a bias."""
-    return Epilogue(shift=weights[1].array if len(weights) > 1 else None)
+_VERBS = "Forward_cpu", "Forward_gpu", "Forward"
+_written_in_operations: set[Callable[..., None]] = set()
 
 
-class _Configured(NamedTuple):
-    key: object
-    program: Program
+class OpsLayer(Layer):
+    """Its Forward_cpu gives each top a `.value`, made from the bottoms' by `caffe_lite.ops`.
 
-
-class KernelLayer(RecordableLayer):
-    """Supplies `compute`, and gets a Forward_cpu that runs it on the tuned CPU kernels."""
+    A net calls it once for each shape, and replays the kernels on every pass, on either side.
+    A subclass that overrides such a Forward_cpu is a host layer, unless it too lists OpsLayer among its bases.
+    """
 
     bottoms: Arity = 1
     tops: Arity = 1
-    _configured: _Configured | None = None
+
+    def __init_subclass__(cls, takes_real_blobs: bool = False, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        is_first = super(cls, cls).Forward_cpu is Layer.Forward_cpu  # type: ignore[arg-type]
+        if "Forward_cpu" in vars(cls) and (is_first or OpsLayer in cls.__bases__):
+            if not takes_real_blobs:
+                cls.Forward_cpu = _also_by_hand(cls.Forward_cpu)  # type: ignore[method-assign]
+            _written_in_operations.add(cls.Forward_cpu)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Its attributes are its settings, except for what it notes down itself while it is recorded."""
+        if vars(self).get(name, self) is not value:
+            self._change(map(object.__setattr__, [self], [name], [value]))
+
+    def __delattr__(self, name: str) -> None:
+        self._change(map(object.__delattr__, [self], [name]))
+
+    def _change(self, change: Change) -> None:
+        publish([change] if current_recorder.get() else [change, item(vars(self), "settings_version", object())])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_by_hand"}
+
+    @property
+    def touches_data(self) -> bool:
+        """Whether, with its present settings, its Forward_cpu works on `.data` after all."""
+        return False
+
+    @property
+    def is_host(self) -> bool:
+        return self.touches_data or _has_host_verb(vars(self)) or self.overrides_on_host()
+
+    @classmethod
+    def overrides_on_host(cls) -> bool:
+        return any(_has_host_verb(vars(base)) for base in cls.__mro__ if base is not Layer)
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         top[0].ReshapeLike(bottom[0])
 
+    def blob_values(self) -> list[Value]:
+        """Its parameters, as constants."""
+        recorder = current_recorder.get()
+        if recorder is None:
+            shapes = self.parameter_shapes()
+            weights = [blob.storage.freeze(shape).reshaped(shape) for blob, shape in zip(self.blobs, shapes)]
+        else:
+            try:
+                weights = [recorder.weights[blob] for blob in self.blobs]
+            except KeyError:
+                raise self.error("its blobs must be among those of the layer that calls it") from None
+        return [Value(values.shape, values) for values in weights]
+
     def placement(self, bottom: Blobs, top: Blobs) -> Placement:
-        return Placement("cpu", "it has no OpenCL kernel")
-
-    @recordable
-    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        self.run_alone(CpuOps, bottom, top)
-
-    def run_alone(self, backend: type[Ops], bottom: Blobs, top: Blobs) -> None:
-        """Run from the blobs' values to the blobs' values, outside any net's pass."""
-        bottom, top = [*bottom, *self.state], [*top, *self.state]
-        shapes, inputs = [blob.shape for blob in bottom], [Block.allocate(blob.count) for blob in bottom]
-        for blob, block in zip(bottom, inputs):  # a copy, since a top may be the same blob
-            block.array[:] = blob._storage.values()[: blob.count]
-        try:
-            self.Reshape(bottom, top)
-            weights, options = self.frozen_weights(), (settings.get_precision(), settings.get_num_threads())
-            key = backend, shapes, len(top), weights, options
-            if self._configured is None or self._configured.key != key:
-                program = Program(Workspace(), *options)
-                hosted = [Tensor.over(program.bind(math.prod(shape)), shape) for shape in shapes]
-                self._record_alone(backend(program), hosted, top, weights)
-                self._configured = _Configured(key, program)
-        except CaffeError as error:
-            raise self.named(error) from None
-        self._configured.program.run([*inputs, *(blob._storage.overwrite() for blob in top)])
-
-    def _record_alone(self, ops: Ops, hosted: Tensors, top: Blobs, weights: Params) -> None:
-        outputs = [Tensor.over(ops.program.bind(blob.count), blob.shape) for blob in top]
-        if any(blob.count for blob in top):
-            bottom = [ops.receive(x) for x in hosted]
-            epilogue = self.open_epilogue(bottom, weights)
-            for result, out in zip(
-                self.record(ops, bottom, [Top(y.shape, epilogue) for y in outputs], weights), outputs
-            ):
-                ops.send(result, out)
-        ops.program.link()
+        return Placement("cpu", "it has no accelerated subclass")
 
 
-class EpilogueLayer(KernelLayer):
-    """An elementwise layer that can be fused into the kernel before it. It supplies `extend_epilogue`."""
-
-    def open_epilogue(self, bottom: Tensors, weights: Params) -> Epilogue | None:
-        return self.extend_epilogue(Epilogue(), bottom[0].shape, bottom[1:], weights)
-
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        if top[0].epilogue is None:
-            return [self.compute_unfused(ops, bottom, weights)]
-        return [ops.apply(bottom[0], top[0].epilogue, top[0].place)]
-
-    def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
-        """For the settings that no epilogue can express."""
-        raise NotImplementedError
+def _has_host_verb(attributes: Mapping[str, Any]) -> bool:
+    methods = [attributes[verb] for verb in _VERBS if verb in attributes]
+    return any(getattr(method, "__func__", method) not in _written_in_operations for method in methods)
 
 
-class AliasLayer(KernelLayer):
+def _also_by_hand(method: Callable[[Any, Blobs, Blobs], None]) -> Any:
+    @functools.wraps(method)
+    def Forward_cpu(self: OpsLayer, bottom: Blobs, top: Blobs) -> None:
+        if current_recorder.get() or self.touches_data:
+            method(self, bottom, top)
+        else:
+            run_by_hand(self, MethodType(method, self), bottom, top)
+
+    return Forward_cpu
+
+
+class AliasLayer(OpsLayer):
     """Its tops share the bottom's memory, as in Caffe: writing one writes them all."""
 
     aliases_bottom = True
@@ -96,6 +105,3 @@ class AliasLayer(KernelLayer):
         if self.aliases_bottom:
             for blob in top:
                 blob.ShareData(bottom[0])
-
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        return [ops.reshape(bottom[0], wanted.shape) for wanted in top]

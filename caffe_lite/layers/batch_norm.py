@@ -5,31 +5,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caffe_lite.blob import Shape
+from caffe_lite import ops
 from caffe_lite.core import fillers
-from caffe_lite.core.recordable import Params, Tensors
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import EpilogueLayer
-from caffe_lite.ops import Epilogue, Ops, Tensor
-from caffe_lite.ops import formula as f
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Value
 from caffe_lite.proto.caffe_pb2 import TEST
+from caffe_lite.support.shapes import Shape
 
 
-def standardise(ops: Ops, x: Tensor, eps: float) -> Tensor:
-    """By the batch's own mean and biased variance, for each channel."""
+def batch_statistics(x: Value) -> tuple[Value, Value]:
+    """Each channel's mean and biased variance."""
     axes = [axis for axis in range(len(x.shape)) if axis != 1]
-    centred = ops.map(lambda x, mean: x - mean, x, ops.mean(x, axes))
-    variance = ops.mean(ops.map(lambda x: x * x, centred), axes)
-    return ops.map(lambda x, factor: x * factor, centred, ops.map(lambda v: 1 / f.sqrt(v + eps), variance))
+    mean = ops.mean(x, axes)
+    return mean, ops.mean(ops.power(x - mean, 2), axes)
 
 
 @register_layer("BatchNorm")
-class BatchNormLayer(EpilogueLayer):
+class BatchNormLayer(OpsLayer):
     """y = (x - mean) / sqrt(variance + eps). The blobs are mean, variance, a factor that divides both, and in some
     forks a scale and a bias; old NVCaffe put those two first."""
 
     parameters = ("batch_norm_param",)
+    reads_param_once = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.batch_norm_param
@@ -58,22 +57,22 @@ class BatchNormLayer(EpilogueLayer):
             )
         super().Reshape(bottom, top)
 
-    def _parts(self, weights: Params) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
-        """The mean, the variance, and the scale and the bias if there are any."""
-        arrays = [blob.array.reshape(-1) for blob in weights]
-        # With one channel, only the factor's shape can tell where it is.
-        if arrays[2].size != 1 or weights[0].shape == weights[2].shape != weights[-1].shape:
-            return arrays[2], arrays[3], arrays[:2]
-        factor = 1 if self.nvidia else arrays[2][0] and 1 / arrays[2][0]
-        return arrays[0] * factor, arrays[1] * factor, arrays[3:]
-
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
+        mean, variance, *affine = (ops.per_channel(values, x) for values in self.stored_values())
         if not self.use_global_stats:
-            return None
-        mean, variance, affine = self._parts(weights)
-        scale = (affine[0] if affine else 1) / np.sqrt(variance + self.eps)
-        return epilogue.then_affine(scale, (affine[1] if len(affine) > 1 else 0) - mean * scale)
+            mean, variance = batch_statistics(x)
+        y = (x - mean) / ops.sqrt(variance + self.eps)
+        if affine:
+            y = y * affine[0]
+        top[0].value = y + affine[1] if len(affine) > 1 else y
 
-    def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
-        scale, bias = (*self._parts(weights)[2], None, None)[:2]
-        return ops.apply(standardise(ops, bottom[0], self.eps), Epilogue(scale, bias))
+    def stored_values(self) -> list[np.ndarray]:
+        """The mean and the variance, and then the scale and the bias if there are any."""
+        values = self.blob_values()
+        arrays = [value.array.reshape(-1) for value in values]
+        # With one channel, only the factor's shape can tell where it is.
+        if arrays[2].size != 1 or values[0].shape == values[2].shape != values[-1].shape:
+            return [*arrays[2:4], *arrays[:2]]
+        factor = 1 if self.nvidia else arrays[2][0] and 1 / arrays[2][0]
+        return [arrays[0] * factor, arrays[1] * factor, *arrays[3:]]

@@ -3,24 +3,21 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from caffe_lite.blob import Shape
+from caffe_lite import ops
 from caffe_lite.core import fillers
-from caffe_lite.core.recordable import Params, Tensors
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import EpilogueLayer
-from caffe_lite.layers.batch_norm import standardise
-from caffe_lite.ops import Epilogue, Ops, Tensor
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.layers.batch_norm import batch_statistics
 from caffe_lite.proto.caffe_pb2 import TEST
+from caffe_lite.support.shapes import Shape
 
 _SEGNET_EPS = 1e-9
 _PSPNET_FIELDS = "slope_filler", "bias_filler", "frozen", "momentum", "eps"
 
 
 @register_layer("BN")
-class BNLayer(EpilogueLayer):
+class BNLayer(OpsLayer):
     """Standardises, then scales and shifts each channel. The number of blobs tells the forks apart.
 
     SegNet has a scale and a shift, and standardises by the batch unless `bn_mode` is INFERENCE, even in TEST.
@@ -48,17 +45,20 @@ class BNLayer(EpilogueLayer):
         self.require_channels(bottom[0], self.channels)
         super().Reshape(bottom, top)
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        scale, shift, *statistics = (blob.array.reshape(-1) for blob in weights)
-        if not statistics:
-            return epilogue.then_affine(scale, shift) if self.param.bn_mode == self.param.INFERENCE else None
-        if self.phase != TEST and not self.param.frozen:
-            return None
-        mean, variance = statistics
-        with np.errstate(all="ignore"):
-            scale = scale / np.sqrt(variance + self.param.eps)
-            return epilogue.then_affine(scale, shift - mean * scale)
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
+        scale, shift, *stored = (ops.per_channel(values, x) for values in self.blob_values())
+        if stored or self.uses_the_batch:
+            mean, variance = batch_statistics(x) if self.uses_the_batch else stored
+            x = (x - mean) / ops.sqrt(variance + self.eps)
+        top[0].value = x * scale + shift
 
-    def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
-        standard = standardise(ops, bottom[0], _SEGNET_EPS if len(weights) == 2 else self.param.eps)
-        return ops.apply(standard, Epilogue(weights[0].array.reshape(-1), weights[1].array.reshape(-1)))
+    @property
+    def uses_the_batch(self) -> bool:
+        if len(self.blobs) == 2:
+            return self.param.bn_mode != self.param.INFERENCE
+        return self.phase != TEST and not self.param.frozen
+
+    @property
+    def eps(self) -> float:
+        return _SEGNET_EPS if len(self.blobs) == 2 else self.param.eps

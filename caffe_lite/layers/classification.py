@@ -68,6 +68,7 @@ class AccuracyLayer(LabelledLayer):
 
     bottoms, tops = 2, (1, 2)
     parameters = ("accuracy_param",)
+    is_stateless = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = self.layer_param.accuracy_param

@@ -1,11 +1,9 @@
 """Joins blobs along an axis."""
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import AliasLayer
-from caffe_lite.ops import Ops
 
 
 @register_layer("Concat")
@@ -14,6 +12,7 @@ class ConcatLayer(AliasLayer):
 
     bottoms = (1, MANY)
     parameters = ("concat_param",)
+    reads_param_once = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.concat_param
@@ -30,16 +29,5 @@ class ConcatLayer(AliasLayer):
                 raise self.error(f"the bottoms may differ only along axis {axis}, found {shape} and {other}")
         top[0].reshape(*shape[:axis], sum(blob.shape[axis] for blob in bottom), *shape[axis + 1 :])
 
-    def joins_channels(self, shape: Shape) -> bool:
-        return len(shape) == 4 and self.axis % 4 == 1
-
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        shape, start = top[0].shape, 0
-        out, axis = (
-            top[0].place or ops.empty(shape, bottom[0].order if len(shape) == 4 else None),
-            self.axis % len(shape),
-        )
-        for x in bottom:
-            ops.copy(x, out.narrow(axis, start, x.shape[axis]))
-            start += x.shape[axis]
-        return [out]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = ops.concatenate([blob.value for blob in bottom], self.axis)

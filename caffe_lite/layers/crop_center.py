@@ -1,14 +1,12 @@
 """Cutting a margin off both ends of each axis."""
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("CropCenter")
-class CropCenterLayer(KernelLayer):
+class CropCenterLayer(OpsLayer):
     """Axis i loses crop_size[i] entries at each end."""
 
     origin = "waifu2x"
@@ -20,8 +18,8 @@ class CropCenterLayer(KernelLayer):
             raise self.error(f"expected a crop_size that fits each axis of the shape {shape}, found {margins}")
         top[0].reshape(*(size - 2 * margin for margin, size in zip(margins, shape)))
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,) = bottom
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
         for axis, margin in enumerate(self.layer_param.crop_center_param.crop_size):
             x = x.narrow(axis, margin, top[0].shape[axis])
-        return [x]
+        top[0].value = x

@@ -1,16 +1,16 @@
 """CTPN's Lstm, which is spelt and stored otherwise than BVLC's LSTM."""
 
-from caffe_lite.blob import Blob
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
+from caffe_lite.blob import StandIn
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.continuation_indicator import first_step_starts
-from caffe_lite.layers.recurrent import LSTMLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.recurrent import LSTMLayer, lstm_step
 
 
 @register_layer("Lstm")
-class CTPNLstmLayer(LSTMLayer):
+class CTPNLstmLayer(LSTMLayer, OpsLayer):
     """Takes (T, N, inputs), and starts every sequence afresh. The blobs are W_x, W_h and b."""
 
     bottoms = tops = (1, 1)
@@ -29,10 +29,12 @@ class CTPNLstmLayer(LSTMLayer):
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.require_axes(bottom[0], 3)
-        state = Blob(1, bottom[0].shape[1], self.size)
-        super().Reshape([bottom[0], Blob(bottom[0].shape[:2]), state, state], top)
+        state = StandIn((1, bottom[0].shape[1], self.size))
+        super().Reshape([bottom[0], StandIn(bottom[0].shape[:2]), state, state], top)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (steps, streams, size), (w_x, w_h, b) = top[0].shape, weights
-        cont, state = first_step_starts(ops, steps, streams), ops.fill(ops.empty((1, streams, size)), 0)
-        return super().compute(ops, [bottom[0], cont, state, state], top, [w_x, b, w_h])[:1]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        steps, streams, size = top[0].shape
+        w_x, w_h, b = self.blob_values()
+        zeros = ops.full((1, streams, size), 0)
+        driven = self.drive(bottom[0].value, w_x, b)
+        top[0].value, *_ = self.unroll(lstm_step, driven, first_step_starts(steps, streams), [zeros, zeros], w_h)

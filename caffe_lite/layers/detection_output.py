@@ -39,6 +39,7 @@ class DetectionOutputLayer(Layer):
     tops = 1
     origin = "SSD, RefineDet"
     parameters = ("detection_output_param",)
+    is_stateless = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.detection_output_param

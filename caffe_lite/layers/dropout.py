@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from caffe_lite.blob import Shape
-from caffe_lite.core import settings
-from caffe_lite.core.recordable import Params, Tensors, recordable
+from caffe_lite.core import randomness
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import EpilogueLayer
-from caffe_lite.ops import Epilogue
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.proto.caffe_pb2 import TRAIN
 
 
 @register_layer("Dropout")
-class DropoutLayer(EpilogueLayer):
+class DropoutLayer(OpsLayer):
     """Random in TRAIN, or with `sample_weights_test`. Otherwise nothing, or a factor if `scale_train` is off."""
 
     parameters = ("dropout_param",)
@@ -26,16 +23,13 @@ class DropoutLayer(EpilogueLayer):
             raise self.error(f"dropout_ratio must be at least 0 and below 1, found {param.dropout_ratio}")
 
     @property
-    def is_recordable(self) -> bool:
-        return not self.is_random and super().is_recordable
+    def touches_data(self) -> bool:
+        return self.is_random
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        return epilogue if self.scale_train else epilogue.then_affine(self.kept, None)
-
-    @recordable
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        if not self.is_random:
-            return super().Forward_cpu(bottom, top)
-        survivors = settings.random_generator().random(bottom[0].shape, np.float32) < self.kept
-        self.mask = survivors * np.float32(1 / self.kept if self.scale_train else 1)
-        top[0].data[...] = bottom[0].data * self.mask
+        if self.is_random:
+            survivors = randomness.generator().random(bottom[0].shape, np.float32) < self.kept
+            self.mask = survivors * np.float32(1 / self.kept if self.scale_train else 1)
+            top[0].data[...] = bottom[0].data * self.mask
+        else:
+            top[0].value = bottom[0].value if self.scale_train else bottom[0].value * self.kept

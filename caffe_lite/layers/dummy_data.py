@@ -42,4 +42,4 @@ class DummyDataLayer(Layer):
         for blob, filler in zip(top, self.fillers):
             if filler.type != "constant":
                 fillers.fill(blob, filler)
-                blob._storage.values()  # now, not on the next read: a view may be held
+                blob.read()  # now, not on the next read: a view may be held

@@ -2,21 +2,15 @@
 
 import functools
 import operator
-from collections.abc import Sequence
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.recordable import Params, Tensors
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import EpilogueLayer
-from caffe_lite.ops import Epilogue, Ops, Tensor
-from caffe_lite.ops import formula as f
-
-_AT_ONCE = 4  # bottoms in one formula
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("Eltwise")
-class EltwiseLayer(EpilogueLayer):
+class EltwiseLayer(OpsLayer):
     bottoms = (2, MANY)
     parameters = ("eltwise_param",)
 
@@ -34,20 +28,8 @@ class EltwiseLayer(EpilogueLayer):
                 raise self.error(f"all bottoms must have one shape, found {bottom[0].shape} and {blob.shape}")
         super().Reshape(bottom, top)
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        plain_sum = self.param.operation == self.param.SUM and self.coefficients == [1, 1]
-        return epilogue.then_add(others[0]) if plain_sum else None
-
-    def _combine(self, factors: Sequence[float], *terms: f.Term) -> f.Term:
-        join = {self.param.SUM: operator.add, self.param.PROD: operator.mul, self.param.MAX: f.at_least}
-        return functools.reduce(join[self.param.operation], [x if c == 1 else c * x for c, x in zip(factors, terms)])
-
-    def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
-        result, factor = bottom[0], self.coefficients[0]
-        for first in range(1, len(bottom), _AT_ONCE - 1):
-            more = slice(first, first + _AT_ONCE - 1)
-            result = ops.map(
-                functools.partial(self._combine, [factor, *self.coefficients[more]]), result, *bottom[more]
-            )
-            factor = 1
-        return result
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        param = self.param
+        join = {param.SUM: operator.add, param.PROD: operator.mul, param.MAX: ops.at_least}[param.operation]
+        terms = [x.value if factor == 1 else x.value * factor for x, factor in zip(bottom, self.coefficients)]
+        top[0].value = functools.reduce(join, terms)

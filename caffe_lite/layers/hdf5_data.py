@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caffe_lite.core import settings
+from caffe_lite.core import randomness
 from caffe_lite.core.registry import register_layer
 from caffe_lite.formats import datasets
 from caffe_lite.layer import MANY, Blobs, Layer
@@ -32,7 +32,7 @@ class HDF5DataLayer(Layer):
         self._next_file()
 
     def _order(self, count: int) -> np.ndarray:
-        return settings.random_generator().permutation(count) if self.param.shuffle else np.arange(count)
+        return randomness.generator().permutation(count) if self.param.shuffle else np.arange(count)
 
     def _next_file(self) -> None:
         if len(self.files) > 1 or not self._arrays:

@@ -2,16 +2,15 @@
 
 import math
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.convolution_settings import spatial_axes
-from caffe_lite.ops import Ops
 
 
 @register_layer("Im2col")
-class Im2colLayer(KernelLayer):
+class Im2colLayer(OpsLayer):
     """Each channel becomes one channel for each tap of the kernel, over any number of spatial axes."""
 
     parameters = ("convolution_param",)
@@ -30,14 +29,13 @@ class Im2colLayer(KernelLayer):
             raise self.error(f"the kernel {extents} leaves no output for the shape {shape}")
         top[0].reshape(*shape[: self.axis], shape[self.axis] * taps, *sizes)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), shape, first = bottom, top[0].shape, self.axis + 1
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, shape = bottom[0].value, top[0].shape
+        first = self.axis + 1
         pads = [axis.convolved(size)[1] for axis, size in zip(self.spatial, x.shape[first:])]
         reach = [(size - 1) * axis.stride + axis.extent for axis, size in zip(self.spatial, shape[first:])]
-        x = ops.pad(x, (*[0] * first, *pads), (*shape[: self.axis], x.shape[self.axis], *reach))
+        x = ops.pad(x, (*[0] * first, *pads), (*x.shape[:first], *reach))
         for index, axis in enumerate(self.spatial):
-            x = x.windows(first + index, axis.extent, axis.stride).narrow(len(x.shape), 0, axis.kernel, axis.dilation)
+            x = x.windows(first + index, axis.extent, axis.stride).narrow(-1, 0, axis.kernel, axis.dilation)
         patches = x.permute(*range(first), *range(len(shape), len(x.shape)), *range(first, len(shape)))
-        out = ops.empty(shape)
-        ops.copy(patches, ops.reshape(out, patches.shape))
-        return [out]
+        top[0].value = ops.copy(patches, shape)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import checked_count
-from caffe_lite.core import settings
+from caffe_lite.core import randomness
 from caffe_lite.core.registry import register_layer
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats import datasets, images
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.transformation import Transformation
 from caffe_lite.support.files import native_path
+from caffe_lite.support.shapes import checked_count
 
 
 class Sample(NamedTuple):
@@ -96,12 +96,12 @@ class ImageDataLayer(_SampleLayer):
         self.entries = datasets.read_image_list(self.source, native_path(param.root_folder))
         self._begin_epoch()
         if param.rand_skip:
-            self._position = int(settings.random_generator().integers(param.rand_skip)) % len(self.entries)
+            self._position = int(randomness.generator().integers(param.rand_skip)) % len(self.entries)
 
     def _begin_epoch(self) -> None:
         self._position = 0
         if self.param.shuffle:
-            self.entries = [self.entries[i] for i in settings.random_generator().permutation(len(self.entries))]
+            self.entries = [self.entries[i] for i in randomness.generator().permutation(len(self.entries))]
 
     def samples(self, count: int, advance: bool) -> Iterator[Sample]:
         for _ in range(count):

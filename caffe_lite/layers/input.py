@@ -8,6 +8,7 @@ from caffe_lite.layer import MANY, Blobs, Layer
 class InputLayer(Layer):
     bottoms, tops = 0, (1, MANY)
     parameters = ("input_param",)
+    is_stateless = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         shapes = self.layer_param.input_param.shape

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
-from caffe_lite.ops.base import CHANNELS_LAST
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.support.shapes import Shape
 
 
 @register_layer("Interp")
-class InterpLayer(KernelLayer):
+class InterpLayer(OpsLayer):
     """Crops by -pad_beg and -pad_end, then samples at o (in - 1) / (out - 1). A second bottom gives the size."""
 
     bottoms = (1, 2)
@@ -49,22 +47,11 @@ class InterpLayer(KernelLayer):
             )
         top[0].reshape(*bottom[0].shape[:2], *sizes)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (height, width), (n, channels, out_height, out_width) = (self.cropped(bottom[0].shape), top[0].shape)
-        x = ops.channels_last(bottom[0]).narrow(2, -self.param.pad_beg, height).narrow(3, -self.param.pad_beg, width)
-        if x.shape == top[0].shape:
-            return [x]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        height, width = self.cropped(bottom[0].shape)
+        x = bottom[0].value.narrow(2, -self.param.pad_beg, height).narrow(3, -self.param.pad_beg, width)
+        shape = top[0].shape
         if height == width == 1:
-            return [ops.copy(x, ops.map_for(top[0]))]
-        out = ops.empty(top[0].shape, CHANNELS_LAST)
-        ops.launch(
-            "interpolate", n * out_height * out_width, channels,
-            x=x, image_stride=x.strides[0], row_stride=x.strides[2], pitch=x.strides[3], height=height, width=width,
-            row_step=_step(height, out_height), column_step=_step(width, out_width),
-            y=out, channels=channels, out_height=out_height, out_width=out_width,
-        )  # fmt: skip
-        return [out]
-
-
-def _step(size: int, out_size: int) -> float:
-    return (size - 1) / (out_size - 1) if out_size > 1 else 0.0
+            top[0].value = ops.copy(x.broadcast(shape), shape)
+        else:
+            top[0].value = x if x.shape == shape else ops.interpolate(x, shape[2:])

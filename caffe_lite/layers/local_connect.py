@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from caffe_lite.blob import Blob, Shape, checked_count
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
+from caffe_lite.blob import Blob
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
-from caffe_lite.ops.base import CHANNELS_LAST
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Window
+from caffe_lite.support.shapes import Shape, checked_count
 
 
 @register_layer("LocalConnect")
-class LocalConnectLayer(KernelLayer):
+class LocalConnectLayer(OpsLayer):
     """A convolution whose weights, (outputs, 1, taps, positions), and bias differ for each output position."""
 
     origin = "CaffeOnACL"
@@ -48,17 +48,12 @@ class LocalConnectLayer(KernelLayer):
             raise self.error(f"the weights are for outputs of size {self.sizes}, not {self._sizes(bottom[0])}")
         top[0].reshape(bottom[0].num, self.param.num_output, *self.sizes)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        x, out, side = (ops.channels_last(bottom[0]), ops.empty(top[0].shape, CHANNELS_LAST), self.param.kernel_size)
-        n, outputs, out_height, out_width = out.shape
-        kernel = weights[0].rearranged(
-            "by position", lambda w: w.reshape(outputs, self.inputs, side * side, -1).transpose(3, 2, 1, 0)
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        param, positions = self.param, math.prod(self.sizes)
+        weights, *biases = self.blob_values()
+        weights = weights.reshape((param.num_output, self.inputs, param.kernel_size**2, positions))
+        bias = biases[0] if biases else ops.constant(np.zeros((param.num_output, positions)))
+        window = Window((param.kernel_size,) * 2, (param.stride,) * 2, (param.pad,) * 2)
+        top[0].value = ops.connect_locally(
+            bottom[0].value, weights, bias.reshape((param.num_output, positions)), window, self.sizes
         )
-        bias = weights[1].array[0, 0].T if len(weights) > 1 else np.zeros((out_height * out_width, outputs), np.float32)
-        ops.launch(
-            "local_connect", n * out_height * out_width, outputs * self.inputs * side * side,
-            x=x, pitch=x.pitch, inputs=self.inputs, height=x.shape[2], width=x.shape[3],
-            weights=ops.constant(kernel), bias=ops.constant(bias), side=side, stride=self.param.stride,
-            pad=self.param.pad, y=out, outputs=outputs, out_height=out_height, out_width=out_width,
-        )  # fmt: skip
-        return [out]

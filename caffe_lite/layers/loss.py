@@ -14,7 +14,7 @@ class LossLayer(Layer):
 
     bottoms: Arity = 2
     tops: Arity = 1
-    is_loss = True
+    is_loss = is_stateless = True
     default_normalization = LossParameter.VALID
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:

@@ -1,16 +1,14 @@
 """Local response normalisation."""
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops, Window
-from caffe_lite.ops import formula as f
-from caffe_lite.ops.base import CHANNELS_LAST
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Window
 
 
 @register_layer("LRN")
-class LRNLayer(KernelLayer):
+class LRNLayer(OpsLayer):
     """y = x / (k + alpha * mean of x² over a window) ** beta, across channels or within one."""
 
     parameters = ("lrn_param",)
@@ -27,12 +25,11 @@ class LRNLayer(KernelLayer):
         self.require_axes(bottom[0], 4)
         super().Reshape(bottom, top)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), half = bottom, self.size // 2
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, half = bottom[0].value, self.size // 2
         if self.across:
-            return [
-                ops.normalise_across_channels(x, min(half, x.shape[1] - 1), self.k, self.alpha / self.size, self.beta)
-            ]
-        window, energy = Window((self.size, self.size), pad=(half, half)), ops.empty(x.shape, CHANNELS_LAST)
-        ops.pool("average", ops.map(lambda x: x * x, x), window, [(-half, s + half) for s in x.shape[2:]], energy)
-        return [ops.map(lambda x, mean: x * f.power(1 + self.alpha * mean, -self.beta), x, energy, out=top[0].place)]
+            top[0].value = ops.normalise_across_channels(x, half, self.k, self.alpha / self.size, self.beta)
+        else:
+            window = Window((self.size, self.size), pad=(half, half))
+            mean = ops.pool("average", x * x, window, x.shape[2:], [(-half, size + half) for size in x.shape[2:]])
+            top[0].value = x * ops.power(1 + self.alpha * mean, -self.beta)

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 
-from caffe_lite.blob import Shape
+from caffe_lite import ops
 from caffe_lite.core import fillers
-from caffe_lite.core.recordable import Params, Tensors, Tops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
-from caffe_lite.ops import formula as f
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.support.shapes import Shape
 
 
 @register_layer("Normalize", "NormalizeBBox")
-class NormalizeLayer(KernelLayer):
+class NormalizeLayer(OpsLayer):
     """y = x / sqrt(sum of x² + eps) * scale, summed over a whole sample or over the channels of each pixel."""
 
     origin = "SSD"
@@ -36,9 +34,8 @@ class NormalizeLayer(KernelLayer):
             self.require_channels(bottom[0], self.scales[0])
         super().Reshape(bottom, top)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), rank = bottom, len(top[0].shape)
-        energy = ops.reduce("sum", ops.map(lambda x: x * x, x), range(1, rank if self.param.across_spatial else 2))
-        factor = ops.map(lambda total: 1 / f.sqrt(total + self.param.eps), energy)
-        scales = [ops.reshape(scale, (scale.count, *(1,) * (rank - 2))) for scale in map(ops.constant, weights)]
-        return [ops.map(lambda x, factor, scale=1: x * factor * scale, x, factor, *scales)]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
+        energy = ops.total(x * x, range(1, len(x.shape) if self.param.across_spatial else 2))
+        y = x * (1 / ops.sqrt(energy + self.param.eps))
+        top[0].value = y * ops.per_channel(self.blob_values()[0], x) if self.blobs else y

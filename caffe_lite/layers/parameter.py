@@ -1,14 +1,12 @@
 """A learned blob as a top."""
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("Parameter")
-class ParameterLayer(KernelLayer):
+class ParameterLayer(OpsLayer):
     """Its top has the values of its only weight blob."""
 
     bottoms = 0
@@ -20,5 +18,5 @@ class ParameterLayer(KernelLayer):
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         top[0].reshape(*self.layer_param.parameter_param.shape.dim)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        return [ops.constant(weights[0])]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = self.blob_values()[0]

@@ -1,14 +1,13 @@
 """Layers that reorder the axes of a blob, or reverse one."""
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("Permute")
-class PermuteLayer(KernelLayer):
+class PermuteLayer(OpsLayer):
     """Top axis i is bottom axis order[i]. Axes that are left out follow in their own order."""
 
     origin = "SSD"
@@ -29,8 +28,8 @@ class PermuteLayer(KernelLayer):
             raise self.error(f"expected different axes of the shape {shape}, found {self.listed()}")
         top[0].reshape(*(shape[axis] for axis in order))
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        return [bottom[0].permute(*self.order(len(top[0].shape)))]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = bottom[0].value.permute(*self.order(bottom[0].num_axes))
 
 
 @register_layer("Transpose")
@@ -48,7 +47,7 @@ class TransposeLayer(PermuteLayer):
 
 
 @register_layer("Reverse")
-class ReverseLayer(KernelLayer):
+class ReverseLayer(OpsLayer):
     origin = "CTPN"
     parameters = ("reverse_param",)
 
@@ -56,6 +55,6 @@ class ReverseLayer(KernelLayer):
         self.axis_of(bottom[0], self.layer_param.reverse_param.axis)
         super().Reshape(bottom, top)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), axis = bottom, self.layer_param.reverse_param.axis % len(top[0].shape)
-        return [ops.copy(x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1), ops.empty(x.shape, x.order))]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, axis = bottom[0].value, self.layer_param.reverse_param.axis
+        top[0].value = ops.copy(x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1), x.shape)

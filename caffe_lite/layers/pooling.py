@@ -1,23 +1,21 @@
 """Maximum, average and stochastic pooling."""
 
-import math
-
 import numpy as np
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.convolution_settings import side_pads
-from caffe_lite.ops import Ops, Tensor, Top, Window
-from caffe_lite.ops.base import CHANNELS_LAST
+from caffe_lite.ops import Value, Window
+from caffe_lite.ops.backend import Pooling
 from caffe_lite.ops.window import Pair
 from caffe_lite.proto.caffe_pb2 import TEST
+from caffe_lite.support.shapes import Shape, ceil_div
 
 
 @register_layer("Pooling")
-class PoolingLayer(KernelLayer):
+class PoolingLayer(OpsLayer):
     """Sizes round up unless told otherwise. MAX may have a second top: each maximum's position in its plane."""
 
     tops = (1, 2)
@@ -51,7 +49,7 @@ class PoolingLayer(KernelLayer):
 
     def _size(self, axis: int, size: int) -> int:
         stride, span = self.stride[axis], size + self.before[axis] + self.after[axis] - self.kernel[axis]
-        out = (-(-span // stride) if self.rounds_up else span // stride) + 1
+        out = (ceil_div(span, stride) if self.rounds_up else span // stride) + 1
         padded = any(self.before) or any(self.after)
         return out - 1 if padded and (out - 1) * stride >= size + self.before[axis] else out
 
@@ -69,32 +67,23 @@ class PoolingLayer(KernelLayer):
             return Window((height, width))
         return Window(self.kernel, self.stride, (self.before[0], self.before[1]))
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), param = bottom, self.param
-        if param.pool == param.STOCHASTIC:  # each value weighted by itself
-            squares, totals = (self._pool(ops, y, Top(top[0].shape)) for y in (ops.map(lambda x: x * x, x), x))
-            return [ops.map(lambda a, b: a / (b + float(np.finfo(np.float32).tiny)), squares, totals)]
-        return [self._pool(ops, x, top[0]), *(self._mask(ops, x, mask.shape) for mask in top[1:])]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, size = bottom[0].value, top[0].shape[2:]
+        top[0].value = self.pooled(x, size)
+        for mask in top[1:]:
+            mask.value = ops.positions_of_maxima(x, self.window(*x.shape[2:]), size)
 
-    def _pool(self, ops: Ops, x: Tensor, top: Top) -> Tensor:
-        window, largest = self.window(*x.shape[2:]), self.param.pool == self.param.MAX
-        if top.shape[2:] == (1, 1) and window.kernel == x.shape[2:] and not any(self.before):
-            return ops.reduce("max", x, (2, 3)) if largest else ops.mean(x, (2, 3))
-        counted = [
-            (-before, size + after) if self.param.avg_include_pad else (0, size)
-            for size, before, after in zip(x.shape[2:], self.before, self.after)
-        ]
-        out = ops.map_for(top)
-        ops.pool("max" if largest else "average", x, window, counted, out)
-        return out
+    def pooled(self, x: Value, size: Shape) -> Value:
+        if self.param.pool == self.param.MAX:
+            return self._pool("max", x, size)
+        if self.param.pool == self.param.AVE:
+            return self._pool("average", x, size)
+        # STOCHASTIC weights each value by itself.
+        return self._pool("average", x * x, size) / (self._pool("average", x, size) + np.finfo(np.float32).tiny.item())
 
-    def _mask(self, ops: Ops, x: Tensor, shape: Shape) -> Tensor:
-        x, mask, window = ops.channels_last(x), ops.empty(shape, CHANNELS_LAST), self.window(*x.shape[2:])
-        ops.launch(
-            "pooling_mask", mask.count, math.prod(map(min, window.kernel, x.shape[2:])),
-            x=x, pitch=x.pitch, height=x.shape[2], width=x.shape[3], channels=shape[1],
-            y=mask, out_height=shape[2], out_width=shape[3],
-            kernel_height=window.kernel[0], kernel_width=window.kernel[1],
-            row_stride=window.stride[0], column_stride=window.stride[1], pad_top=window.pad[0], pad_left=window.pad[1],
-        )  # fmt: skip
-        return mask
+    def _pool(self, kind: Pooling, x: Value, size: Shape) -> Value:
+        window = self.window(*x.shape[2:])
+        if size == (1, 1) and window.kernel == x.shape[2:] and not any(self.before):
+            return ops.maximum(x, (2, 3)) if kind == "max" else ops.mean(x, (2, 3))
+        padded = [(-before, side + after) for side, before, after in zip(x.shape[2:], self.before, self.after)]
+        return ops.pool(kind, x, window, size, padded if self.param.avg_include_pad else ())

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.support.shapes import Shape
 
 _SAME_RATIO = 1e-6
 _LONGEST_LIST = 1000  # lists multiply, and their product is made before any blob's limit applies
@@ -24,7 +23,7 @@ def check_anchor_list(layer: Layer, field: str, values: Sequence[float]) -> None
 
 
 @register_layer("PriorBox", "PriorBoxClustered")
-class PriorBoxLayer(KernelLayer):
+class PriorBoxLayer(OpsLayer):
     """The bottoms are a map and the image. The top is (1, 2, 4 * boxes): corners over the image size, then variances.
 
     Boxes come from `min_size`, `max_size` and `aspect_ratio`, or are listed by `width` and `height`.
@@ -105,5 +104,5 @@ class PriorBoxLayer(KernelLayer):
         priors[1] = list(self.param.variance) or 0.1
         return priors.reshape(1, 2, -1)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        return [ops.constant(self.priors([x.shape for x in bottom]))]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = ops.constant(self.priors([blob.shape for blob in bottom]))

@@ -27,6 +27,7 @@ class ProposalLayer(Layer):
     tops = (1, 2)
     origin = "Faster R-CNN"
     parameters: tuple[str, ...] = ("proposal_param",)
+    is_stateless = True
 
     def read_settings(self) -> ProposalParameter:
         return self.layer_param.proposal_param

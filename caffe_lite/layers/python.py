@@ -10,8 +10,8 @@ from typing import Any
 from caffe_lite.blob import BlobVec
 from caffe_lite.compat.alias import register_as_caffe
 from caffe_lite.core.registry import register_layer
-from caffe_lite.errors import CaffeWarning, did_you_mean
-from caffe_lite.layer import Blobs, Layer, LayerError, Placement
+from caffe_lite.errors import CaffeWarning, LayerError, did_you_mean
+from caffe_lite.layer import Blobs, Layer, Placement
 from caffe_lite.proto import caffe_pb2
 
 _FASTER_RCNN_PROPOSAL = ("rpn.proposal_layer", "ProposalLayer")
@@ -101,6 +101,10 @@ class PythonLayer(Layer):
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         self._method("forward", "Forward_cpu")(bottom, top)
+
+    def Forward_gpu(self, bottom: Blobs, top: Blobs) -> None:
+        has_its_own = type(self.user).Forward_gpu is not Layer.Forward_gpu and not self.user.force_bypass_acl_path
+        (self.user.Forward_gpu if has_its_own else self.Forward_cpu)(bottom, top)
 
     def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
         self._method("backward", "Backward_cpu")(top, list(propagate_down), bottom)

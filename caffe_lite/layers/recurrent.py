@@ -1,43 +1,41 @@
 """RNN and LSTM, unrolled over time, and the LSTM's cell as a layer of its own."""
 
 import math
+from collections.abc import Callable, Sequence
 
-from caffe_lite.blob import Blob, Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
+from caffe_lite.blob import Blob
 from caffe_lite.core.registry import register_layer
-from caffe_lite.core.weights import Weights
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Epilogue, Ops, Tensor
-from caffe_lite.ops import formula as f
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Value
+from caffe_lite.ops.formula import Term
 from caffe_lite.support.limits import MAX_TIME_STEPS
+from caffe_lite.support.shapes import Shape
 
 
-def _carried(cont: f.Term, state: f.Term) -> f.Term:
+def _carried(cont: Term, state: Term) -> Term:
     """cont * state, except that a new sequence forgets even a NaN."""
-    return f.where(abs(cont) <= 0, 0, cont * state)
+    return ops.where(abs(cont) <= 0, 0, cont * state)
 
 
-def _product(ops: Ops, x: Tensor, matrix: Weights, epilogue: Epilogue) -> Tensor:
-    """x Wᵀ, with as many rows as x's values fill."""
-    (outputs, inputs), rows = matrix.shape, x.count // matrix.shape[1]
-    out = ops.empty((rows, outputs))
-    ops.inner_product(ops.reshape(x, (rows, inputs)), matrix, epilogue, out)
-    return out
+def _next_cell(c: Term, cont: Term, admit: Term, forget: Term, candidate: Term) -> Term:
+    return _carried(cont, ops.sigmoid(forget) * c) + ops.sigmoid(admit) * ops.tanh(candidate)
 
 
-def _lstm_cell(ops: Ops, c: Tensor, gates: Tensor, cont: Tensor, out: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def _emitted(c: Term, emit: Term) -> Term:
+    return ops.sigmoid(emit) * ops.tanh(c)
+
+
+def lstm_step(state: Sequence[Value], gates: Value, cont: Value) -> list[Value]:
     """The next h and c. The last axis of `gates` holds the input, forget and output gates, then the candidate."""
-    axis, size = len(c.shape) - 1, c.shape[-1]
-    admit, forget, emit, candidate = (gates.narrow(axis, index * size, size) for index in range(4))
-    c = ops.map(
-        lambda c, cont, admit, forget, new: _carried(cont, f.sigmoid(forget) * c) + f.sigmoid(admit) * f.tanh(new),
-        c, cont, admit, forget, candidate,
-    )  # fmt: skip
-    return ops.map(lambda c, emit: f.sigmoid(emit) * f.tanh(c), c, emit, out=out), c
+    size = gates.shape[-1] // 4
+    admit, forget, emit, candidate = (gates.narrow(-1, index * size, size) for index in range(4))
+    c = ops.elementwise(_next_cell, state[-1], cont, admit, forget, candidate)
+    return [ops.elementwise(_emitted, c, emit), c]
 
 
-class RecurrentLayer(KernelLayer):
+class RecurrentLayer(OpsLayer):
     """The bottoms are x (T, N, ...), cont (T, N) and perhaps a static input (N, ...). The top is (T, N, num_output).
 
     cont multiplies the previous state, so a 0 starts a sequence. The state after the last step is kept for the next
@@ -48,6 +46,7 @@ class RecurrentLayer(KernelLayer):
     parameters = ("recurrent_param",)
     gates: int  # how many blocks of num_output values the input and the state are projected to
     state_count: int
+    state: Sequence[Blob] = ()
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.recurrent_param
@@ -93,34 +92,41 @@ class RecurrentLayer(KernelLayer):
         for blob in self.state:
             blob.data[...] = 0
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (steps, streams, size), statics = top[0].shape, len(self.static_inputs)
-        driven = _product(ops, bottom[0], weights[0], Epilogue(shift=weights[1].array))
-        driven = ops.reshape(driven, (steps, streams, self.gates * size))
-        if statics:
-            driven = ops.map(lambda x, static: x + static, driven, _product(ops, bottom[2], weights[2], Epilogue()))
-        state = [self._for_streams(ops, x, streams) for x in bottom[-self.state_count :]]
-        hidden = ops.empty(top[0].shape)
-        for step in range(steps):
-            cont, drive, out = (
-                ops.reshape(x.narrow(0, step, 1), x.shape[1:]) for x in (bottom[1].unsqueeze(2), driven, hidden)
-            )
-            gates = _product(ops, ops.map(_carried, cont, state[0]), weights[2 + statics], Epilogue(residual=drive))
-            state = self.advance(ops, state, gates, cont, out)
-        return [self.output(ops, hidden, weights), *(x.unsqueeze(0) for x in state)]
+    def carried_state(self) -> Blobs:
+        return self.state
 
-    def _for_streams(self, ops: Ops, state: Tensor, streams: int) -> Tensor:
+    def drive(self, x: Value, w_x: Value, b: Value) -> Value:
+        """W_x x + b for all steps at once, as (T, N, gates)."""
+        steps, streams = x.shape[:2]
+        return ops.product(x.reshape((steps * streams, self.inputs)), w_x, b).reshape((steps, streams, b.count))
+
+    def run(self, step: Callable[..., list[Value]], bottom: Blobs, weights: Sequence[Value]) -> list[Value]:
+        driven = self.drive(bottom[0].value, *weights[:2])
+        for static, inputs in zip(bottom[2:], self.static_inputs):
+            driven = driven + ops.product(static.value.reshape((static.shape[0], inputs)), weights[2])
+        state = [blob.value for blob in bottom[-self.state_count :]]
+        return self.unroll(step, driven, bottom[1].value, state, weights[2 + len(self.static_inputs)])
+
+    def unroll(
+        self, step: Callable[..., list[Value]], driven: Value, cont: Value, state: Sequence[Value], w_h: Value
+    ) -> list[Value]:
+        """Every h, and then the last state. `step(state, gates, cont)` gives the next state, whose first part is h."""
+        steps, streams, gates = driven.shape
+        driven = driven.reshape((steps * streams, gates))
+        cont = cont.reshape((steps * streams, 1))
+        state = [self._for_streams(part, streams) for part in state]
+        hidden = []
+        for first in range(0, steps * streams, streams):
+            goes_on, drive = cont.narrow(0, first, streams), driven.narrow(0, first, streams)
+            state = step(state, ops.product(ops.elementwise(_carried, goes_on, state[0]), w_h) + drive, goes_on)
+            hidden.append(state[0])
+        return [ops.concatenate(hidden, 0).reshape((steps, streams, self.size)), *(x.unsqueeze(0) for x in state)]
+
+    def _for_streams(self, state: Value, streams: int) -> Value:
         """As in Caffe, a smaller batch than the last keeps its first streams, and a larger one starts from zeros."""
         if state.shape[1] < streams:
-            return ops.fill(ops.empty((streams, self.size)), 0)
-        return ops.reshape(state.narrow(1, 0, streams), (streams, self.size))
-
-    def advance(self, ops: Ops, state: Tensors, gates: Tensor, cont: Tensor, out: Tensor) -> list[Tensor]:
-        """The state after one step. Its first part, h, is written to `out`."""
-        raise NotImplementedError
-
-    def output(self, ops: Ops, hidden: Tensor, weights: Params) -> Tensor:
-        return hidden
+            return ops.full((streams, self.size), 0)
+        return state.narrow(1, 0, streams).reshape((streams, self.size))
 
 
 @register_layer("RNN")
@@ -132,12 +138,11 @@ class RNNLayer(RecurrentLayer):
     def weight_shapes(self) -> list[Shape]:
         return [*super().weight_shapes(), (self.size, self.size), (self.size,)]
 
-    def advance(self, ops: Ops, state: Tensors, gates: Tensor, cont: Tensor, out: Tensor) -> list[Tensor]:
-        return [ops.map(f.tanh, gates, out=out)]
-
-    def output(self, ops: Ops, hidden: Tensor, weights: Params) -> Tensor:
-        projected = _product(ops, hidden, weights[-2], Epilogue(shift=weights[-1].array))
-        return ops.reshape(ops.map(f.tanh, projected), hidden.shape)
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        *weights, w_o, b_o = self.blob_values()
+        hidden, top[1].value = self.run(lambda state, gates, cont: [ops.tanh(gates)], bottom, weights)
+        rows = hidden.reshape((hidden.count // self.size, self.size))
+        top[0].value = ops.tanh(ops.product(rows, w_o, b_o)).reshape(hidden.shape)
 
 
 @register_layer("LSTM")
@@ -146,12 +151,12 @@ class LSTMLayer(RecurrentLayer):
 
     gates, state_count = 4, 2
 
-    def advance(self, ops: Ops, state: Tensors, gates: Tensor, cont: Tensor, out: Tensor) -> list[Tensor]:
-        return list(_lstm_cell(ops, state[1], gates, cont, out))
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value, top[1].value, top[2].value = self.run(lstm_step, bottom, self.blob_values())
 
 
 @register_layer("LSTMUnit")
-class LSTMUnitLayer(KernelLayer):
+class LSTMUnitLayer(OpsLayer):
     """From c, the gates (i, f, o, g) and cont: c = cont sigmoid(f) c + sigmoid(i) tanh(g), h = sigmoid(o) tanh(c)."""
 
     bottoms, tops = 3, 2
@@ -165,6 +170,6 @@ class LSTMUnitLayer(KernelLayer):
         for blob in top:
             blob.reshape(1, streams, size)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        h, c = _lstm_cell(ops, bottom[0], bottom[1], bottom[2].unsqueeze(2))
-        return [c, h]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        c, gates, cont = (blob.value for blob in bottom)
+        top[1].value, top[0].value = lstm_step([c], gates, cont.unsqueeze(2))

@@ -1,44 +1,43 @@
-"""The rectifiers, which fuse into the kernel before them."""
+"""The rectifiers."""
 
-import math
 from collections.abc import Sequence
 
-from caffe_lite.blob import Shape
+from caffe_lite import ops
 from caffe_lite.core import fillers
-from caffe_lite.core.recordable import Params, Tensors
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import EpilogueLayer
-from caffe_lite.ops import Epilogue
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Value
+from caffe_lite.support.shapes import Shape
 
 
-def _rectify(epilogue: Epilogue, slope: float, high: float = math.inf) -> Epilogue | None:
-    return epilogue.then_activate(slope, high=high) if slope else epilogue.then_activate(low=0.0, high=high)
+def _rectified(x: Value, slope: float) -> Value:
+    return ops.leaky(x, slope) if slope else ops.at_least(x, 0)
 
 
 @register_layer("ReLU")
-class ReLULayer(EpilogueLayer):
+class ReLULayer(OpsLayer):
     """y = x above 0, and negative_slope * x below."""
 
     parameters = ("relu_param",)
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        return _rectify(epilogue, self.layer_param.relu_param.negative_slope)
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = _rectified(bottom[0].value, self.layer_param.relu_param.negative_slope)
 
 
 @register_layer("ReLU6")
-class ReLU6Layer(EpilogueLayer):
+class ReLU6Layer(OpsLayer):
     """y = min(ReLU(x), 6)"""
 
     origin = "MobileNet ports"
     parameters = ("relu6_param",)
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        return _rectify(epilogue, self.layer_param.relu6_param.negative_slope, 6.0)
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = ops.at_most(_rectified(bottom[0].value, self.layer_param.relu6_param.negative_slope), 6)
 
 
 @register_layer("PReLU")
-class PReLULayer(EpilogueLayer):
+class PReLULayer(OpsLayer):
     """A ReLU with a learned slope for each channel, or one for all."""
 
     parameters = ("prelu_param",)
@@ -57,5 +56,6 @@ class PReLULayer(EpilogueLayer):
             self.require_channels(bottom[0], self.slopes[0])
         super().Reshape(bottom, top)
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        return epilogue.then_activate(weights[0].array if self.slopes else weights[0].array.item())
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
+        top[0].value = ops.leaky(x, ops.per_channel(self.blob_values()[0], x))

@@ -15,6 +15,10 @@ class SplitLayer(AliasLayer):
         for blob in top:
             blob.ReshapeLike(bottom[0])
 
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        for blob in top:
+            blob.value = bottom[0].value
+
 
 @register_layer("Flatten")
 class FlattenLayer(AliasLayer):
@@ -26,6 +30,9 @@ class FlattenLayer(AliasLayer):
         if last + 1 < first:
             raise self.error(f"end_axis {param.end_axis} comes before axis {param.axis}")
         top[0].reshape(*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :])
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = bottom[0].value.reshape(top[0].shape)
 
 
 @register_layer("Reshape")
@@ -49,3 +56,6 @@ class ReshapeLayer(AliasLayer):
         if math.prod(sizes) != bottom[0].count:
             raise self.error(f"the sizes {asked} do not hold the {bottom[0].count} values of the shape {shape}")
         top[0].reshape(*sizes)
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = bottom[0].value.reshape(top[0].shape)

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops, Tensor, Top
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Value
 from caffe_lite.support.limits import MAX_BLOB_COUNT
 
 
-def repeat_pixels(ops: Ops, x: Tensor, rows: int, columns: int, top: Top) -> Tensor:
-    (n, channels, height, width), out = x.shape, ops.map_for(top)
-    ops.copy(x.unsqueeze(3).unsqueeze(5), ops.reshape(out, (n, channels, height, rows, width, columns)))
-    return out
+def repeat_pixels(x: Value, rows: int, columns: int) -> Value:
+    n, channels, height, width = x.shape
+    return ops.copy(x.repeated(3, rows).repeated(5, columns), (n, channels, height * rows, width * columns))
 
 
 @register_layer("ResizeNearest")
-class ResizeNearestLayer(KernelLayer):
+class ResizeNearestLayer(OpsLayer):
     """out = int(in * scale), and pixel o comes from min(int(o / scale), in - 1), both in float32."""
 
     origin = "caffe_lite"
@@ -42,12 +41,12 @@ class ResizeNearestLayer(KernelLayer):
             (np.arange(out_size, dtype=np.float32) / np.float32(self.scales[axis - 2])).astype(int), size - 1
         )
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), shape = bottom, top[0].shape
-        if all(
-            out == size * scale and scale.is_integer() for out, size, scale in zip(shape[2:], x.shape[2:], self.scales)
-        ):
-            return [repeat_pixels(ops, x, int(self.scales[0]), int(self.scales[1]), top[0])]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, shape = bottom[0].value, top[0].shape
+        rows, columns = map(int, self.scales)
+        if (rows, columns) == self.scales and shape[2:] == (x.shape[2] * rows, x.shape[3] * columns):
+            top[0].value = repeat_pixels(x, rows, columns)
+            return
         for axis in 3, 2:
             x = ops.take(x, axis, ops.constant(self.sources(axis, x.shape[axis], shape[axis])))
-        return [x]
+        top[0].value = x

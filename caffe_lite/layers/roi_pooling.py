@@ -2,24 +2,20 @@
 
 import math
 
-from caffe_lite.blob import Blob, Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
+from caffe_lite.blob import Blob
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
-from caffe_lite.ops import formula as f
-from caffe_lite.ops.base import CHANNELS_LAST
-
-_TYPICAL_BIN = 8  # pixels, for the estimate of the work
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.layers.lookup import require_indices
+from caffe_lite.ops import Value
+from caffe_lite.support.shapes import Shape
 
 
-class _RegionLayer(KernelLayer):
+class _RegionLayer(OpsLayer):
     """The bottoms are a map and rows of image, x1, y1, x2, y2. A bin that lies outside the map gives 0."""
 
     bottoms = 2
-    position_sensitive: bool
-    scale: float
 
     def pooled_shape(self, x: Blob) -> Shape:
         raise NotImplementedError
@@ -32,21 +28,11 @@ class _RegionLayer(KernelLayer):
             raise self.error(f"expected regions of shape (rows, 5), found {regions.shape}")
         top[0].reshape(regions.shape[0], *self.pooled_shape(x))
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        x, out = ops.channels_last(bottom[0]), ops.empty(top[0].shape, CHANNELS_LAST)
-        (images, _, height, width), (rows, channels, out_height, out_width) = (x.shape, out.shape)
-        regions = ops.contiguous(ops.reshape(bottom[1], (rows, 5)))
-        ops.refuse_if(
-            ops.map(lambda image: f.where(image >= 0, f.where(image < images, 0, 1), 1), regions.narrow(1, 0, 1)),
-            lambda: self.error(f"each region must start with an image's index, from 0 to {images - 1}"),
-        )
-        ops.launch(
-            "roi_pooling", rows * out_height * out_width, _TYPICAL_BIN * channels,
-            x=x, pitch=x.pitch, images=images, height=height, width=width, regions=regions, scale=self.scale,
-            sensitive=int(self.position_sensitive),
-            y=out, channels=channels, out_height=out_height, out_width=out_width,
-        )  # fmt: skip
-        return [out]
+    def regions(self, bottom: Blobs) -> Value:
+        images, regions = bottom[0].num, bottom[1].value.reshape((bottom[1].shape[0], 5))
+        message = f"each region must start with an image's index, from 0 to {images - 1}"
+        require_indices(regions.narrow(1, 0, 1), images, message)
+        return regions
 
 
 @register_layer("ROIPooling")
@@ -55,7 +41,6 @@ class ROIPoolingLayer(_RegionLayer):
 
     origin = "Fast R-CNN"
     parameters = ("roi_pooling_param",)
-    position_sensitive = False
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.roi_pooling_param
@@ -69,6 +54,9 @@ class ROIPoolingLayer(_RegionLayer):
     def pooled_shape(self, x: Blob) -> Shape:
         return x.channels, *self.bins
 
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = ops.pool_regions(bottom[0].value, self.regions(bottom), self.scale, self.bins)
+
 
 @register_layer("PSROIPooling")
 class PSROIPoolingLayer(_RegionLayer):
@@ -76,7 +64,6 @@ class PSROIPoolingLayer(_RegionLayer):
 
     origin = "R-FCN"
     parameters = ("psroi_pooling_param",)
-    position_sensitive = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.psroi_pooling_param
@@ -89,3 +76,9 @@ class PSROIPoolingLayer(_RegionLayer):
                 f"expected output_dim * group_size² = {self.outputs * self.side**2} channels, found the shape {x.shape}"
             )
         return self.outputs, self.side, self.side
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        bins = self.side, self.side
+        top[0].value = ops.pool_regions(
+            bottom[0].value, self.regions(bottom), self.scale, bins, position_sensitive=True
+        )

@@ -2,18 +2,15 @@
 
 from typing import Any
 
-from caffe_lite.blob import Shape
 from caffe_lite.core import fillers
-from caffe_lite.core.recordable import Params, Tensors
 from caffe_lite.core.registry import register_layer
-from caffe_lite.core.weights import Weights
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import EpilogueLayer
-from caffe_lite.ops import Epilogue, Ops, Tensor
-from caffe_lite.ops.epilogue import PerChannel
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.ops import Value
+from caffe_lite.support.shapes import Shape
 
 
-class _BroadcastLayer(EpilogueLayer):
+class _BroadcastLayer(OpsLayer):
     bottoms = (1, 2)
     param: Any
 
@@ -27,23 +24,18 @@ class _BroadcastLayer(EpilogueLayer):
         return bottom[0].shape[axis:] if count == -1 else bottom[0].shape[axis : axis + count]
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
-        for operand in (*(blob.shape for blob in bottom[1:]), *self._declared):
+        for operand in (*(blob.shape for blob in bottom[1:]), *(self._declared or ())):
             axis = self.axis_of(bottom[0], self.param.axis) if operand else 0
             if bottom[0].shape[axis : axis + len(operand)] != operand:
                 raise self.error(f"an operand of shape {operand} does not fit {bottom[0].shape} at axis {axis}")
         super().Reshape(bottom, top)
 
-    def per_channel(self, shape: Shape, operand: Weights) -> PerChannel | None:
-        if not operand.shape:
-            return float(operand.array)
-        return operand.array if len(operand.shape) == 1 and self.param.axis % len(shape) == 1 else None
-
-    def operands(self, ops: Ops, bottom: Tensors, weights: Params) -> list[Tensor]:
+    def operands(self, bottom: Blobs) -> list[Value]:
         """The second bottom and the weights, shaped to broadcast against the first bottom."""
-        rank = len(bottom[0].shape)
+        rank = bottom[0].num_axes
         return [
-            ops.reshape(x, (*x.shape, *(1,) * (rank - self.param.axis % rank - len(x.shape)))) if x.shape else x
-            for x in (*bottom[1:], *map(ops.constant, weights))
+            x.reshape((*x.shape, *[1] * (rank - self.param.axis % rank - len(x.shape)))) if x.shape else x
+            for x in (*(blob.value for blob in bottom[1:]), *self.blob_values())
         ]
 
 
@@ -55,19 +47,18 @@ class ScaleLayer(_BroadcastLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.scale_param
-        shape, filler = self.operand_shape(bottom), param.filler if param.HasField("filler") else fillers.constant(1)
-        self.declare_parameters(
-            *[(shape, filler)] * (len(bottom) == 1), *[(shape, param.bias_filler)] * param.bias_term
-        )
+        shape = self.operand_shape(bottom)
+        parameters = []
+        if len(bottom) == 1:
+            parameters.append((shape, param.filler if param.HasField("filler") else fillers.constant(1)))
+        if param.bias_term:
+            parameters.append((shape, param.bias_filler))
+        self.declare_parameters(*parameters)
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        scale = None if others else self.per_channel(shape, weights[0])
-        if scale is None:
-            return None
-        return epilogue.then_affine(scale, self.per_channel(shape, weights[1]) if self.param.bias_term else None)
-
-    def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
-        return ops.map(lambda x, scale, *bias: sum(bias, x * scale), bottom[0], *self.operands(ops, bottom, weights))
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        scale, *bias = self.operands(bottom)
+        scaled = bottom[0].value * scale
+        top[0].value = scaled + bias[0] if bias else scaled
 
 
 @register_layer("Bias")
@@ -78,11 +69,8 @@ class BiasLayer(_BroadcastLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = self.layer_param.bias_param
-        self.declare_parameters(*[(self.operand_shape(bottom), self.param.filler)] * (len(bottom) == 1))
+        if len(bottom) == 1:
+            self.declare_parameters((self.operand_shape(bottom), self.param.filler))
 
-    def extend_epilogue(self, epilogue: Epilogue, shape: Shape, others: Tensors, weights: Params) -> Epilogue | None:
-        shift = None if others else self.per_channel(shape, weights[0])
-        return None if shift is None else epilogue.then_affine(None, shift)
-
-    def compute_unfused(self, ops: Ops, bottom: Tensors, weights: Params) -> Tensor:
-        return ops.map(lambda x, bias: x + bias, bottom[0], *self.operands(ops, bottom, weights))
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = bottom[0].value + self.operands(bottom)[0]

@@ -1,14 +1,13 @@
 """Layers that move values between channels and pixels: each is a transposition of a reshaped view."""
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.support.shapes import Shape
 
 
-class _ShuffleLayer(KernelLayer):
+class _ShuffleLayer(OpsLayer):
     def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
         """The shape to view a bottom in, the transposition of that view, and the top's shape."""
         raise NotImplementedError
@@ -22,14 +21,9 @@ class _ShuffleLayer(KernelLayer):
             raise self.error(f"expected {size} in the shape {shape} to be a multiple of {divisor}")
         return size // divisor
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         view, order, shape = self.split(bottom[0].shape)
-        moved, out = ops.reshape(bottom[0], view).permute(*order), ops.map_for(top[0])
-        target = out.view(moved.shape)
-        if target is None:
-            return [ops.reshape(moved, shape)]
-        ops.copy(moved, target)
-        return [out]
+        top[0].value = ops.copy(bottom[0].value.reshape(view).permute(*order), shape)
 
 
 @register_layer("ShuffleChannel")

@@ -2,11 +2,9 @@
 
 from itertools import pairwise
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
-from caffe_lite.layers.base import AliasLayer, KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import AliasLayer, OpsLayer
 
 
 @register_layer("Slice")
@@ -39,16 +37,15 @@ class SliceLayer(AliasLayer):
         for blob, (start, stop) in zip(top, pairwise([0, *points, shape[axis]])):
             blob.reshape(*shape[:axis], stop - start, *shape[axis + 1 :])
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        axis, start, parts = self.axis % len(bottom[0].shape), 0, []
-        for wanted in top:
-            parts.append(bottom[0].narrow(axis, start, wanted.shape[axis]))
-            start += wanted.shape[axis]
-        return parts
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        start = 0
+        for blob in top:
+            blob.value = bottom[0].value.narrow(self.axis, start, blob.shape[self.axis])
+            start += blob.shape[self.axis]
 
 
 @register_layer("Crop")
-class CropLayer(KernelLayer):
+class CropLayer(OpsLayer):
     """Cuts the first bottom to the second's sizes from `axis` on, starting at `offset`."""
 
     bottoms = 2
@@ -70,11 +67,11 @@ class CropLayer(KernelLayer):
             raise self.error(f"a crop of {sizes} at the offsets {tuple(offsets)} does not fit the shape {shape}")
         top[0].reshape(*sizes)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        x, shape = bottom[0], top[0].shape
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, shape = bottom[0].value, top[0].shape
         for axis, offset in enumerate(self.offsets(len(shape))):
             x = x.narrow(axis, offset, shape[axis])
-        return [x]
+        top[0].value = x
 
 
 @register_layer("Silence")
@@ -85,3 +82,6 @@ class SilenceLayer(AliasLayer):
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         """It has no tops."""
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        """It does nothing."""

@@ -1,17 +1,17 @@
 """Spatial pyramid pooling."""
 
-from caffe_lite.blob import Blob, Shape
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
+from caffe_lite.blob import Blob
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.pooling import PoolingLayer
-from caffe_lite.ops import Ops, Top
 from caffe_lite.proto.caffe_pb2 import LayerParameter, Phase
+from caffe_lite.support.shapes import Shape, ceil_div
 
 
 @register_layer("SPP")
-class SPPLayer(KernelLayer):
+class SPPLayer(OpsLayer):
     """Level l pools the map into about 2^l by 2^l bins. Levels are flattened and joined; a single one stays 4-D."""
 
     parameters = ("spp_param",)
@@ -28,7 +28,7 @@ class SPPLayer(KernelLayer):
             pooling = param.pooling_param
             pooling.pool = pooling.PoolMethod.Value(self.param.PoolMethod.Name(self.param.pool))
             for side, size in zip("hw", shape[2:]):
-                kernel = -(-size // 2**level)
+                kernel = ceil_div(size, 2**level)
                 pad = (kernel * 2**level - size + 1) // 2
                 if pad >= kernel:
                     height = self.param.pyramid_height
@@ -46,10 +46,8 @@ class SPPLayer(KernelLayer):
         joined = bottom[0].num, sum(blob.channels * blob.height * blob.width for blob in pooled)
         top[0].reshape(pooled[0].shape if len(pooled) == 1 else joined)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        out, start = ops.empty(top[0].shape), 0
-        for layer, blob in self.levels(bottom[0].shape):
-            (pooled,), size = layer.compute(ops, bottom, [Top(blob.shape)], ()), blob.count // blob.num
-            ops.copy(pooled, ops.reshape(out.narrow(1, start, size), blob.shape))
-            start += size
-        return [out]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
+        levels = [layer.pooled(x, blob.shape[2:]) for layer, blob in self.levels(x.shape)]
+        rows = [level.reshape((x.shape[0], level.count // x.shape[0])) for level in levels]
+        top[0].value = ops.concatenate(rows, 1).reshape(top[0].shape)

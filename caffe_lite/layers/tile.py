@@ -1,14 +1,13 @@
 """Repeats a blob along an axis."""
 
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
-from caffe_lite.ops import Ops
+from caffe_lite.layers.base import OpsLayer
 
 
 @register_layer("Tile")
-class TileLayer(KernelLayer):
+class TileLayer(OpsLayer):
     """The bottom `tiles` times over, end to end along `axis`."""
 
     parameters = ("tile_param",)
@@ -19,8 +18,6 @@ class TileLayer(KernelLayer):
         axis = self.axis_of(bottom[0], param.axis)
         top[0].reshape(*shape[:axis], shape[axis] * param.tiles, *shape[axis + 1 :])
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
-        (x,), param = bottom, self.layer_param.tile_param
-        axis, out = param.axis % len(x.shape), top[0].place or ops.empty(top[0].shape, x.order)
-        ops.copy(x.unsqueeze(axis), ops.reshape(out, (*x.shape[:axis], param.tiles, *x.shape[axis:])))
-        return [out]
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x, param = bottom[0].value, self.layer_param.tile_param
+        top[0].value = ops.copy(x.repeated(x.axis(param.axis), param.tiles), top[0].shape)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.blob import Shape
-from caffe_lite.core import settings
+from caffe_lite.core import randomness
 from caffe_lite.errors import CaffeError
 from caffe_lite.proto.caffe_pb2 import TRAIN, TransformationParameter
 from caffe_lite.support.files import native_path
+from caffe_lite.support.shapes import Shape
 
 
 class Transformation:
@@ -42,9 +42,9 @@ class Transformation:
         window = [slice(None)]
         for size, kept in zip(sample.shape[1:], out.shape[1:]):
             spare = size - kept
-            start = settings.random_generator().integers(spare + 1) if spare and self.phase == TRAIN else spare // 2
+            start = randomness.generator().integers(spare + 1) if spare and self.phase == TRAIN else spare // 2
             window.append(slice(start, start + kept))
-        if self.param.mirror and settings.random_generator().integers(2):
+        if self.param.mirror and randomness.generator().integers(2):
             out = out[..., ::-1]
         with np.errstate(all="ignore"):
             np.subtract(sample[tuple(window)], np.broadcast_to(self.mean, sample.shape)[tuple(window)], out=out)

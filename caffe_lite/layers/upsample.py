@@ -1,20 +1,14 @@
 """The two forks' layers that are both called Upsample."""
 
-import math
-
-from caffe_lite.core.recordable import Params, Tensors, Tops
+from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs
-from caffe_lite.layers.base import KernelLayer
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.resize_nearest import repeat_pixels
-from caffe_lite.ops import Ops
-from caffe_lite.ops.base import CHANNELS_LAST
-
-_CACHE_LINE = 16  # values
 
 
 @register_layer("Upsample")
-class UpsampleLayer(KernelLayer):
+class UpsampleLayer(OpsLayer):
     """With a pooling mask as second bottom, puts each value back where it came from, among zeros (SegNet).
 
     With one bottom, repeats each pixel (YOLO).
@@ -46,19 +40,8 @@ class UpsampleLayer(KernelLayer):
         self.require_positive(height=height, width=width, upsample_h=out_height, upsample_w=out_width)
         top[0].reshape(n, channels, out_height, out_width)
 
-    def compute(self, ops: Ops, bottom: Tensors, top: Tops, weights: Params) -> Tensors:
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         if len(bottom) == 1:
-            return [repeat_pixels(ops, bottom[0], *self.scales, top[0])]
-        x, mask = map(ops.channels_last, bottom)
-        (n, channels, height, width), size = x.shape, top[0].shape[2:]
-        block = _CACHE_LINE if ops.side == "cpu" else 1  # a device wants many items, and joins their reads itself
-        out, strays = (ops.fill(ops.empty(top[0].shape, CHANNELS_LAST), 0), ops.empty((n * -(-channels // block),)))
-        ops.launch(
-            "unpool", strays.count, height * width * block,
-            x=x, pitch=x.pitch, mask=mask, mask_pitch=mask.pitch, pixels=height * width, channels=channels, block=block,
-            y=out, out_pixels=math.prod(size), strays=strays,
-        )  # fmt: skip
-        ops.refuse_if(
-            strays, lambda: self.error(f"the mask points outside the size {size}: give the pooled map's size")
-        )
-        return [out]
+            top[0].value = repeat_pixels(bottom[0].value, *self.scales)
+        else:
+            top[0].value = ops.unpool(bottom[0].value, bottom[1].value, top[0].shape[2:])

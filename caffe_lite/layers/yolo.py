@@ -28,6 +28,7 @@ class _YoloLayer(Layer):
     bottoms = (1, MANY)
     tops = 1
     origin = "MobileNet-YOLO"
+    is_stateless = True
     param: Any
     threshold: float  # a score must be above it
     anchors: np.ndarray  # (bottoms, num_box, 2): widths and heights, in cells

@@ -1,11 +1,42 @@
-"""The operations that layers are written in, and the program that a backend records them into.
+"""The operations that layers are written in, and what both sides need in order to run them.
 
-A layer says what it computes once, through `Ops`. The CPU and OpenCL each supply the kernels.
+An operation computes nothing. It appends a node to the graph that is being recorded, and returns the value that the
+node will make. docs/operations.md lists them.
 """
 
-from caffe_lite.ops.base import Ops, Top
-from caffe_lite.ops.epilogue import Epilogue
-from caffe_lite.ops.tensor import Tensor
+from caffe_lite.ops.formula import at_least, at_most, exp, leaky, log, power, sigmoid, sqrt, tanh, where
+from caffe_lite.ops.functions import (
+    concatenate,
+    convolve,
+    copy,
+    deconvolve,
+    full,
+    maximum,
+    mean,
+    pad,
+    per_channel,
+    pool,
+    product,
+    refuse_if,
+    take,
+    total,
+)
+from caffe_lite.ops.named_kernels import (
+    connect_locally,
+    interpolate,
+    normalise_across_channels,
+    pool_regions,
+    positions_of_maxima,
+    softmax,
+    top_k,
+    unpool,
+)
+from caffe_lite.ops.value import Value, constant, elementwise
 from caffe_lite.ops.window import Window
 
-__all__ = ["Epilogue", "Ops", "Tensor", "Top", "Window"]
+__all__ = [
+    "Value", "Window", "at_least", "at_most", "concatenate", "connect_locally", "constant", "convolve", "copy",
+    "deconvolve", "elementwise", "exp", "full", "interpolate", "leaky", "log", "maximum", "mean",
+    "normalise_across_channels", "pad", "per_channel", "pool", "pool_regions", "positions_of_maxima", "power",
+    "product", "refuse_if", "sigmoid", "softmax", "sqrt", "take", "tanh", "top_k", "total", "unpool", "where",
+]  # fmt: skip

@@ -11,10 +11,7 @@ PerChannel = np.ndarray | float  # a vector with one value a channel, or one val
 
 
 class Epilogue(NamedTuple):
-    """y = clamp(leaky(x * scale + shift + residual, slope), low, high); None leaves a step out.
-
-    Each `then_` method gives the epilogue with one more step, or None if that would come out of order.
-    """
+    """y = clamp(leaky(x * scale + shift + residual, slope), low, high); None leaves a step out."""
 
     scale: PerChannel | None = None
     shift: PerChannel | None = None
@@ -27,23 +24,18 @@ class Epilogue(NamedTuple):
     def has_activation(self) -> bool:
         return self.slope is not None or self.low != -math.inf or self.high != math.inf
 
-    def then_affine(self, scale: PerChannel | None, shift: PerChannel | None) -> "Epilogue | None":
-        if self.residual is not None or self.has_activation:
-            return None
-        if scale is None:
-            scale, carried = self.scale, self.shift
-        else:
-            carried = None if self.shift is None else self.shift * scale
-            scale = scale if self.scale is None else self.scale * scale
-        return Epilogue(scale, carried if shift is None else shift if carried is None else carried + shift)
+    def step_names(self) -> list[str]:
+        names = [name for name in ("scale", "shift", "slope") if getattr(self, name) is not None]
+        return names if (self.low, self.high) == (-math.inf, math.inf) else [*names, "clamp"]
 
-    def then_add(self, residual: Tensor) -> "Epilogue | None":
-        return None if self.residual is not None or self.has_activation else self._replace(residual=residual)
+    def then_multiply(self, factor: PerChannel) -> "Epilogue":
+        """For one that only scales and shifts."""
+        scale = factor if self.scale is None else self.scale * factor
+        return Epilogue(scale, None if self.shift is None else self.shift * factor)
 
-    def then_activate(
-        self, slope: PerChannel | None = None, low: float = -math.inf, high: float = math.inf
-    ) -> "Epilogue | None":
-        return None if self.has_activation else self._replace(slope=slope, low=low, high=high)
+    def then_add(self, term: PerChannel) -> "Epilogue":
+        """For one that only scales and shifts."""
+        return Epilogue(self.scale, term if self.shift is None else self.shift + term)
 
     def select(self, channels: np.ndarray | slice) -> "Epilogue":
         """The epilogue for some of the channels, or for all in another order. The residual is left out."""
@@ -56,5 +48,6 @@ class Epilogue(NamedTuple):
 
     def write_rows(self, rows: np.ndarray) -> None:
         """Put scale, shift and slope into three rows, with neutral values for the steps left out."""
-        for row, values, neutral in zip(rows, self.per_channel, (1, 0, 1)):
-            row[...] = neutral if values is None else values
+        rows[0] = 1 if self.scale is None else self.scale
+        rows[1] = 0 if self.shift is None else self.shift
+        rows[2] = 1 if self.slope is None else self.slope

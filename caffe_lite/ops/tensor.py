@@ -1,11 +1,14 @@
-"""Strided views of memory that does not exist yet."""
+"""Strided views of memory that does not exist yet: what a value becomes when it is given a layout."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from caffe_lite.blob import Shape
 from caffe_lite.core.weights import Weights
+from caffe_lite.support.shapes import Shape
+
+SideName = Literal["cpu", "opencl"]
 
 ARENA = 0  # the block of host memory that holds every temporary
 
@@ -14,12 +17,13 @@ ARENA = 0  # the block of host memory that holds every temporary
 class Buffer:
     """Room for `count` values on one side. Where it lies is settled when the program is linked."""
 
-    side: str | None  # "cpu" or "opencl"; None for a constant, which either side can read
+    side: SideName | None  # None for a constant, which either side can read
     count: int
     constant: Weights | None = None
     block: int = ARENA  # on the CPU: which of the blocks that a run is given
     start: int = 0  # and where in it
     half: bool = False  # on OpenCL: stored as float16
+    is_passing: bool = False  # one step writes it for the next, and nothing else looks at it
 
 
 def dense_strides(shape: Shape, order: Sequence[int] | None = None) -> Shape:

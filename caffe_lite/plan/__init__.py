@@ -1,1 +1,1 @@
-"""Per net and shape: which layers are fused, where their values live, and the recorded pass."""
+"""From layers to kernels: stages, their graphs, the passes over those, and what runs and times the result."""

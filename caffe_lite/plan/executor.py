@@ -1,219 +1,192 @@
-"""Runs a range of a net's layers: recordable stretches as stages, and the layers between them on the host."""
+"""Goes through a range of a net's layers: stage by stage, and on the host for the layers between stages."""
 
-import functools
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Protocol
 
-from caffe_lite.blob import Blob, BlobVec, Shape
-from caffe_lite.core import changes, settings
-from caffe_lite.core.recordable import RecordableLayer
+from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.core.storage import Storage
-from caffe_lite.core.weights import Weights
+from caffe_lite.core.wiring import Link, Wiring
 from caffe_lite.errors import CaffeError, DeviceError
-from caffe_lite.layer import Layer, Placement
-from caffe_lite.ops import Ops
+from caffe_lite.layer import Placement
 from caffe_lite.ops.program import Workspace
-from caffe_lite.plan.graph import Node, Segment, Sizing
-from caffe_lite.plan.stage import Owed, Recent, Stage
-from caffe_lite.plan.tracer import Conditions, Plan
-from caffe_lite.support.locks import ForkSafeLock
+from caffe_lite.plan.flow import Shapes
+from caffe_lite.plan.recording import Recording
+from caffe_lite.plan.run import LastRun, StageRunner, ticks
+from caffe_lite.plan.stage import Conditions, Stage
+from caffe_lite.plan.times import PassTimes
+from caffe_lite.support.locks import new_lock
+from caffe_lite.support.recent import Recent
+
+NumberedBlobs = Sequence[Blob] | Mapping[int, Blob]
 
 
-class Placer(Protocol):
-    """Decides where recordable layers run."""
+class Sides(Protocol):
+    """What `acl.Placer` does for an executor."""
 
-    def backend(self, side: str) -> type[Ops]: ...
+    def conditions(self) -> Conditions: ...
 
-    def place(self, stage: Stage, input_shapes: tuple[Shape, ...]) -> list[Placement]: ...
+    def prepare(self, stage: Stage, shapes: Shapes) -> Conditions:
+        """Do what must come before the layers are asked for their sides. Return the conditions as they are now."""
 
-    def fall_back(self, stage: Stage, input_shapes: tuple[Shape, ...], error: DeviceError) -> None:
+    def fall_back(self, stage: Stage, shapes: Shapes, error: DeviceError) -> None:
         """Move at least one layer off the device, or raise."""
 
 
-class HostCall(NamedTuple):
-    position: int
-    layer: Layer
-    bottom: BlobVec
-    top: BlobVec
-
-
 class Executor:
-    def __init__(self, nodes: Sequence[Node], blobs: Sequence[Blob], placer: Placer) -> None:
-        self.nodes, self.blobs, self.placer = list(nodes), list(blobs), placer
-        self.lock, self.workspace = ForkSafeLock(), Workspace()
-        self.storages: list[Storage] = []
-        self._storage_of: list[int] = []
-        self._recordable: list[bool] = []
-        self._users: dict[int, tuple[int, int]] = {}  # by storage: the first and the last layer that touch it
-        self._routes: Recent[list[Stage | HostCall]] = Recent(16 + len(nodes))  # callbacks run each layer alone
-        self._watched: set[int] = set()  # storages that were read since the last pass, or have a live view
-        self._weights: dict[int, tuple[Weights, ...]] = {}
-        self._editable: list[RecordableLayer] = []  # layers with a parameter that has a live view
-        self._seen = -1
-        # For `backward`: when each layer last ran (0 is never), and the pass that can remake its values.
-        self.last_runs: list[tuple[int, Owed | None]] = [(0, None)] * len(nodes)
-        self._ticks = itertools.count(1)
-        self._state = {}
-        for position, node in enumerate(nodes):
-            state = node.layer.state if isinstance(node.layer, RecordableLayer) else ()
-            self._state[position] = tuple(range(len(self.blobs), len(self.blobs) + len(state)))
-            self.blobs += state
-        self._state_blobs = self.blobs[len(blobs) :]
-        self._look_at_structure()
+    def __init__(self, wiring: Wiring, sides: Sides) -> None:
+        self.wiring = wiring
+        self.sides = sides
+        self.lock = new_lock()  # held for a whole pass
+        self.workspace = Workspace()
+        self.last = len(wiring.links) - 1
+        self.last_runs: list[LastRun] = [(0, None)] * len(wiring.links)
+        self.blobs = list(wiring.blobs)  # and after them, those that layers carry from pass to pass
+        self._links: list[Link] = []  # with the carried blobs
+        self._users: dict[Storage, tuple[int, int]] = {}  # the first and the last layer that touch each
+        for position, (layer, bottoms, tops) in enumerate(wiring.links):
+            carried = tuple(range(len(self.blobs), len(self.blobs) + len(layer.carried_state())))
+            self.blobs += layer.carried_state()
+            self._links.append(Link(layer, bottoms + carried, tops + carried))
+            for storage in [self.blobs[number].storage for number in (*bottoms, *tops)]:
+                self._users[storage] = self._users.get(storage, (position,))[0], position
+        self.forget_plans()
 
-    def forward(self, first: int, last: int, wanted: Iterable[int] = ()) -> None:
+    def forget_plans(self) -> None:
+        self._runners: Recent[StageRunner] = Recent(16 + len(self._links))  # callbacks run each layer alone
+
+    def forward(self, first: int, last: int, wanted: Iterable[int] = (), times: PassTimes | None = None) -> None:
         """Run layers `first` to `last`, both included. `wanted` are blobs that the caller is about to read."""
+
+        def run_stage(runner: StageRunner, shapes: Shapes) -> None:
+            if times:
+                times.begin_stage()
+            runner.run(self.recording(runner.stage, shapes), self.last_runs, times)
+
+        def run_on_host(position: int) -> None:
+            start = time.perf_counter()
+            self.last_runs[position] = next(ticks), None
+            self.call_on_host(position, self.blobs)
+            if times:
+                times.add_host_layer(position, start)
+
         with self.lock:
-            observed = self.begin_pass(wanted)
-            carried = [(blob, blob.data.copy()) for blob in self._state_blobs]
+            for number in wanted:
+                self.blobs[number].storage.is_watched = True
+            carried = [(blob, blob.data.copy()) for blob in self.blobs[len(self.wiring.blobs) :]]
             try:
-                for part in self.route(first, last):
-                    if isinstance(part, Stage):
-                        self.run_stage(part, observed)
-                    else:
-                        self.run_on_host(part)
+                self.walk(first, last, run_stage, run_on_host)
             except BaseException:  # a failed pass does not count as steps of a sequence
                 for blob, values in carried:
                     blob.reshape(values.shape)
                     blob.data[...] = values
                 raise
 
+    def timed_forward(self, first: int, last: int, wanted: Iterable[int] = ()) -> PassTimes:
+        times = PassTimes()
+        self.forward(first, last, wanted, times)
+        times.finish()
+        return times
+
     def reshape(self) -> None:
+        def reshape_stage(runner: StageRunner, shapes: Shapes) -> None:
+            stage = runner.stage
+            for number, size in zip(stage.top_blobs, stage.sizes(shapes, self.sides.conditions()).sizes):
+                self.blobs[number].resize(*size)
+
+        def reshape_on_host(position: int) -> None:
+            self.wiring.layers[position].Reshape(*self.bottom_and_top(position, self.blobs))
+
         with self.lock:
-            self._refresh()
-            for part in self.route(0, len(self.nodes) - 1):
-                if isinstance(part, Stage):
-                    self._resize(part.sizing(self.input_shapes(part)))
-                else:
-                    part.layer.Reshape(part.bottom, part.top)
+            self.walk(0, self.last, reshape_stage, reshape_on_host)
 
     def placements(self) -> list[Placement]:
-        with self.lock:
-            self._refresh()
-            found: list[Placement] = []
-            for part in self.route(0, len(self.nodes) - 1):
-                if isinstance(part, Stage):
-                    found += self.placer.place(part, self.input_shapes(part))
-                else:
-                    found.append(part.layer.placement(part.bottom, part.top))
-            return found
+        found: list[Placement] = []
 
-    def begin_pass(self, wanted: Iterable[int] = ()) -> set[int]:
-        """Take note of changed flags and edited weights. Return the storages that the pass must store."""
-        self._refresh()
-        observed = self._watched.copy()
-        self._watched.difference_update([number for number in observed if not self.storages[number].is_lent])
-        observed.update([self._storage_of[blob] for blob in wanted])
-        return observed
+        def place_stage(runner: StageRunner, shapes: Shapes) -> None:
+            with runner.stage.lock:
+                found.extend(runner.stage.placements(shapes, self.sides.prepare(runner.stage, shapes)))
 
-    def route(self, first: int, last: int) -> list[Stage | HostCall]:
-        return self._routes.get((first, last), lambda: self._split(first, last))
+        def place_on_host(position: int) -> None:
+            found.append(self.wiring.layers[position].placement(*self.bottom_and_top(position, self.blobs)))
 
-    def input_shapes(self, stage: Stage) -> tuple[Shape, ...]:
-        return tuple([self.blobs[number]._shape for number in stage.segment.input_blobs])
+        self.walk(0, self.last, place_stage, place_on_host)
+        return found
 
-    def conditions(self, stage: Stage, shapes: tuple[Shape, ...]) -> Conditions:
-        def decide() -> Conditions:
-            sides = tuple(placement.backend for placement in self.placer.place(stage, shapes))
-            weights = tuple(self._weights[operation.position] for operation in stage.segment.operations)
-            return Conditions(shapes, sides, weights, settings.get_precision(), settings.get_num_threads())
+    def walk(
+        self, first: int, last: int, on_stage: Callable[[StageRunner, Shapes], None], on_host: Callable[[int], None]
+    ) -> None:
+        while first <= last:
+            first = self.step(first, last, self.blobs, on_stage, on_host)
 
-        if stage.seen != self._seen:
-            stage.conditions.clear()
-            stage.seen = self._seen
-        return stage.conditions.get(shapes, decide)
+    def step(
+        self,
+        first: int,
+        last: int,
+        blobs: NumberedBlobs,
+        on_stage: Callable[[StageRunner, Shapes], None],
+        on_host: Callable[[int], None],
+    ) -> int:
+        """Visit the stage or the host layer at `first`, and return where to go on.
 
-    def plan(self, stage: Stage, conditions: Conditions, exports: frozenset[int]) -> Plan:
-        return stage.plan(conditions, exports)
-
-    def run_on_host(self, call: HostCall) -> None:
-        self.last_runs[call.position] = next(self._ticks), None
+        Each stage is looked at afresh, since the host layer before it may have edited a weight or a flag.
+        """
+        runner = self._runner(first, last)
+        if runner is None:
+            on_host(first)
+            return first + 1
+        shapes = tuple([blobs[number].shape for number in runner.stage.input_blobs])
         try:
-            call.layer.Forward(call.bottom, call.top)
+            on_stage(runner, shapes)
+        except DeviceError as error:
+            self.sides.fall_back(runner.stage, shapes, error)
+            return first
+        return runner.stage.stop
+
+    def recording(self, stage: Stage, shapes: Shapes) -> Recording:
+        recording = stage.known_recording(shapes, self.sides.conditions())
+        if recording is None:
+            with stage.lock:
+                recording = stage.recording(shapes, self.sides.prepare(stage, shapes))
+        return recording
+
+    def bottom_and_top(self, position: int, blobs: NumberedBlobs) -> tuple[BlobVec, BlobVec]:
+        _, bottoms, tops = self.wiring.links[position]
+        return BlobVec(map(blobs.__getitem__, bottoms)), BlobVec(map(blobs.__getitem__, tops))
+
+    def call_on_host(self, position: int, blobs: NumberedBlobs) -> None:
+        layer = self.wiring.layers[position]
+        try:
+            layer.Forward(*self.bottom_and_top(position, blobs))
         except CaffeError as error:
-            named = call.layer.named(error)
+            named = layer.named(error)
             raise named from None if named is not error else error.__cause__
 
-    def run_stage(self, stage: Stage, observed: set[int]) -> None:
-        shapes = self.input_shapes(stage)  # asked once: resizing changes those of a recurrent state
-        exports, sizing = stage.shared | (stage.written.keys() & observed), stage.sizing(shapes)
-        stage.take_inputs(sizing.input_counts, self.storages)
-        self._resize(sizing)
-        while True:
-            conditions = self.conditions(stage, shapes)
-            owed = Owed(stage, conditions)
-            first, count = stage.segment.operations[0].position, len(stage.segment.operations)
-            self.last_runs[first : first + count] = [(next(self._ticks), owed)] * count
-            for number in stage.written.keys() - exports:
-                self.storages[number].pending = owed
-            try:
-                return stage.run(self.plan(stage, conditions, exports), self.storages, owed)
-            except DeviceError as error:
-                self.placer.fall_back(stage, conditions.input_shapes, error)
-                stage.conditions.clear()
+    def _runner(self, first: int, last: int) -> StageRunner | None:
+        """For the stage that starts at `first`, unless that is a host layer."""
+        runner = self._runners.get((first, last))
+        if runner is not None and runner.stage.is_current():
+            return runner
+        if self._links[first].layer.is_host:
+            return None
+        with self.wiring.lock:
+            latest = self._runners.get((first, last))
+            if latest is not runner:  # another thread has just made one
+                return self._runner(first, last)
+            links = self._stretch(first, last)
+            stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, runner.stage if runner else None)
+            users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
+            used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
+            return self._runners.add((first, last), StageRunner(stage, self.blobs, used_elsewhere))
 
-    def _resize(self, sizing: Sizing) -> None:
-        for number, shape, count in sizing.results:
-            blob = self.blobs[number]
-            if blob._shape is not shape or blob._count != count:  # () is also the shape of a blob that has none yet
-                blob._resize(shape, count)
-
-    def _refresh(self) -> None:
-        for layer in self._editable:
-            layer.frozen_weights()  # notes a change if it finds one
-        if self._seen != changes.current:
-            now = changes.current
-            self._look_at_structure()
-            recorded = {
-                p: n.layer
-                for p, n in enumerate(self.nodes)
-                if self._recordable[p] and isinstance(n.layer, RecordableLayer)
-            }
-            self._weights = {position: layer.frozen_weights() for position, layer in recorded.items()}
-            self._editable = [
-                layer for layer in recorded.values() if any(b._storage.may_be_edited for b in layer.blobs)
-            ]
-            self._seen = now
-
-    def _look_at_structure(self) -> None:
-        numbers: dict[Storage, int] = {}
-        storage_of = [numbers.setdefault(blob._storage, len(numbers)) for blob in self.blobs]
-        recordable = [isinstance(node.layer, RecordableLayer) and node.layer.is_recordable for node in self.nodes]
-        if (list(numbers), storage_of, recordable) == (self.storages, self._storage_of, self._recordable):
-            return
-        self.storages, self._storage_of, self._recordable = list(numbers), storage_of, recordable
-        self._routes.clear()
-        self._users = {}
-        for position, node in enumerate(self.nodes):
-            for number in (storage_of[blob] for blob in (*node.bottoms, *node.tops)):
-                self._users[number] = self._users.get(number, (position,))[0], position
-        self._watched = {number for number, storage in enumerate(self.storages) if storage.is_lent}
-        for number, storage in enumerate(self.storages):
-            storage.on_lend = functools.partial(self._watched.add, number)
-
-    def _split(self, first: int, last: int) -> list[Stage | HostCall]:
-        route: list[Stage | HostCall] = []
-        for recordable, group in itertools.groupby(range(first, last + 1), self._recordable.__getitem__):
-            if recordable:
-                route.append(self._stage(list(group)))
-                continue
-            for position in group:
-                layer, *sides = self.nodes[position]
-                route.append(HostCall(position, layer, *(BlobVec(self.blobs[n] for n in side) for side in sides)))
-        return route
-
-    def _stage(self, positions: list[int]) -> Stage:
-        nodes = []
-        for position in positions:
-            layer, bottoms, tops = self.nodes[position]
-            nodes.append((position, Node(layer, bottoms + self._state[position], tops + self._state[position])))
-        segment = Segment(nodes, self._storage_of)
-        shared = frozenset(
-            number
-            for number in segment.outputs
-            if number in segment.inputs
-            or self._users[number][0] < positions[0]
-            or self._users[number][1] > positions[-1]
-        )
-        return Stage(segment, self.storages, shared, self.placer.backend, self.workspace, self.lock)
+    def _stretch(self, first: int, last: int) -> dict[int, Link]:
+        """Up to a host layer, or to one whose parameter shares the memory of a blob that is still to be computed."""
+        links: dict[int, Link] = {}
+        written: set[Storage] = set()
+        for position in range(first, last + 1):
+            link = self._links[position]
+            if links and (link.layer.is_host or not written.isdisjoint([blob.storage for blob in link.layer.blobs])):
+                break
+            links[position] = link
+            written.update([self.blobs[number].storage for number in link.tops])
+        return links

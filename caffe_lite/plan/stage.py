@@ -1,116 +1,115 @@
-"""Runs one segment: from a private copy of its inputs, storing only the blobs that someone is looking at."""
+"""The layers between two host layers, at one revision, with their recordings."""
 
-import weakref
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
-from caffe_lite.blob import Shape
-from caffe_lite.core.storage import Storage
-from caffe_lite.errors import DeviceError
+from caffe_lite.blob import Blob
+from caffe_lite.core.options import Options
+from caffe_lite.core.wiring import Link
+from caffe_lite.layer import Placement
+from caffe_lite.ops import Value
 from caffe_lite.ops.program import Workspace
-from caffe_lite.plan.graph import Segment, Sizing
-from caffe_lite.plan.tracer import Backends, Conditions, Plan, Tracer
-from caffe_lite.support.locks import ForkSafeLock
-from caffe_lite.support.memory import Block, GrowingBlock
+from caffe_lite.ops.value import Recorder
+from caffe_lite.plan.flow import Flow, Shapes, Sizing
+from caffe_lite.plan.lowering import Plan
+from caffe_lite.plan.recording import Recording
+from caffe_lite.plan.revision import Revision
+from caffe_lite.support.locks import Lock
+from caffe_lite.support.memory import Block
+from caffe_lite.support.recent import Recent
 
-Cached = TypeVar("Cached")
+_RECORDINGS = 64  # an image pyramid has a dozen sizes, and several pyramids should fit
+# Other sizes may call for other forms of the same weights. Besides the latest recording's, a stage keeps so much.
+_SPARE_SHARE = 0.5
+_SPARE_BYTES = 16 << 20
 
-_REMEMBERED = 64  # shapes, and recordings, for each stage
-
-
-class Recent(Generic[Cached]):
-    """The most recently used results. functools' caches would tie their owner into a reference cycle."""
-
-    def __init__(self, limit: int = _REMEMBERED) -> None:
-        self._entries: OrderedDict[Hashable, Cached] = OrderedDict()
-        self._limit = limit
-
-    def get(self, key: Hashable, make: Callable[[], Cached]) -> Cached:
-        entry = self._entries.get(key)
-        if entry is None:
-            entry = self._entries[key] = make()
-            if len(self._entries) > self._limit:
-                self._entries.popitem(last=False)
-        else:
-            self._entries.move_to_end(key)
-        return entry
-
-    def clear(self) -> None:
-        self._entries.clear()
+_storage = attrgetter("storage")
 
 
-class Stage:
-    """Storages hold on to a stage while their values are owed, so it refers to them only weakly."""
+class Conditions(NamedTuple):
+    options: Options
+    device: object  # None in CPU mode
+
+
+class Stage(Flow):
+    """A plan's key is this object, the input shapes, the conditions and the outputs.
+
+    A stage is never updated. When its layers' settings or weights change, a new one takes its place.
+    """
 
     def __init__(
-        self, segment: Segment, storages: Sequence[Storage], shared: frozenset[int],
-        backends: Backends, workspace: Workspace, lock: ForkSafeLock,
-    ) -> None:  # fmt: skip
-        self.segment, self.backends, self.workspace, self.lock = segment, backends, workspace, lock
-        self.written = {number: weakref.ref(storages[number]) for number in segment.outputs}
-        self.shared = shared  # written here and used elsewhere too, so always stored
-        self.snapshots = [GrowingBlock() for _ in segment.inputs]
-        self.sizings: Recent[Sizing] = Recent()
-        self.conditions: Recent[Conditions] = Recent()
-        self.plans: Recent[Plan] = Recent()
-        self.seen = -1  # the change that `conditions` are as of
-        self._weights: object = None
-
-    def sizing(self, input_shapes: tuple[Shape, ...]) -> Sizing:
-        return self.sizings.get(input_shapes, lambda: self.segment.size(input_shapes))
-
-    def tracer(self, conditions: Conditions) -> Tracer:
-        return Tracer(self.segment, self.sizing(conditions.input_shapes), conditions, self.backends, self.workspace)
-
-    def plan(
         self,
-        conditions: Conditions,
-        exports: frozenset[int],
-        trace: Callable[[Tracer, frozenset[int]], Plan] = Tracer.trace,
-    ) -> Plan:
-        if conditions.weights != self._weights:  # let go of the old weights
-            self.plans.clear()
-            self._weights = conditions.weights
-        return self.plans.get((conditions, exports, trace), lambda: trace(self.tracer(conditions), exports))
+        links: Mapping[int, Link],
+        blobs: Sequence[Blob],
+        workspace: Workspace,
+        lock: Lock,
+        replaces: "Stage | None",
+    ) -> None:
+        numbers = list({number: None for _, bottoms, tops in links.values() for number in (*bottoms, *tops)})
+        self.blobs = [blobs[number] for number in numbers]
+        self._storages = list(map(_storage, self.blobs))
+        slots = dict(zip(self._storages, numbers))
+        super().__init__(links, {number: slots[storage] for number, storage in zip(numbers, self._storages)})
+        self.first = min(links)
+        self.stop = max(links) + 1
+        self.workspace = workspace
+        self.lock = lock  # the wiring's
+        self.revision = Revision([link.layer for link in links.values()])
+        self._recordings: Recent[Recording] = Recent(_RECORDINGS)
+        # Kept until there is a new plan, which can then take over the packed forms of the weights that stayed.
+        self._outdated: object = replaces and (replaces._outdated or replaces._recordings)
 
-    def take_inputs(self, counts: Sequence[int], storages: Sequence[Storage]) -> None:
-        for number, count, snapshot in zip(self.segment.inputs, counts, self.snapshots):
-            storages[number].reserve(count)  # a blob that was never given a shape has no room yet
-            values = storages[number].values()
-            snapshot.at_least(count).array[:count] = values[:count]
+    def is_current(self) -> bool:
+        return list(map(_storage, self.blobs)) == self._storages and self.revision.is_current()
 
-    def blocks(self, plan: Plan, storages: Sequence[Storage] | Mapping[int, Storage]) -> list[Block]:
-        """What the plan's program runs on."""
-        return [snapshot.block for snapshot in self.snapshots] + [storages[n].overwrite() for n in plan.exports]
+    def known_recording(self, shapes: Shapes, conditions: Conditions) -> Recording | None:
+        return self._recordings.get((shapes, conditions))
 
-    def run(self, plan: Plan, storages: Sequence[Storage] | Mapping[int, Storage], owed: "Owed") -> None:
-        try:
-            plan.program.run(self.blocks(plan, storages))
-        except BaseException:  # nobody may read a half-written blob
-            for number in plan.exports:
-                if number not in self.shared:
-                    storages[number].pending = owed
-            raise
+    def recording(self, shapes: Shapes, conditions: Conditions) -> Recording:
+        with self.lock:
+            known = self.known_recording(shapes, conditions)
+            return known or self._recordings.add((shapes, conditions), self.record(shapes, conditions.options))
 
+    def record(self, shapes: Shapes, options: Options) -> Recording:
+        recording = Recording(self, shapes, options, self.revision.weights, self.workspace)
+        if self.revision.has_users_layers:
+            self.revision.accept_edits()
+        return recording
 
-@dataclass(eq=False, slots=True)
-class Owed:
-    """The values that a pass did not store. Reading one settles them all, by running the pass again."""
+    def sizes(self, shapes: Shapes, conditions: Conditions) -> Sizing:
+        recording = self.known_recording(shapes, conditions)
+        if recording is not None:
+            return recording.sizing
+        with self.lock:
+            return Recorder(conditions.options, None, self.revision.weights).run(self.sizing, shapes)
 
-    stage: Stage
-    conditions: Conditions
+    def placements(self, shapes: Shapes, conditions: Conditions) -> list[Placement]:
+        bottoms, tops, _ = self.sizes(shapes, conditions)
+        return [link.layer.placement(bottoms[position], tops[position]) for position, link in self.links.items()]
 
-    def __call__(self, _: Storage) -> None:
-        stage = self.stage
-        with stage.lock:
-            storages = {n: s for n, ref in stage.written.items() if (s := ref()) is not None and s.pending is self}
-            if storages:
-                try:
-                    self._settle(self.conditions, storages)
-                except DeviceError:  # the device is full, or was left behind by a fork
-                    self._settle(self.conditions._replace(sides=("cpu",) * len(self.conditions.sides)), storages)
+    def plan(self, recording: Recording, outputs: tuple[Value, ...], stepwise: bool = False) -> Plan:
+        plan = recording.known_plan(outputs, stepwise)
+        if plan is None:
+            with self.lock:
+                plan = recording.plan(outputs, stepwise)
+                self._outdated = None
+                if packed := recording.packed_sizes():
+                    self._let_go_of_spare_weights(packed)
+        return plan
 
-    def _settle(self, conditions: Conditions, storages: dict[int, Storage]) -> None:
-        self.stage.run(self.stage.plan(conditions, frozenset(storages)), storages, self)
+    def _let_go_of_spare_weights(self, packed: dict[int, int]) -> None:
+        """The two latest recordings always stay, so that two sizes can alternate without packing."""
+        allowed = (1 + _SPARE_SHARE) * sum(packed.values()) + _SPARE_BYTES
+        for age, (key, recording) in enumerate(self._recordings.latest_first()):
+            together = packed | recording.packed_sizes()
+            if age < 2 or len(together) == len(packed) or sum(together.values()) <= allowed:
+                packed = together
+            else:
+                self._recordings.remove(key)
+
+    def evaluate(self, recording: Recording, inputs: Sequence[Block], outputs: tuple[Value, ...]) -> list[Block]:
+        """The outputs, in new memory. No blob is touched."""
+        blocks = [Block.allocate(value.count) for value in outputs]
+        self.plan(recording, outputs).program.run([*inputs, *blocks])
+        return blocks

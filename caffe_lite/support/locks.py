@@ -1,37 +1,32 @@
-"""A lock that a forked child never finds held by a thread that it does not have."""
+"""Locks that an interrupt cannot leave held, and that a forked child never finds held by a thread that it lacks."""
 
 import os
 import threading
 import weakref
+from _thread import RLock as Lock
+
+__all__ = ["Lock", "is_held_by_this_thread", "new_lock"]
+
+_all: set[weakref.ref[Lock]] = set()
 
 
-class ForkSafeLock:
-    """Re-entrant."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        _all.add(self)
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
-
-    def _free_in_child(self) -> None:
-        if self._lock.acquire(blocking=False):
-            self._lock.release()
-        else:
-            self._lock = threading.RLock()
+def new_lock() -> Lock:
+    """Re-entrant, and to be taken by `with`. It is the interpreter's own: a Python `__enter__` can be interrupted."""
+    lock = threading.RLock()
+    _all.add(weakref.ref(lock, _all.discard))  # a WeakSet's callback is Python, and would swallow an interrupt
+    return lock
 
 
-_all: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
+def is_held_by_this_thread(lock: Lock) -> bool:
+    return bool(lock._is_owned())  # type: ignore[attr-defined]
 
 
-def _free_all() -> None:
-    for lock in _all:
-        lock._free_in_child()
+def _free_in_child() -> None:
+    for reference in _all.copy():
+        lock = reference()
+        if lock is not None and not is_held_by_this_thread(lock):
+            lock._at_fork_reinit()  # type: ignore[attr-defined]
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_free_all)
+    os.register_at_fork(after_in_child=_free_in_child)

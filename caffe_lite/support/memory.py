@@ -1,7 +1,7 @@
 """Host memory for kernels: float32, aligned to cache lines."""
 
 import ctypes
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,7 @@ def same_bits(a: np.ndarray, b: np.ndarray) -> bool:
     return len(a) == len(b) and all((a[i : i + piece] == b[i : i + piece]).all() for i in range(0, len(a), piece))
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(NamedTuple):
     """A flat array with its address, which is slow to ask NumPy for."""
 
     array: np.ndarray
@@ -50,14 +49,8 @@ class Block:
         array = aligned_empty(count, zeroed)
         return cls(array, address_of(array))
 
-
-class GrowingBlock:
-    """Memory that is reused from pass to pass, and replaced, contents lost, when it is too small."""
-
-    def __init__(self) -> None:
-        self.block = Block.allocate(0)
-
-    def at_least(self, count: int) -> Block:
-        if count > len(self.block.array):
-            self.block = Block.allocate(count)
-        return self.block
+    @classmethod
+    def copy_of(cls, values: np.ndarray) -> "Block":
+        block = cls.allocate(values.size)
+        block.array.reshape(values.shape)[...] = values
+        return block

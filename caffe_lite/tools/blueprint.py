@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Shape
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import NetParameter
+from caffe_lite.support.shapes import Shape
 
 INPUT_TYPES = "Input", "MemoryData"  # the caller fills their tops, so a blueprint has an Input for either
 
@@ -20,11 +20,12 @@ class Blueprint(NamedTuple):
     @classmethod
     def of(cls, net: Net, positions: Iterable[int] | None = None) -> "Blueprint":
         """Of the whole net, or of the layers at some positions in it."""
-        definition, weights, values = NetParameter(name=net.name), [], net._parameter_values()
-        definition.state.phase = net._definition.state.phase
+        wiring = net.internals.wiring
+        definition, weights, values = NetParameter(name=net.name), [], wiring.weights()
+        definition.state.phase = wiring.definition.state.phase
         for position in range(len(net.layers)) if positions is None else positions:
             layer = definition.layer.add()
-            layer.CopyFrom(net._definition.layer[position])
+            layer.CopyFrom(wiring.definition.layer[position])
             for field in "include", "exclude", "loss_weight":  # they have had their effect on the graph
                 layer.ClearField(field)  # type: ignore[arg-type]
             if layer.type in INPUT_TYPES:
@@ -44,13 +45,13 @@ class Blueprint(NamedTuple):
             for top, shape in zip(layer.top, layer.input_param.shape):
                 shape.dim[:] = (shapes or {}).get(top, list(shape.dim))
         net = load(definition, phase=definition.state.phase)
-        for built, arrays in zip((layer for layer in net.layers if layer.type != "Split"), self.weights):
+        wiring = net.internals.wiring
+        weights = dict(zip((layer for layer in wiring.layers if layer.type != "Split"), self.weights))
+        for built, arrays in weights.items():
             found = [array.shape for array in arrays]
             if built.shapes_to_load(found) != found:
                 raise built.error(f"its weights of shapes {found} do not fit inputs of shapes {shapes}")
-            built.take_shapes(found)
-            for blob, array in zip(built.blobs, arrays):
-                blob._storage.assign(array)
+        wiring.set_weights(weights)
         return net
 
     def digest(self) -> str:

@@ -23,11 +23,13 @@ def score_blob(net: Net, name: str | None = None) -> str:
     """The name, checked; without one, the net's only output, or the only one that a Softmax makes."""
     names = blob_names(net, [] if name is None else [name])
     if len(names) > 1:
-        normalised = {top for layer in net._layers if layer.type == "Softmax" for top in layer.layer_param.top}
+        normalised = {
+            top for layer in net.internals.wiring.layers if layer.type == "Softmax" for top in layer.layer_param.top
+        }
         names = [name for name in names if name in normalised] or names
     if len(names) != 1:
         raise CaffeError(f"choose the blob that holds the scores; the net's outputs are {', '.join(net.outputs)}")
-    maker = [layer for layer in net._layers if names[0] in layer.layer_param.top][-1]
+    maker = [layer for layer in net.internals.wiring.layers if names[0] in layer.layer_param.top][-1]
     if maker.type.endswith("DetectionOutput") or maker.type == "ArgMax":
         advice = "choose the blob before it" if maker.type == "ArgMax" else "use detect"
         raise CaffeError(f'"{names[0]}" comes from a layer of type {maker.type}, and holds no scores: {advice}')

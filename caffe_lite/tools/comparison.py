@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.core import settings
+from caffe_lite.core.options import get_precision
+from caffe_lite.core.randomness import set_random_seed
 from caffe_lite.net import Net, Source
 from caffe_lite.tools.feeding import feed_noise
 from caffe_lite.tools.running import RunOptions
@@ -61,7 +62,7 @@ def compare(
     ours = _run(definition, weights, subject, feed, check)
 
     def difference(position: int, blob: str, error: float) -> Difference:
-        layer = ours.net._layers[position]
+        layer = ours.net.internals.wiring.layers[position]
         return Difference(layer.name, layer.type, blob, ours.sides[layer.name], theirs.sides[layer.name], error)
 
     makers = {blob: position for position, blob in errors}
@@ -80,11 +81,11 @@ def _run(
     see: Callable[[int, str, np.ndarray], None],
 ) -> _Run:
     def show_tops(position: int) -> None:
-        for number in net._top_ids(position):
-            see(position, net._blob_names[number], net._blobs[number].data)
+        for number in net.internals.wiring.links[position].tops:
+            see(position, net.internals.wiring.blob_names[number], net.internals.wiring.blobs[number].data)
 
     with options.applied():
-        settings.set_random_seed(0)
+        set_random_seed(0)
         net = options.load(definition, weights)
         feed(net)
         inputs = {name: net.blobs[name].data.copy() for name in net.inputs}
@@ -92,7 +93,7 @@ def _run(
         sides = {name: placement.backend for name, placement in net.placement().items()}
         net.after_forward(show_tops)
         net.forward(**inputs)  # type: ignore[arg-type]
-        return _Run(net, sides, settings.get_precision(), outputs)
+        return _Run(net, sides, get_precision(), outputs)
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:

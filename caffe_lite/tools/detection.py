@@ -28,10 +28,10 @@ class Detection(NamedTuple):
 
 
 def _output_layer(net: Net) -> LayerParameter:
-    for layer in reversed(net._layers):
+    for layer in reversed(net.internals.wiring.layers):
         if layer.type.endswith("DetectionOutput"):
             return layer.layer_param
-    two_stage = any("ROI" in layer.type or layer.type == "Proposal" for layer in net._layers)
+    two_stage = any("ROI" in layer.type or layer.type == "Proposal" for layer in net.internals.wiring.layers)
     kind = "is a two-stage detector, like Faster R-CNN" if two_stage else "has no DetectionOutput layer"
     raise CaffeError(f"the net {kind}, so its boxes are left for the caller to decode: forward gives its raw outputs")
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from caffe_lite.acl.opencl import devices, tuning
+from caffe_lite.acl.opencl import devices
 from caffe_lite.acl.opencl.variant import variant_for
-from caffe_lite.core import settings
+from caffe_lite.core.options import from_variable, get_precision, process
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.net import Net
-from caffe_lite.plan.stage import Stage
 from caffe_lite.tools.sample_nets import KERNEL_NETS, TYPICAL_LAYERS, Layers, random_net
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 5e-3  # of the largest value
@@ -52,7 +51,9 @@ def describe_devices() -> list[Description]:
             described.append(Description(*info, device))
         else:
             limits = device.compute_units, device.memory_bytes
-            described.append(Description(*info, "", device is current, *limits, variant_for(device).name))
+            described.append(
+                Description(*info, "", device is current, *limits, variant_for(device, process.current().variant).name)
+            )
     return described
 
 
@@ -75,7 +76,7 @@ def check_net(name: str, layers: Layers, timed: bool = False) -> Verdict:
     except DeviceError as error:
         return Verdict(name, False, math.nan, str(error))
     worst = float(np.max([np.abs(got - want).max() / np.abs(want).max() for want, got in zip(*results)]))
-    tolerance = _TOLERANCE if settings.get_precision() == "float32" else _HALF_TOLERANCE
+    tolerance = _TOLERANCE if get_precision() == "float32" else _HALF_TOLERANCE
     return Verdict(name, worst <= tolerance, worst, "", *times)
 
 
@@ -94,18 +95,14 @@ def tune_kernels(net: Net) -> None:
     The fastest are cached, and every later process uses them on this device and driver.
     """
     _require_both_sides()
-    executor, token = net._executor, tuning.requested.set(True)
-    try:
-        with executor.lock, net.acl.flags(mode="gpu", schedule=False):
-            for part in executor.route(0, len(net.layers) - 1):
-                if isinstance(part, Stage):
-                    part.plans.clear()
-            net.forward()
-    finally:
-        tuning.requested.reset(token)
+    executor = net.internals.executor
+    with executor.lock, net.acl.flags(mode="gpu", schedule=False):
+        net.acl.adopt(net.acl.own() | {"tune": True})
+        net.forward()
+        executor.forget_plans()  # those from before have the untuned choices
 
 
 def _require_both_sides() -> None:
-    if forced := settings.forced_mode():
+    if forced := from_variable("mode"):
         raise CaffeError(f"this chooses its own mode, so it cannot run while CAFFE_LITE_MODE is {forced}")
     devices.require_device()

@@ -17,7 +17,9 @@ Inputs = Mapping[str | None, Sequence[PathLike]]  # files by input; None stands 
 def feed(net: Net, inputs: Inputs, preprocessing: Preprocessing | None = None) -> None:
     """Give each input its files as one batch. Images are preprocessed; a .npy holds a sample or a batch as it is."""
     named = {input_name(net, name): files for name, files in inputs.items()}
-    read = {name for layer in net._layers if layer.type != "Silence" for name in layer.layer_param.bottom}
+    read = {
+        name for layer in net.internals.wiring.layers if layer.type != "Silence" for name in layer.layer_param.bottom
+    }
     if unfed := [name for name in net.inputs if name in read and name not in named]:
         warnings.warn(f"nothing was given for the input(s) {', '.join(unfed)}", CaffeWarning, stacklevel=2)
     for name, files in named.items():
@@ -63,4 +65,4 @@ def feed_noise(net: Net) -> None:
 
 def _holds_indices(net: Net, name: str) -> bool:
     """Anything but the first input may; so may the first, in a net that looks values up."""
-    return name != net.inputs[0] or any(layer.type == "Embed" for layer in net._layers)
+    return name != net.inputs[0] or any(layer.type == "Embed" for layer in net.internals.wiring.layers)

@@ -6,15 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from caffe_lite import formats
-from caffe_lite.blob import Blob, Shape
+from caffe_lite.acl.catalogue import layer_creator
+from caffe_lite.blob import Blob
 from caffe_lite.core import checkpoint, registry
-from caffe_lite.core.assembly import Assembly
+from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.graph import without_layers
 from caffe_lite.layer import Layer
 from caffe_lite.layers import python
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
+from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.provenance import forks_of, format_of
 from caffe_lite.tools.running import Shapes
 
@@ -75,9 +77,9 @@ def inspect_model(
     report.forks = forks_of(current)
     _give_shapes(selected, shapes or {})
     untouched = copy.deepcopy(report)
-    _Survey(report, Assembly(phase, allow_python_layers), current).walk(selected, stored)
+    _Survey(report, phase, allow_python_layers, current).walk(selected, stored)
     if report.problems and (other := formats.other_reading(selected)):  # which a Net tries too
-        _Survey(untouched, Assembly(phase, allow_python_layers), current).walk(other[0], stored)
+        _Survey(untouched, phase, allow_python_layers, current).walk(other[0], stored)
         if len(untouched.problems) < len(report.problems):
             untouched.notes.append(f"the net's shapes fit only if {other[1]}")
             return untouched
@@ -98,8 +100,10 @@ def _give_shapes(definition: NetParameter, shapes: Shapes) -> None:
 
 
 class _Survey:
-    def __init__(self, report: Inspection, assembly: Assembly, all_phases: NetParameter) -> None:
-        self.report, self.assembly = report, assembly
+    def __init__(self, report: Inspection, phase: int, allow_python_layers: bool, all_phases: NetParameter) -> None:
+        self.report = report
+        self.allow_python_layers = allow_python_layers
+        self.wiring = Wiring(NetParameter(state={"phase": phase}), layer_creator(allow_python_layers))
         self.makers = {top: p.name for p in reversed(all_phases.layer) for top in p.top if top not in p.bottom}
         self.shapeless: set[str] = set()  # blobs that no layer could size
         self.built: list[tuple[LayerSummary, Layer]] = []
@@ -123,10 +127,10 @@ class _Survey:
         report.parameters = _distinct_count([blob for _, layer in self.built for blob in layer.blobs])
         report.flops = sum(layer.flops for layer in report.layers)
         report.parameter_bytes = _BYTES * report.parameters
-        report.blob_bytes = _BYTES * _distinct_count(self.assembly.blobs)
+        report.blob_bytes = _BYTES * _distinct_count(self.wiring.blobs)
 
     def shape_of(self, name: str) -> Shape | None:
-        return None if name in self.shapeless else self.assembly.blobs[self.assembly.numbers[name]].shape
+        return None if name in self.shapeless else self.wiring.blobs[self.wiring.numbers[name]].shape
 
     def with_every_bottom(self, definition: NetParameter) -> NetParameter:
         """The definition behind a first layer that makes the blobs which it lacks."""
@@ -150,7 +154,7 @@ class _Survey:
             self.shapeless.update(param.top)
             return
         try:
-            self.assembly.add(param)
+            self.wiring.add(param)
         except Exception as error:  # a Python layer may raise anything
             if not isinstance(error, CaffeError) and param.type != "Python":
                 raise
@@ -160,8 +164,8 @@ class _Survey:
             self.shapeless.update(param.top)
             return
         self.shapeless.difference_update(param.top)
-        layer, bottoms, tops = self.assembly.nodes[-1]
-        bottom, top = ([self.assembly.blobs[number] for number in side] for side in (bottoms, tops))
+        layer, bottoms, tops = self.wiring.links[-1]
+        bottom, top = ([self.wiring.blobs[number] for number in side] for side in (bottoms, tops))
         summary.shapes, summary.flops = [blob.shape for blob in top], _flops(layer, bottom, top)
         self.built.append((summary, layer))
 
@@ -170,8 +174,8 @@ class _Survey:
         problems = [str(Layer(param).error(problem)) for problem in formats.unsupported_fields(param)]
         try:
             if param.type not in registry.creators:
-                registry.create_layer(param)
-            elif param.type == "Python" and not self.assembly.allow_python_layers:
+                registry.creator_for(param)
+            elif param.type == "Python" and not self.allow_python_layers:
                 python.without_importing(param)
         except CaffeError as error:
             if param.type != "Python":
@@ -190,7 +194,7 @@ class _Survey:
         for name, layer in layers.items():
             try:
                 if name in given and given[name].blobs:
-                    checkpoint.load([layer], [given[name]])
+                    self.wiring.set_weights(checkpoint.match([layer], [given[name]]))
                 elif name in given and layer.blobs and given[name].indices is None:
                     raise layer.error(f"expected {len(layer.blobs)} weight blob(s), found 0")
             except CaffeError as error:
@@ -208,7 +212,7 @@ class _Survey:
 
 def _distinct_count(blobs: Sequence[Blob]) -> int:
     """Values that blobs share count once."""
-    return sum({blob._storage: blob.count for blob in blobs}.values())
+    return sum({blob.storage: blob.count for blob in blobs}.values())
 
 
 def _flops(layer: Layer, bottom: Sequence[Blob], top: Sequence[Blob]) -> int:

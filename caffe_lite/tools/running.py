@@ -1,14 +1,13 @@
 """Loading a net under the flags that every command shares."""
 
 import copy
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from caffe_lite import acl
-from caffe_lite.core import settings
+from caffe_lite.core import options
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.net import Net, Source
 from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
@@ -41,17 +40,16 @@ class RunOptions:
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Set the process's flags for the length of a block. Those given here win over the environment."""
+        flags = self._acl_flags()
+        winners = {"mode": flags.get("mode"), "device": flags.get("device"), "precision": self.precision}
         with ExitStack() as stack:
             if self.threads is not None:
-                stack.callback(settings.set_num_threads, settings.get_num_threads())
-                settings.set_num_threads(self.threads)
-            if self.precision is not None:
-                stack.enter_context(_hidden("CAFFE_LITE_PRECISION"))
-                stack.callback(settings.set_precision, settings.get_precision())
-                settings.set_precision(self.precision)
-            if flags := self._acl_flags():
-                if "mode" in flags:
-                    stack.enter_context(_hidden("CAFFE_LITE_MODE"))
+                stack.callback(options.restorer(["threads"]))
+                options.set_num_threads(self.threads)
+            for option, value in winners.items():
+                if value is not None:
+                    stack.enter_context(options.overruled(option, value))
+            if flags:
                 stack.enter_context(acl.flags(**flags))
             yield
 
@@ -79,8 +77,8 @@ class RunOptions:
     ) -> Net:
         """A net with these options' own settings. Run it inside `applied()`."""
         net = Net(definition, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
-        if any(layer.type == "MemoryData" for layer in net._layers):
-            fed = _with_inputs_for_memory_data(net._definition)
+        if any(layer.type == "MemoryData" for layer in net.internals.wiring.layers):
+            fed = _with_inputs_for_memory_data(net.internals.wiring.definition)
             net = Net(fed, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
         if self.placement is not None:
             net.load_placement(self.placement)
@@ -97,16 +95,6 @@ def _with_inputs_for_memory_data(definition: NetParameter) -> NetParameter:
             for shape in shapes[: len(layer.top)]:
                 layer.input_param.shape.add(dim=shape)
     return changed
-
-
-@contextmanager
-def _hidden(variable: str) -> Iterator[None]:
-    value = os.environ.pop(variable, None)
-    try:
-        yield
-    finally:
-        if value is not None:
-            os.environ[variable] = value
 
 
 def input_name(net: Net, name: str | None = None) -> str:

@@ -21,7 +21,8 @@ def score(net: Net, iterations: int = 50, on_pass: Callable[[], object] = lambda
     if net.inputs:
         message = f"no data layer fills {', '.join(net.inputs)}, so every pass sees the same values"
         warnings.warn(message, CaffeWarning, stacklevel=2)
-    weighted = [(blob, weight) for blob, weight in zip(net._blobs, net._blob_loss_weights) if weight]
+    wiring = net.internals.wiring
+    weighted = [(wiring.blobs[number], weight) for number, weight in sorted(wiring.loss_weights.items()) if weight]
     sums: Arrays = {}
     loss = 0.0
     for _ in range(iterations):

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from caffe_lite.acl.profiling.report import Profile
-from caffe_lite.core import settings
+from caffe_lite.core.options import get_num_threads, get_precision
 from caffe_lite.net import Net
+from caffe_lite.plan.profile import Profile
 
 _MOST_PROFILED_PASSES = 20
 
@@ -35,4 +35,4 @@ def time_net(net: Net, iterations: int = 50, on_pass: Callable[[], object] = lam
         on_pass()
     steady, profile = times[1:], net.profile(min(iterations, _MOST_PROFILED_PASSES))
     figures = statistics.median(steady), statistics.fmean(steady), min(steady)
-    return Timing(iterations, settings.get_num_threads(), settings.get_precision(), *figures, profile)
+    return Timing(iterations, get_num_threads(), get_precision(), *figures, profile)

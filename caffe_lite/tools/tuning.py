@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from caffe_lite.acl.opencl.devices import require_device
-from caffe_lite.core import settings
+from caffe_lite.core.options import from_variable
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Placement
 from caffe_lite.net import Net
@@ -18,11 +18,12 @@ class Tuning:
 
 def tune(net: Net, path: PathLike) -> Tuning:
     """Measure the net at its present shapes, whatever was measured before, and save the placement."""
-    if settings.forced_mode() == "cpu":
+    if from_variable("mode") == "cpu":
         raise CaffeError("there is nothing to tune while CAFFE_LITE_MODE is cpu")
     device = require_device()
     with net.acl.flags(schedule="auto"):
-        net._executor.placer.measure_afresh()
+        net.internals.placer.measure_afresh()
+        net.internals.executor.forget_plans()
         net.forward()  # some layers learn their shapes only from a pass
         net.save_placement(path)
         return Tuning(device.name, net.placement())

@@ -9,9 +9,9 @@ from support import assert_close, layer, make_net, source
 
 import caffe_lite as caffe
 from caffe_lite import CaffeError, CaffeWarning, acl
-from caffe_lite.acl.opencl.backend import OpenCLOps
-from caffe_lite.acl.opencl.counters import counters
+from caffe_lite.acl.opencl.backend import OpenCLBackend
 from caffe_lite.errors import DeviceError
+from caffe_lite.ops.counters import counters
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -99,9 +99,7 @@ def test_a_name_with_commas_and_brackets_is_taken_as_it_stands():
 def test_a_layer_called_by_hand_configures_once_per_shape(rng, monkeypatch):
     relu, bottom, top, shapes = caffe.create_layer(layer("ReLU")), [caffe.Blob(2, 3)], [caffe.Blob()], []
     set_up = relu.SetupACLOperator
-    monkeypatch.setattr(
-        relu, "SetupACLOperator", lambda ops, x, *rest: shapes.append(x[0].shape) or set_up(ops, x, *rest)
-    )
+    monkeypatch.setattr(relu, "SetupACLOperator", lambda x, y: shapes.append(x[0].shape) or set_up(x, y))
     relu.SetUp(bottom, top)
     caffe.set_mode_gpu()
     for shape, forced in [((2, 3), False), ((2, 3), False), ((4, 5), False), ((6, 7), True)]:
@@ -121,7 +119,7 @@ def fail(*_, **__):
 @pytest.mark.parametrize("method, moved", [("inner_product", "fc"), ("prepare", EVERY_LAYER)])
 def test_a_failure_moves_layers_to_the_cpu_with_one_warning(net, schedule_cache, monkeypatch, schedule, method, moved):
     want = net.forward()["prob"].copy()
-    monkeypatch.setattr(OpenCLOps, method, fail)
+    monkeypatch.setattr(OpenCLBackend, method, fail)
     with (
         acl.flags(mode="gpu", strict=False, schedule=schedule),
         pytest.warns(CaffeWarning, match="out of order") as said,
@@ -138,7 +136,7 @@ def test_a_smaller_input_gets_another_try(net, on_cpu, monkeypatch):
     net.blobs["data"].reshape(2, 3, 8, 8)
     with acl.flags(mode="gpu", strict=False):
         with monkeypatch.context() as broken, pytest.warns(CaffeWarning):
-            broken.setattr(OpenCLOps, "inner_product", fail)
+            broken.setattr(OpenCLBackend, "inner_product", fail)
             net.forward()
         assert on_cpu(net) == "fc"
         net.blobs["data"].reshape(1, 3, 8, 8)
@@ -150,7 +148,7 @@ def test_strict_mode_raises_and_the_next_pass_is_right(net, monkeypatch):
     want = net.forward()["prob"].copy()
     caffe.set_mode_gpu()
     with monkeypatch.context() as broken, pytest.raises(DeviceError, match=r'layer "fc".*out of order'):
-        broken.setattr(OpenCLOps, "inner_product", fail)
+        broken.setattr(OpenCLBackend, "inner_product", fail)
         net.forward()
     assert_close(net.forward()["prob"], want)
 
@@ -159,7 +157,7 @@ def test_a_layer_called_by_hand_falls_back(monkeypatch):
     relu, blob = caffe.create_layer(layer("ReLU")), caffe.Blob(2)
     relu.SetUp([blob], [blob])
     blob.data[...] = -1, 2
-    monkeypatch.setattr(OpenCLOps, "elementwise", fail)
+    monkeypatch.setattr(OpenCLBackend, "elementwise", fail)
     with acl.flags(mode="gpu", strict=False), pytest.warns(CaffeWarning):
         relu.Forward([blob], [blob])
     assert blob.data.tolist() == [0, 2]

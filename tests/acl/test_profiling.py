@@ -10,8 +10,7 @@ from support import assert_close, layer, make_net, source
 
 import caffe_lite as caffe
 from caffe_lite import acl
-from caffe_lite.acl import Bypass
-from caffe_lite.acl.profiling import log
+from caffe_lite.acl import Bypass, log
 
 
 def test_a_profile_describes_each_layer(backend, net):

@@ -14,7 +14,7 @@ from support import assert_close
 import caffe_lite as caffe
 from caffe_lite import acl, demo
 from caffe_lite.acl.schedule import choice, measured, trial
-from caffe_lite.acl.schedule.cut import HOST, Group, Value, cheapest
+from caffe_lite.acl.schedule.cut import HOST, Crossing, Group, cheapest
 from caffe_lite.cli import main
 
 
@@ -31,7 +31,9 @@ def cost_tables(draw):
     cost = st.integers(0, 20)
     groups = draw(st.lists(st.builds(Group, cost, cost | st.just(math.inf)), min_size=1, max_size=7))
     node, crossing = st.sampled_from([HOST, *range(len(groups))]), st.integers(0, 6)
-    return groups, draw(st.lists(st.builds(Value, node, st.lists(node, max_size=3), crossing, crossing), max_size=10))
+    return groups, draw(
+        st.lists(st.builds(Crossing, node, st.lists(node, max_size=3), crossing, crossing), max_size=10)
+    )
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -44,7 +46,7 @@ def test_the_cut_is_the_cheapest_placement_with_the_fewest_groups_on_the_device(
 
 def chain(*groups, crossing):
     nodes = [HOST, *range(len(groups)), HOST]
-    return [Group(*g) for g in groups], [Value(a, [b], crossing, crossing) for a, b in itertools.pairwise(nodes)]
+    return [Group(*g) for g in groups], [Crossing(a, [b], crossing, crossing) for a, b in itertools.pairwise(nodes)]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def chain(*groups, crossing):
         (chain((5, 4), crossing=1), set()),
         (chain((9, 1), (1, 2), (9, 1), crossing=1), {0, 1, 2}),
         (chain((9, 1), (1, 4), (9, 1), crossing=1), {0, 2}),
-        (([Group(4, 1), Group(4, 1)], [Value(HOST, [0, 1], 5, 5)]), {0, 1}),
+        (([Group(4, 1), Group(4, 1)], [Crossing(HOST, [0, 1], 5, 5)]), {0, 1}),
     ],
     ids=["a gain below the crossings", "a slow layer bridges", "a slower one does not", "one upload serves two"],
 )
@@ -71,9 +73,9 @@ def measurements(device, schedule_cache, monkeypatch):
     """The input shapes that were measured."""
     shapes = []
 
-    def choose(attempt):
-        shapes.append(attempt.conditions.input_shapes[0])
-        return choice.choose(attempt)
+    def choose(attempt, allowed):
+        shapes.append(attempt.recording.shapes[0])
+        return choice.choose(attempt, allowed)
 
     monkeypatch.setattr(measured, "choose", choose)
     return shapes

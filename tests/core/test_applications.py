@@ -71,11 +71,11 @@ def test_an_interrupt_stops_a_pass_between_its_kernels():
     script = """
         import signal
         import numpy as np
-        from caffe_lite.cpu import pool, recording
+        from caffe_lite.cpu import pool, replay
         from support import check_small_net, small_net
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored
-        recording._BETWEEN_INTERRUPTS = 1e5
+        replay._BETWEEN_INTERRUPTS = 1e5
         net, run, calls = small_net(side=200), pool.run, []
         check_small_net(net, 200)
 
@@ -120,7 +120,7 @@ def test_idle_workers_go_to_sleep_and_do_not_delay_the_exit():
 def test_a_deleted_net_frees_its_memory_at_once(backend):
     net = small_net()
     check_small_net(net)
-    parts = net._executor.workspace, net.layers[1].frozen_weights()[0], net.blobs["x"]._storage
+    parts = net.internals.executor.workspace, net.layers[1].blob_values()[0].constant, net.blobs["x"].storage
     references = [weakref.ref(part) for part in parts]
     gc.disable()
     try:

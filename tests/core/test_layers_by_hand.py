@@ -7,6 +7,7 @@ from support import assert_close, layer, make_net, small_net, source
 
 import caffe_lite as caffe
 from caffe_lite.core import registry
+from caffe_lite.core.weights import Weights
 from caffe_lite.layers import ReLULayer
 
 
@@ -70,10 +71,10 @@ def test_reading_every_blob_once_does_not_keep_them_stored():
     net = small_net()
     assert all(blob.data.size for blob in [*net.blobs.values(), *net.params["conv"]])
     net.forward()
-    assert net.blobs["conv"]._storage.pending is None
+    assert net.blobs["conv"].storage.debt is None
     net.forward()
-    assert net.blobs["conv"]._storage.pending is not None
-    assert not net._executor._editable
+    assert net.blobs["conv"].storage.debt is not None
+    assert isinstance(net.params["conv"][0].storage.state, Weights)
 
 
 @pytest.mark.parametrize("shape", [(-1, 2), (1 << 16, 1 << 16), (1,) * 33, (0, 1 << 40, 1 << 40)])

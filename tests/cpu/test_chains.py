@@ -6,7 +6,7 @@ import pytest
 from support import assert_close, layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite.cpu import chain
+from caffe_lite.cpu import backend, chain
 from caffe_lite.cpu.target import target
 
 
@@ -19,7 +19,7 @@ def convolution(bottom, top, outputs, kernel=1, stride=1, groups=1):
 def small_cache(monkeypatch):
     monkeypatch.setattr(chain, "target", lambda: target()._replace(cache_floats=1 << 15))
     monkeypatch.setattr(chain, "_MOST_REPEATED", 0.5)
-    monkeypatch.setattr(chain, "_LARGE", 0.1)
+    monkeypatch.setattr(backend, "target", lambda: target()._replace(cache_floats=1 << 11))
 
 
 @pytest.mark.parametrize("threads, batch, stride", [(1, 1, 1), (2, 1, 2), (3, 2, 1), (2, 5, 2)])

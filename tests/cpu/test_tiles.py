@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import assert_close, run_layer
 
-from caffe_lite.cpu import convolution, depthwise, direct, winograd
+from caffe_lite.cpu import backend, depthwise, direct, winograd
 from caffe_lite.cpu.target import target
 
 TARGETS = {"AVX-512": (16, 32), "AVX2": (8, 16), "NEON": (4, 32)}
@@ -20,7 +20,7 @@ CASES = {
 @pytest.mark.parametrize("lanes, registers", TARGETS.values(), ids=TARGETS)
 @pytest.mark.parametrize("inputs, outputs, kernel, groups", CASES.values(), ids=CASES)
 def test_convolution(monkeypatch, rng, lanes, registers, inputs, outputs, kernel, groups):
-    for module in convolution, depthwise, direct, winograd:
+    for module in backend, depthwise, direct, winograd:
         monkeypatch.setattr(module, "target", lambda: target()._replace(lanes=lanes, registers=registers))
     x, w = (
         rng.standard_normal(s, np.float32) for s in [(1, inputs, 17, 23), (outputs, inputs // groups, kernel, kernel)]

@@ -18,7 +18,7 @@ from caffe_lite import demo
 from caffe_lite.core import registry
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layers.relu import ReLULayer
-from caffe_lite.plan.stage import Owed
+from caffe_lite.plan.run import Run
 
 X = np.array([[1.0, -2.0, 3.0], [-4.0, 5.0, 6.0]])
 ONES = np.ones_like(X)
@@ -286,7 +286,7 @@ def test_a_loop_runs_each_forward_pass_only_once(example, monkeypatch):
     net, image = example["load_net"](), np.eye(28)
     example["explain"](net, image)
     reruns = []
-    monkeypatch.setattr(Owed, "_settle", lambda *arguments: reruns.append(arguments))
+    monkeypatch.setattr(Run, "settle", lambda *arguments: reruns.append(arguments))
     monkeypatch.setattr("caffe_lite.gradients.history.History._remake", lambda *arguments: reruns.append(arguments))
     for _ in range(3):
         example["explain"](net, image)

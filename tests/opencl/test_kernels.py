@@ -13,10 +13,10 @@ import pytest
 from support import assert_close, layer, make_net, run_layer, source
 
 import caffe_lite as caffe
-from caffe_lite.acl.opencl.backend import OpenCLOps
-from caffe_lite.acl.opencl.variant import VARIABLE
-from caffe_lite.ops import Tensor
+from caffe_lite.acl.opencl.backend import OpenCLBackend
+from caffe_lite.core.options import Options
 from caffe_lite.ops.program import Program, Workspace
+from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import Block
 from caffe_lite.tools.sample_nets import random_net
 
@@ -25,9 +25,9 @@ pytestmark = pytest.mark.usefixtures("device")
 
 @pytest.mark.parametrize("variant", ["cpu8", "cpu16", "gpu"])
 def test_every_convolution_method_with_a_whole_epilogue(monkeypatch, variant):
-    monkeypatch.setenv(VARIABLE, variant)
+    monkeypatch.setenv(opencl_cases.VARIABLE, variant)
     found = opencl_cases.verdicts("whole vectors")
-    assert {method.side for method, _ in found} == {0, 2, 4}
+    assert {opencl_cases.method(choice)[0] for choice, _ in found} == {0, 2, 4}
     assert [(method, verdict) for method, verdict in found if not verdict.passed] == []
 
 
@@ -47,8 +47,8 @@ def test_oclgrind_finds_no_invalid_access_or_race(variant, precision):
 
 
 def test_strides_of_any_sign_and_more_axes_than_the_kernel_has_loops(rng):
-    program, shape = Program(Workspace(), "float32", 1), (2,) * 9 + (3,)
-    ops, x, y = OpenCLOps(program), Block.allocate(1536), Block.allocate(1024)
+    program, shape = Program(Workspace(), Options(threads=1)), (2,) * 9 + (3,)
+    ops, x, y = OpenCLBackend(program), Block.allocate(1536), Block.allocate(1024)
     x.array[:] = rng.standard_normal(1536)
     view = Tensor.over(program.bind(1536), shape).narrow(9, 2, 2, -2).permute(*reversed(range(10)))
     ops.send(ops.receive(view), Tensor.over(program.bind(1024), view.shape))

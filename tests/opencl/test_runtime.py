@@ -14,9 +14,9 @@ from support import assert_close, layer, source
 
 import caffe_lite as caffe
 from caffe_lite.acl.opencl import devices, sources, tuning
-from caffe_lite.acl.opencl.counters import counters
 from caffe_lite.cli import main
 from caffe_lite.errors import CaffeError, DeviceError
+from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.tools import devices as device_tools
 from caffe_lite.tools.sample_nets import random_net
@@ -75,7 +75,7 @@ def test_other_shapes_reuse_weights_and_tables_and_survive_growing_memory(gpu_mo
 def test_temporaries_take_turns_in_device_memory(gpu_mode):
     net = chain(length=12)
     net.forward()
-    assert len(net._executor.workspace.shared(devices.current_device(), None).slots) == 2
+    assert len(net.internals.executor.workspace.device_memory[devices.current_device()].slots) == 2
 
 
 def test_nets_run_in_several_threads_at_once(gpu_mode):
@@ -120,8 +120,8 @@ def test_programs_come_from_the_cache_and_a_useless_entry_is_only_a_miss(device,
 
 
 def test_tuning_keeps_the_fastest_choice_for_later_processes(device, monkeypatch, tmp_path):
-    def made_up(ops, record, choice):
-        assert 0 < measure(ops, record, choice) < float("inf")
+    def made_up(backend, convolution, choice):
+        assert 0 < measure(backend, convolution, choice) < float("inf")
         tried.append(choice)
         return 1 if len(tried) == 2 else 2
 
@@ -131,14 +131,20 @@ def test_tuning_keeps_the_fastest_choice_for_later_processes(device, monkeypatch
 
     tried, chosen, measure, choose = [], [], tuning.seconds, tuning.choose
     monkeypatch.setenv("CAFFE_LITE_CACHE", str(tmp_path))
-    for name, value in {"seconds": made_up, "choose": spy, "_known": {}, "_TRIED_ON_GPU": 3}.items():
+    for name, value in {
+        "seconds": made_up,
+        "choose": spy,
+        "_known": {},
+        "_TRIED_ON_GPU": 3,
+        "_TRIED_ON_CPU": 3,
+    }.items():
         monkeypatch.setattr(tuning, name, value)
     caffe.set_mode_gpu()
     net = chain(length=1)
     net.forward()
     device_tools.tune_kernels(net)
     tuning._known.clear()
-    monkeypatch.setenv(tuning.VARIABLE, "1")
+    monkeypatch.setenv("CAFFE_LITE_TUNE", "1")
     assert_close(chain(length=1).forward()["x1"], on_cpu(net))
     assert chosen == [tried[0], tried[1], tried[1]] and len(tried) == 3
 

@@ -84,9 +84,9 @@ def test_a_layer_agrees_at_another_batch_size(subject, path, rng):
 
 def test_every_layer_that_runs_on_kernels_has_a_converter():
     from caffe_lite import layers
-    from caffe_lite.layers.base import AliasLayer, KernelLayer
+    from caffe_lite.layers.base import AliasLayer, OpsLayer
 
-    kernels = {kind for name, kind in vars(layers).items() if name.endswith("Layer") and issubclass(kind, KernelLayer)}
+    kernels = {kind for name, kind in vars(layers).items() if name.endswith("Layer") and issubclass(kind, OpsLayer)}
     concrete = {kind for kind in kernels if not kind.__subclasses__() or "ACL" in kind.__subclasses__()[0].__name__}
     lacking = {
         kind for kind in concrete if converters.converter.dispatch(kind) is converters.converter.dispatch(object)

@@ -1,7 +1,7 @@
-"""Functions of one value. They share the generated elementwise kernel."""
+"""The accelerated subclasses of layers/activation.py."""
 
-from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.activation import (
     AbsValLayer,
     BNLLLayer,

@@ -1,7 +1,7 @@
-"""ArgMax."""
+"""The accelerated subclasses of layers/argmax.py."""
 
-from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.argmax import ArgMaxLayer
 
 

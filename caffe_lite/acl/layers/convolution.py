@@ -1,12 +1,11 @@
-"""The layers that multiply by weights."""
+"""The accelerated subclasses of layers/convolution.py."""
 
-from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.convolution import ConvolutionLayer, DeconvolutionLayer, DepthwiseConvolutionLayer
-from caffe_lite.layers.inner_product import InnerProductLayer
 
-_FEW_CHANNELS = 150
+_FEW_CHANNELS = 150  # as in CaffeOnACL
 
 
 @accelerates
@@ -30,8 +29,3 @@ class ACLDepthwiseConvolutionLayer(ACLConvolutionLayer, DepthwiseConvolutionLaye
 @accelerates
 class ACLDeconvolutionLayer(ACLOperator, DeconvolutionLayer):
     bypass_bit = Bypass.DECONV
-
-
-@accelerates
-class ACLInnerProductLayer(ACLOperator, InnerProductLayer):
-    bypass_bit = Bypass.FC

@@ -1,7 +1,7 @@
-"""The locally connected layer."""
+"""The accelerated subclasses of layers/local_connect.py."""
 
-from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.local_connect import LocalConnectLayer
 
 

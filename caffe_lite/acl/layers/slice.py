@@ -1,7 +1,7 @@
-"""Parts of a blob, which are views and need no kernel."""
+"""The accelerated subclasses of layers/slice.py."""
 
-from caffe_lite.acl.bits import Bypass
 from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.slice import CropLayer, SilenceLayer, SliceLayer
 
 

@@ -2,25 +2,24 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
-from caffe_lite.acl.opencl import convolution, strided
-from caffe_lite.acl.opencl.counters import counters
+from caffe_lite.acl.opencl import depthwise, direct, streamed, strided, tiles, tuning, winograd
+from caffe_lite.acl.opencl.launcher import Launcher
 from caffe_lite.acl.opencl.memory import Pool, assign_slots, bytes_of
-from caffe_lite.acl.opencl.recorder import Recorder
-from caffe_lite.acl.opencl.recording import Kernel, Launch, Recording, Transfer
+from caffe_lite.acl.opencl.replay import Kernel, Launch, Replay, Transfer
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import CPU_PATCH_CHANNELS, vector_defines
-from caffe_lite.blob import Shape
-from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError
-from caffe_lite.ops import Epilogue, Tensor, Window
+from caffe_lite.ops.algorithms import Convolution
 from caffe_lite.ops.arena import lifetimes
-from caffe_lite.ops.base import Reduction
+from caffe_lite.ops.backend import Pooling, Reduction
+from caffe_lite.ops.counters import counters
 from caffe_lite.ops.formula import Steps
 from caffe_lite.ops.program import Runner, Step
-from caffe_lite.ops.tensor import ARENA, Buffer, dense_strides
-from caffe_lite.ops.window import Pair
+from caffe_lite.ops.tensor import ARENA, Buffer, Tensor, dense_strides
+from caffe_lite.ops.window import Pair, Window
+from caffe_lite.support.shapes import Shape
 
 _POOLING_PAIRS = (
     ("height", "width"), ("kernel_height", "kernel_width"), ("row_stride", "column_stride"), ("pad_top", "pad_left"),
@@ -31,16 +30,12 @@ _WORTH_A_GROUP = 256  # operations; on a CPU device, an item this costly is sche
 
 
 @contextlib.contextmanager
-def _blaming(step: Step) -> Iterator[None]:
+def _blaming(step: Step[Any]) -> Iterator[None]:
     try:
         yield
     except DeviceError as error:
-        error.layer = step.layer
+        error.layer = step.origin.layer
         raise
-
-
-def _as_map(rows: Tensor) -> Tensor:
-    return rows.unsqueeze(2).unsqueeze(2)
 
 
 def _require_countable(window: Window) -> None:
@@ -49,7 +44,9 @@ def _require_countable(window: Window) -> None:
         raise DeviceError(f"its {window} does not fit the kernel's 32-bit integers")
 
 
-class OpenCLOps(Recorder):
+class OpenCLBackend(Launcher):
+    algorithms = streamed.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
+
     # Precision. Only feature maps can be half, and one stays so only while all that is written into it comes from
     # convolutions or from other half maps. Indices, coordinates and the like therefore keep all their bits.
 
@@ -73,17 +70,15 @@ class OpenCLOps(Recorder):
         for launch in strided.reduce(self.variant, kind == "max", x, out, factor):
             self.add(kind, launch)
 
-    def convolve(self, x: Tensor, weights: Weights, window: Window, epilogue: Epilogue, out: Tensor) -> None:
-        _require_countable(window)
-        convolution.convolve(self, x, weights, window, epilogue, out)
+    def convolve(self, convolution: Convolution) -> None:
+        _require_countable(convolution.window)
+        _, algorithm, variant = tuning.choose(self, convolution, self.choices(convolution.problem))
+        algorithm.lower(self, convolution, variant)
 
-    def inner_product(self, x: Tensor, weights: Weights, epilogue: Epilogue, out: Tensor) -> None:
-        epilogue = epilogue._replace(residual=epilogue.residual and _as_map(epilogue.residual))
-        self.convolve(_as_map(x), weights, Window((1, 1)), epilogue, _as_map(out))
+    def folding_cost(self, count: int) -> float:
+        return tiles.copy_estimate(self.device, self.variant, count)
 
-    def pool(
-        self, kind: Literal["max", "average"], x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor
-    ) -> None:
+    def pool(self, kind: Pooling, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> None:
         _require_countable(window)
         self._inherit_precision([x], out)
         x, channels = self.channels_last(x), out.shape[1]
@@ -125,8 +120,7 @@ class OpenCLOps(Recorder):
         mappable = self.device.shares_memory and bytes_of(device) <= self.device.largest_buffer
         if mappable and host.block != ARENA and not host_offset and device.block == ARENA:
             device.block = host.block  # it lies in the host's own block, and nothing is copied
-        label, transfer = "upload" if upward else "download", Transfer(upward, device, host, host_offset)
-        self.program.steps.append(Step(self, label, [device, host], transfer, self.program.layer))
+        self.add_step("upload" if upward else "download", Transfer(upward, device, host, host_offset), [device, host])
 
     def receive(self, x: Tensor) -> Tensor:
         if x.buffer.constant is not None:
@@ -134,7 +128,7 @@ class OpenCLOps(Recorder):
         if not x.count:
             return self.empty(x.shape)
         reaches = [(size - 1) * stride for size, stride in zip(x.shape, x.strides)]
-        before, buffer = -sum(min(reach, 0) for reach in reaches), Buffer(self.side, sum(map(abs, reaches)) + 1)
+        before, buffer = -sum(min(reach, 0) for reach in reaches), Buffer(self.name, sum(map(abs, reaches)) + 1)
         self._transfer(True, buffer, x.buffer, x.offset - before)
         return Tensor(buffer, x.shape, x.strides, before)
 
@@ -142,19 +136,19 @@ class OpenCLOps(Recorder):
         if out is None:
             out = Tensor(Buffer("cpu", x.count), x.shape, dense_strides(x.shape, x.order))
         if out.count:
-            whole = x.buffer.side == self.side and x.buffer.count == x.count and not x.offset and not x.buffer.half
+            whole = x.buffer.side == self.name and x.buffer.count == x.count and not x.offset and not x.buffer.half
             if not whole or not x.has_strides(out.strides):
-                x = self.copy(x, Tensor(Buffer(self.side, x.count), out.shape, out.strides))
+                x = self.copy(x, Tensor(Buffer(self.name, x.count), out.shape, out.strides))
             self._transfer(False, x.buffer, out.buffer, out.offset)
         return out
 
     # Linking.
 
     def _pool(self) -> Pool:
-        return self.program.workspace.shared(self.device, lambda: Pool(self.device))
+        return self.program.workspace.device_memory.setdefault(self.device, Pool(self.device))
 
-    def prepare(self, steps: Sequence[Step]) -> None:
-        spans = lifetimes([step.buffers for step in steps], lambda b: b.side == self.side and b.block == ARENA)
+    def prepare(self, steps: Sequence[Step[Launch | Transfer]]) -> None:
+        spans = lifetimes([step.buffers for step in steps], lambda b: b.side == self.name and b.block == ARENA)
         largest = assign_slots(spans)
         if sum(map(bytes_of, largest)) > self.device.memory_bytes:
             with _blaming(steps[spans[largest[0]][0]]):
@@ -162,15 +156,15 @@ class OpenCLOps(Recorder):
                     f"its maps need more than the {self.device.memory_bytes / 2**30:.1f} GiB on the device"
                 )
         for slot, buffer in enumerate(largest):
-            with _blaming(steps[spans[buffer][0]]):
+            with self.program.workspace.device_lock, _blaming(steps[spans[buffer][0]]):
                 self._pool().reserve(slot, bytes_of(buffer))
 
-    def link(self, steps: Sequence[Step]) -> Runner:
+    def link(self, steps: Sequence[Step[Launch | Transfer]]) -> Runner:
         commands: list[tuple[Kernel | Transfer, int]] = []
         with counters.timing("configure_seconds"):
             for step in steps:
                 with _blaming(step):
-                    is_kernel = isinstance(step.launch, Launch)
-                    commands.append((Kernel(self.device, step.launch) if is_kernel else step.launch, step.layer))
-        mapped = {b.block for step in steps for b in step.buffers if b.side == self.side and b.block != ARENA}
-        return Recording(self._pool(), commands, sorted(mapped))
+                    command = Kernel(self.device, step.launch) if isinstance(step.launch, Launch) else step.launch
+                    commands.append((command, step.origin.layer))
+        mapped = {b.block for step in steps for b in step.buffers if b.side == self.name and b.block != ARENA}
+        return Replay(self._pool(), commands, sorted(mapped))

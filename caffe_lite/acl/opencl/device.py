@@ -8,11 +8,11 @@ import weakref
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
-from caffe_lite.acl.opencl.counters import counters
 from caffe_lite.acl.opencl.driver import Owner, calling
 from caffe_lite.errors import DeviceError
+from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
-from caffe_lite.support.locks import ForkSafeLock
+from caffe_lite.support.locks import new_lock
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
 _ALIGNMENT_BITS = 1024  # of the host's blocks
@@ -37,7 +37,7 @@ class Device(Owner):
     def __init__(self, info: DeviceInfo, handle: Any) -> None:
         super().__init__()
         self.info, self.name, self.handle = info, info.name, handle
-        self.lock = ForkSafeLock()
+        self.lock = new_lock()
         self.constants: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()  # by content
         self._programs: dict[str, Any] = {}
         with calling(f"open {info.name}") as cl:

@@ -1,27 +1,22 @@
 """Finds the OpenCL devices and chooses one. No driver is touched until a device is asked for."""
 
 import functools
-import operator
-import os
 from typing import Any
 
 from caffe_lite.acl.opencl import driver
-from caffe_lite.acl.opencl.counters import counters as counters
 from caffe_lite.acl.opencl.device import Device as Device
 from caffe_lite.acl.opencl.device import DeviceInfo as DeviceInfo
-from caffe_lite.core import changes
+from caffe_lite.core import options
 from caffe_lite.errors import CaffeError, DeviceError
-from caffe_lite.support.locks import ForkSafeLock
+from caffe_lite.support.locks import new_lock
 
-VARIABLE = "CAFFE_LITE_DEVICE"
 _KINDS = ("GPU", "accelerator", "CPU")
 _ADVICE = (
     "install your GPU's OpenCL driver, or, to run OpenCL on the processor, PoCL "
     "(apt install pocl-opencl-icd, dnf install pocl, or conda install -c conda-forge pocl)"
 )
 
-_lock = ForkSafeLock()
-_selected: int | str | None = None
+_lock = new_lock()
 _opened: dict[int, Device | str] = {}  # by index: the device, or why it does not work
 
 
@@ -55,7 +50,7 @@ def list_devices() -> list[DeviceInfo]:
         return [info for info, _ in _discover()[0]]
 
 
-def _matching(wanted: int | str) -> list[DeviceInfo]:
+def matching(wanted: int | str) -> list[DeviceInfo]:
     """By index, by kind, or by a part of the device's or the platform's name. An error if there are others only."""
     listed, text = list_devices(), str(wanted).strip().lower()
     if isinstance(wanted, int) or text.isdecimal():
@@ -67,17 +62,6 @@ def _matching(wanted: int | str) -> list[DeviceInfo]:
         known = ", ".join(f"{info.index} ({info.name})" for info in listed)
         raise CaffeError(f"no OpenCL device matches {wanted!r}; the devices are {known}")
     return matches
-
-
-def select(index_or_name: int | str | None) -> None:
-    """Choose the device; None stands for the first that works. CAFFE_LITE_DEVICE wins over this."""
-    global _selected
-    wanted = index_or_name if isinstance(index_or_name, str | None) else operator.index(index_or_name)
-    if wanted not in (0, None) and not os.environ.get(VARIABLE, "").strip():
-        _matching(wanted)  # scripts ask for device 0 out of habit, often before they fork, so that one is not looked up
-    if wanted != _selected:
-        _selected = wanted
-        changes.note()
 
 
 def open_device(info: DeviceInfo) -> Device | str:
@@ -96,9 +80,10 @@ def open_device(info: DeviceInfo) -> Device | str:
 def _current() -> Device | str:
     if driver.abandoned:
         return driver.FORKED
-    wanted = os.environ.get(VARIABLE, "").strip() or _selected
+    options.read_variables(["device"])
+    wanted = options.process.options.device
     faults = []
-    for info in list_devices() if wanted is None else _matching(wanted):
+    for info in list_devices() if wanted is None else matching(wanted):
         opened = open_device(info)
         if isinstance(opened, Device):
             return opened

@@ -7,8 +7,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from caffe_lite.core import changes
-from caffe_lite.errors import DeviceError
+from caffe_lite.errors import DeviceError, import_whole
 
 FORKED = (
     "this process was forked after its parent had used OpenCL; "
@@ -38,7 +37,7 @@ def calling(purpose: str) -> Iterator[Any]:
     if abandoned:
         raise DeviceError(FORKED)
     try:
-        import pyopencl
+        pyopencl = import_whole("pyopencl")
     except (ImportError, OSError) as error:
         raise DeviceError(f"pyopencl cannot be imported ({error})") from error
     _touched = True
@@ -54,7 +53,6 @@ def _abandon() -> None:
         abandoned = True
         for owner in _owners:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
-        changes.note()
 
 
 if hasattr(os, "register_at_fork"):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from caffe_lite.acl.opencl.counters import counters
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.driver import Owner, calling
 from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError
 from caffe_lite.ops.arena import Spans
+from caffe_lite.ops.counters import counters
 from caffe_lite.ops.tensor import Buffer
 from caffe_lite.support.memory import Block, address_of, aligned_empty
 
@@ -30,7 +30,8 @@ class Memory(Owner):
         if size > device.largest_buffer:
             limit = f"{device.name} allows {device.largest_buffer / 2**20:.0f} MiB"
             raise DeviceError(f"it needs a buffer of {size / 2**20:.0f} MiB, and {limit}")
-        self.size, self.half = size, half
+        self.nbytes = size
+        self.half = half
         with calling(f"allocate {size / 2**20:.1f} MiB") as cl, counters.timing("allocate_seconds"):
             flags = cl.mem_flags.READ_WRITE | (0 if over is None else cl.mem_flags.USE_HOST_PTR)
             self.handle: Any = cl.Buffer(device.context, flags, size, over)
@@ -70,27 +71,27 @@ def upload(device: Device, values: np.ndarray, half: bool = False) -> Memory:
     return memory
 
 
-def packed(
-    device: Device, weights: Weights, layout: Hashable, half: bool, arrange: Callable[[np.ndarray], np.ndarray]
+def upload_weights(
+    weights: Weights, device: Device, half: bool, arrange: Callable[..., np.ndarray], *arguments: Hashable
 ) -> Memory:
-    """Weights in a kernel's layout, uploaded once for all shapes."""
-    return weights.derive((device, layout, half), lambda array: upload(device, arrange(array), half))
+    return upload(device, arrange(weights.array, *arguments), half)
 
 
 def constant(device: Device, values: Weights | np.ndarray) -> Memory:
-    """Tables are made anew for each recording, so equal small ones share their memory."""
+    """Tables are made anew for each plan, so equal small ones share their memory."""
     weights = values if isinstance(values, Weights) else Weights(values)
+    return weights.derive(_find_or_upload, device)
 
-    def find(array: np.ndarray) -> Memory:
-        if array.size > _SMALL:
-            return upload(device, array)
-        with device.lock:
-            content = array.tobytes()
-            memory = device.constants.get(content) or upload(device, array)
-            device.constants[content] = memory
-            return memory
 
-    return weights.derive((device, "constant"), find)
+def _find_or_upload(weights: Weights, device: Device) -> Memory:
+    array = weights.array
+    if array.size > _SMALL:
+        return upload(device, array)
+    with device.lock:
+        content = array.tobytes()
+        memory = device.constants.get(content) or upload(device, array)
+        device.constants[content] = memory
+        return memory
 
 
 def assign_slots(spans: Spans) -> list[Buffer]:
@@ -117,9 +118,10 @@ class Pool:
         self._mapped: weakref.WeakValueDictionary[tuple[int, int], Memory] = weakref.WeakValueDictionary()
 
     def reserve(self, slot: int, size: int) -> None:
-        if slot == len(self.slots) or self.slots[slot].size < size:
-            self.slots[slot : slot + 1] = [scratch(self.device, size)]
-            self.generation += 1
+        if slot == len(self.slots) or self.slots[slot].nbytes < size:
+            larger = scratch(self.device, size)
+            self.generation += 1  # first: kernels must never go on with a slot that has been freed
+            self.slots[slot : slot + 1] = [larger]
 
     def find(self, buffer: Buffer, blocks: Sequence[Block]) -> Memory:
         """A buffer's slot, or the host block that it is mapped onto."""

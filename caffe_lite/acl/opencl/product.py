@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.acl.opencl import memory
-from caffe_lite.acl.opencl.recorder import Recorder
-from caffe_lite.acl.opencl.recording import Launch
+from caffe_lite.acl.opencl.launcher import Launcher
+from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.tiles import SLICE, Product, Tile
 from caffe_lite.acl.opencl.variant import vector_defines
-from caffe_lite.ops import Epilogue, Tensor, Window
+from caffe_lite.ops.epilogue import Epilogue
+from caffe_lite.ops.tensor import Tensor
+from caffe_lite.ops.window import Window
 
 _BLOCK_INPUTS = 1 << 16  # on a CPU, the inputs that stay in level 2 while the panels pass over them
 
@@ -35,7 +37,7 @@ def panels_of(matrices: np.ndarray, width: int) -> np.ndarray:
 
 
 def multiply(
-    ops: Recorder, x: Tensor, panels: memory.Memory, window: Window, epilogue: Epilogue, out: Tensor,
+    backend: Launcher, x: Tensor, panels: memory.Memory, window: Window, epilogue: Epilogue, out: Tensor,
     tile: Tile, groups: Groups,
 ) -> Launch:  # fmt: skip
     """x is the first group's inputs. If `out` too holds only the first group, all groups share one epilogue."""
@@ -50,7 +52,7 @@ def multiply(
         kw, depth = 1, kw * depth
 
     arguments: dict[str, Any]
-    arguments, spacings = ops.epilogue_arguments(epilogue, out)
+    arguments, spacings = backend.epilogue_arguments(epilogue, out)
     arguments |= {
         "x": x, "image_step": image_step, "row_step": row_step, "column_step": column_step,
         "height": height, "width": width, "row_stride": window.stride[0], "column_stride": window.stride[1],
@@ -64,15 +66,15 @@ def multiply(
     aligned = not any(step % 4 for step in (depth, x.offset, image_step, row_step, column_step, groups.x_step))
     defines = vector_defines(tile.lanes, [*spacings, groups.outputs, groups.y_step]) | {
         "ROWS": tile.rows, "VECTORS": tile.vectors, "KERNEL_HEIGHT": kh, "KERNEL_WIDTH": kw,
-        "CHECKED": checked, "FLAT": flat, "BY_FOURS": aligned and ops.variant.is_gpu and tile.lanes == 4,
+        "CHECKED": checked, "FLAT": flat, "BY_FOURS": aligned and backend.variant.is_gpu and tile.lanes == 4,
     }  # fmt: skip
     if tile.across:
         split_steps = -(-product.steps // (tile.splits * SLICE)) * SLICE
         arguments |= {"splits": tile.splits, "split_steps": split_steps, "y_split_step": groups.split_step}
         defines |= {"ACROSS": tile.across, "DOWN": tile.group // tile.across, "SLICE": SLICE}
         return Launch(source("staged_convolution"), tile.items(product), arguments, defines, tile.group, team=True)
-    block = tile.rows if ops.variant.is_gpu else _block(product, tile, x.count, ops.device.compute_units)
-    arguments |= {"block": block, "zeros": memory.constant(ops.device, np.zeros(depth if checked else 1))}
+    block = tile.rows if backend.variant.is_gpu else _block(product, tile, x.count, backend.device.compute_units)
+    arguments |= {"block": block, "zeros": memory.constant(backend.device, np.zeros(depth if checked else 1))}
     return Launch(source("convolution"), tile._replace(rows=block).items(product), arguments, defines, tile.group)
 
 

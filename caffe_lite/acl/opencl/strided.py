@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from caffe_lite.acl.opencl.recording import Launch
+from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import Source, source
 from caffe_lite.acl.opencl.variant import Variant
 from caffe_lite.ops.formula import Steps

@@ -105,3 +105,8 @@ def transform_estimate(device: Device, variant: Variant, product: Product) -> fl
     if variant.is_gpu:
         return 2 * (_LAUNCH + _LATENCY) + 1.5 * values / _FLOATS
     return 2 * _CPU_LAUNCH + values * _CPU_TRANSFORM / variant.lanes
+
+
+def copy_estimate(device: Device, variant: Variant, count: int) -> float:
+    """Two passes over so many values, which cost about what two transforms do."""
+    return transform_estimate(device, variant, Product(1, count, 1, 1))

@@ -1,63 +1,69 @@
 """Measures a kernel's variations on the device, on request, and remembers the fastest for that device and driver."""
 
-import contextvars
 import json
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 from caffe_lite.acl.opencl.device import Device
-from caffe_lite.acl.opencl.recorder import Recorder
-from caffe_lite.core import settings
+from caffe_lite.acl.opencl.launcher import Launcher
+from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError
+from caffe_lite.ops.algorithms import Choice, Convolution
 from caffe_lite.ops.program import Program, Workspace
+from caffe_lite.ops.tensor import Buffer, Tensor
 from caffe_lite.support import cache
-
-Choice = TypeVar("Choice")
-
-VARIABLE = "CAFFE_LITE_TUNE"
-requested = contextvars.ContextVar("tuning", default=False)
 
 _TRIED_ON_GPU, _TRIED_ON_CPU = 24, 5  # of the most promising; each may be a program to compile
 _CLEAR_WIN = 0.97  # less than this is noise
 _SAMPLE_SECONDS, _SAMPLES = 1e-3, 4
+_FORMAT = 2  # of the names of problems and choices
 
-_known: dict[str, dict[str, str]] = {}  # by device: the repr of the best choice for each problem
+_known: dict[str, dict[str, str]] = {}  # by device: the name of the best choice for each problem
 
 
 def _entry(device: Device) -> str:
-    return f"opencl-tuning-{cache.digest(device.identity)}"
+    return f"opencl-tuning-{cache.digest(device.identity, _FORMAT)}"
 
 
 def _stored(device: Device) -> dict[str, str]:
     return json.loads(cache.load(_entry(device)) or "{}")
 
 
-def choose(
-    ops: Recorder, problem: tuple[object, ...], choices: Sequence[Choice], record: Callable[[Recorder, Choice], None]
-) -> Choice:
-    """The choice that was measured fastest, else the first. `record` puts one into a program, on stand-in data."""
-    device, key = ops.device, repr((ops.variant.name, ops.half, *problem))
+def _name(choice: Choice) -> str:
+    return f"{choice.algorithm.name} {choice.variant}"
+
+
+def choose(backend: Launcher, convolution: Convolution, choices: Sequence[Choice]) -> Choice:
+    """The choice that was measured fastest, else the first."""
+    device, options = backend.device, backend.program.options
+    key = repr((backend.variant.name, backend.half, convolution.problem, options.direct_convolution, options.algorithm))
     with device.lock:
         if device.identity not in _known:
             _known[device.identity] = _stored(device)
         known = _known[device.identity]
-        if key not in known and len(choices) > 1 and (requested.get() or settings.switch(VARIABLE)):
+        if key not in known and len(choices) > 1 and options.tune:
             best, shortest = choices[0], math.inf
-            for choice in choices[: _TRIED_ON_GPU if ops.variant.is_gpu else _TRIED_ON_CPU]:
-                if (taken := seconds(ops, record, choice)) < _CLEAR_WIN * shortest:
+            for choice in choices[: _TRIED_ON_GPU if backend.variant.is_gpu else _TRIED_ON_CPU]:
+                if (taken := seconds(backend, convolution, choice)) < _CLEAR_WIN * shortest:
                     best, shortest = choice, taken
-            known[key] = repr(best)
+            known[key] = _name(best)
             cache.store(_entry(device), json.dumps(_stored(device) | known).encode())
-    return (
-        next((choice for choice in choices if repr(choice) == known[key]), choices[0]) if key in known else choices[0]
-    )
+    if key not in known:
+        return choices[0]
+    return next((choice for choice in choices if _name(choice) == known[key]), choices[0])
 
 
-def seconds(ops: Recorder, record: Callable[[Recorder, Choice], None], choice: Choice) -> float:
-    """One run's time among many in a row, so that the wait at the end counts for little."""
-    trial = type(ops)(Program(Workspace(), ops.program.precision, ops.program.threads))
+def _elsewhere(x: Tensor) -> Tensor:
+    return Tensor(Buffer("opencl", x.buffer.count, half=x.buffer.half), x.shape, x.strides, x.offset)
+
+
+def seconds(backend: Launcher, convolution: Convolution, choice: Choice) -> float:
+    """One run's time among many in a row, on memory of its own, so that the wait at the end counts for little."""
+    trial = type(backend)(Program(Workspace(), backend.program.options))
+    x, weights, window, epilogue, out = convolution
+    epilogue = epilogue._replace(residual=epilogue.residual and _elsewhere(epilogue.residual))
+    stand_in = Convolution(_elsewhere(x), Weights(weights.array), window, epilogue, _elsewhere(out))
 
     def sample(repeats: int, count: int) -> float:
         runner, times = trial.link(trial.program.steps * repeats), []
@@ -68,7 +74,7 @@ def seconds(ops: Recorder, record: Callable[[Recorder, Choice], None], choice: C
         return min(times)
 
     try:
-        record(trial, choice)
+        choice.algorithm.lower(trial, stand_in, choice.variant)
         trial.prepare(trial.program.steps)
         return sample(min(math.ceil(_SAMPLE_SECONDS / sample(1, 2)), 32), _SAMPLES)
     except DeviceError:

@@ -1,13 +1,11 @@
 """How kernels are shaped for a kind of device: wide vectors in few work-items, or float4 in many."""
 
-import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from caffe_lite.acl.opencl.device import Device
-from caffe_lite.errors import CaffeError
+from caffe_lite.core.options import VARIABLES, one_of
 
-VARIABLE = "CAFFE_LITE_OPENCL_VARIANT"
 CPU_PATCH_CHANNELS = 512
 # With their lanes. "mobile" is for GPUs that gain nothing from local memory.
 NAMES = {"cpu4": 4, "cpu8": 8, "cpu16": 16, "gpu": 4, "mobile": 4}
@@ -35,14 +33,13 @@ class Variant(NamedTuple):
         return n * height * -(-width // columns) * -(-depth // channels), arguments
 
 
-def variant_for(device: Device) -> Variant:
+def variant_for(device: Device, asked: str) -> Variant:
     if device.info.kind == "CPU":
         natural = f"cpu{min(max(device.vector_width, 4), 16)}"
     else:
         natural = "gpu" if device.has_local_memory else "mobile"
-    name = os.environ.get(VARIABLE, "").strip().lower() or natural
-    if name not in NAMES:
-        raise CaffeError(f"{VARIABLE} must be one of {', '.join(NAMES)}; found {name!r}")
+    name = asked or natural
+    one_of(tuple(NAMES), name, VARIABLES["variant"].name)
     group = 1 if name.startswith("cpu") else min(device.largest_group, 128 if name == "gpu" else 64)
     return Variant(name, NAMES[name], 1 << group.bit_length() - 1)
 

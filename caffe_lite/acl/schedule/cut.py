@@ -18,7 +18,7 @@ class Group(NamedTuple):
     device: float
 
 
-class Value(NamedTuple):
+class Crossing(NamedTuple):
     """A result that crosses once, however many groups read it on the other side."""
 
     maker: int
@@ -27,7 +27,7 @@ class Value(NamedTuple):
     download: float
 
 
-def cheapest(groups: Sequence[Group], values: Sequence[Value]) -> set[int]:
+def cheapest(groups: Sequence[Group], values: Sequence[Crossing]) -> set[int]:
     """The groups to run on the device. Ties go to the CPU."""
     room: _Capacities = defaultdict(lambda: defaultdict(float))
     for number, group in enumerate(groups):  # an edge is paid for if it leads from the device's side to the host's

@@ -1,16 +1,18 @@
 """Times a stage on memory of its own, so that no blob is read or written."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from caffe_lite.acl.stopwatch import Span, Stopwatch
-from caffe_lite.blob import Shape
-from caffe_lite.ops.program import Program, Workspace
-from caffe_lite.plan.stage import Stage
-from caffe_lite.plan.tracer import Conditions, Tracer
+from caffe_lite.acl.device import opencl_side
+from caffe_lite.cpu.backend import CpuBackend
+from caffe_lite.ops import Value
+from caffe_lite.ops.program import Origin, Program, Span, Workspace
+from caffe_lite.plan.recording import Recording
 from caffe_lite.support.memory import Block
+from caffe_lite.support.shapes import Shape
 
+Sides = Mapping[int, str]  # by position in the net
 Sample = TypeVar("Sample")
 
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 15
@@ -27,24 +29,20 @@ def _rounds(measure: Callable[[], Sample], patience: float = _PATIENCE) -> list[
 
 
 class Runnable:
-    """A program with zeros to run on. Its faults are not looked at, since they are about the values."""
+    """A stepwise program with zeros to run on."""
 
-    def __init__(self, program: Program, counts: Sequence[int]) -> None:
-        self.program, self.stopwatch = program, Stopwatch(program)
-        self._bound = [Block.allocate(count) for count in counts]
+    def __init__(self, program: Program, values: Sequence[Value]) -> None:
+        self.program = program
+        program.checks = []  # they are about the values
+        self._bound = [Block.allocate(value.count) for value in values]
         for block in self._bound:
             block.array.fill(0)
 
-    def _blocks(self) -> list[Block]:
-        return [self.program.workspace.arena.at_least(self.program.arena_count), *self._bound]
-
     def seconds(self) -> float:
         """One whole pass. A short one is run twice, since it would feel cold caches and sleeping threads."""
-        blocks = self._blocks()
         for _ in range(2):
             start = time.perf_counter()
-            for runner in self.program.runners:
-                runner(blocks)
+            self.program.run(self._bound)
             if (seconds := time.perf_counter() - start) > _LONG_PASS:
                 break
         return seconds
@@ -53,8 +51,9 @@ class Runnable:
         """Each step with its best time."""
 
         def measure() -> list[Span]:
-            self.stopwatch(self._blocks())
-            return self.stopwatch.spans
+            spans: list[Span] = []
+            self.program.run(self._bound, spans)
+            return spans
 
         runs = _rounds(measure, patience)
         return [spans[0]._replace(seconds=min(span.seconds for span in spans)) for spans in zip(*runs)]
@@ -66,43 +65,31 @@ def race(runnables: Sequence[Runnable]) -> list[float]:
 
 
 class Trial:
-    def __init__(self, stage: Stage, conditions: Conditions) -> None:
-        self.stage, self.conditions, self.sizing = stage, conditions, stage.sizing(conditions.input_shapes)
-        segment = stage.segment
-        self.exports = stage.shared | {
-            number for number, value in segment.outputs.items() if not segment.readers[value]
-        }
-        self.shapes: dict[int, Shape] = {}  # by value
-        self._counts: dict[int, int] = {}
-        for operation, bottoms, tops in zip(segment.operations, self.sizing.bottoms, self.sizing.tops):
-            for value, blob in (*zip(operation.reads, bottoms), *zip(operation.writes, tops)):
-                self.shapes.setdefault(value, blob.shape)
-                self._counts.setdefault(value, blob.count)
-        self._workspace = Workspace()
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        read = {value for node in recording.nodes for value in node.inputs}
+        self.outputs = tuple(value for value in recording.results if value not in read)
+        self._workspace = recording.workspace = Workspace()
         self._crossings: dict[Shape, tuple[float, float]] = {}
 
-    def prepare(self, sides: Sequence[str]) -> tuple[Runnable, dict[int, int]]:
-        """The pass with these sides, and which layers it fuses into which."""
-        segment, conditions = self.stage.segment, self.conditions._replace(sides=tuple(sides))
-        tracer = Tracer(segment, self.sizing, conditions, self.stage.backends, self._workspace)
-        plan = tracer.trace(self.exports, keep_steps=True)
-        counts = [*self.sizing.input_counts, *(self._counts[segment.outputs[number]] for number in plan.exports)]
-        return Runnable(plan.program, counts), plan.fused_into
+    def prepare(self, sides: Sides) -> Runnable:
+        on_device = {position: opencl_side() for position, side in sides.items() if side == "opencl"}
+        plan = self.recording.moved(on_device).plan(self.outputs, stepwise=True)
+        return Runnable(plan.program, [*self.recording.inputs, *self.outputs])
 
-    def crossing(self, value: int) -> tuple[float, float]:
+    def crossing(self, value: Value) -> tuple[float, float]:
         """The seconds to upload a value, and to download it."""
-        shape = self.shapes[value]
-        if shape not in self._crossings:
-            self._crossings[shape] = self._time_crossing(shape) if self._counts[value] else (0, 0)
-        return self._crossings[shape]
+        if value.shape not in self._crossings:
+            self._crossings[value.shape] = self._time_crossing(value.shape) if value.count else (0, 0)
+        return self._crossings[value.shape]
 
     def _time_crossing(self, shape: Shape) -> tuple[float, float]:
-        program = Program(self._workspace, self.conditions.precision, self.conditions.threads)
-        host, device = (self.stage.backends(side)(program) for side in ("cpu", "opencl"))
+        program = Program(self._workspace, self.recording.options)
+        host, device = CpuBackend(program), opencl_side()(program)
         uploaded = device.receive(host.feature_map(shape) if len(shape) == 4 else host.empty(shape))
-        program.layer = 1  # which tells the download's steps from the upload's
+        program.origin = Origin(layer=1)  # which tells the download's steps from the upload's
         device.send(uploaded)
-        program.link(keep_steps=True)
+        program.link(stepwise=True)
         seconds = [0.0, 0.0]
         for span in Runnable(program, []).steps(patience=0.005):
             seconds[span.layer] += span.seconds

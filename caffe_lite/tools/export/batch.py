@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from caffe_lite.blob import Shape
 from caffe_lite.layers.reshape import ReshapeLayer
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import NetParameter
+from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.export.graph import Dims
 
@@ -22,7 +22,7 @@ class Probes(NamedTuple):
     batches: list[int]
 
     def dims(self, number: int) -> Dims:
-        sizes = zip(*(net._blobs[number].shape for net in self.nets))
+        sizes = zip(*(net.internals.wiring.blobs[number].shape for net in self.nets))
         return tuple(size[0] if len(set(size)) == 1 else None for size in sizes)
 
     def labelled(self, blob: str) -> list[int | str | None]:
@@ -34,7 +34,7 @@ class Probes(NamedTuple):
         """Reshapes whose first size is a literal batch, and which take a larger batch all the same."""
         return [
             layer.name
-            for layer, bottoms, tops in self.nets[0]._assembly.nodes
+            for layer, bottoms, tops in self.nets[0].internals.wiring.links
             if isinstance(layer, ReshapeLayer)
             and self.dims(bottoms[0])[:1] == (None,)
             and self.dims(tops[0])[:1] not in ((None,), ())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caffe_lite.core import settings
+from caffe_lite.core.options import get_num_threads
 from caffe_lite.errors import CaffeError, import_extra
 from caffe_lite.net import Net
 from caffe_lite.tools.export.graph import Graph, onnx
@@ -25,7 +25,7 @@ def onnxruntime() -> Any:
 def open_session(path: Path) -> Any:
     runtime = onnxruntime()
     options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = settings.get_num_threads(), 4  # errors are raised too
+    options.intra_op_num_threads, options.log_severity_level = get_num_threads(), 4  # errors are raised too
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return runtime.InferenceSession(os.fspath(path), options, providers=["CPUExecutionProvider"])
 

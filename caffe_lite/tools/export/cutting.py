@@ -26,14 +26,13 @@ def cut(net: Net, before: str | None, unsupported: bool) -> Cut:
         raise CaffeError(f'there is no layer "{before}" to cut before{did_you_mean(before, names)}')
     positions, obstacles = [], []
     lost: set[Storage] = set()  # memory that a dropped layer would have written
-    for position, (layer, bottoms, tops) in enumerate(
-        net._assembly.nodes[: None if before is None else names.index(before)]
-    ):
+    wiring = net.internals.wiring
+    for position, (layer, bottoms, tops) in enumerate(wiring.links[: None if before is None else names.index(before)]):
         reason = obstacle(layer)
         if reason and not unsupported:
             obstacles.append(f'layer "{layer.name}" ({layer.type}): {reason}')
-        elif reason or any(net._blobs[number]._storage in lost for number in bottoms):
-            lost.update(net._blobs[number]._storage for number in tops)
+        elif reason or any(wiring.blobs[number].storage in lost for number in bottoms):
+            lost.update(wiring.blobs[number].storage for number in tops)
         else:
             positions.append(position)
     left_out = [net.layers[position] for position in sorted({*range(len(names))} - {*positions})]

@@ -7,8 +7,8 @@ from typing import Any, Union
 
 import numpy as np
 
-from caffe_lite.blob import Shape
 from caffe_lite.errors import import_extra
+from caffe_lite.support.shapes import Shape
 
 onnx: Any = import_extra("onnx", "onnx")
 

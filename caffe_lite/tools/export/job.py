@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from caffe_lite.core import settings
+from caffe_lite.core.options import get_precision
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike, atomic_path
@@ -60,7 +60,7 @@ def export_onnx(
     """
     check.onnxruntime()  # before any work, in case it is missing
     if tolerance is None:
-        tolerance = _TOLERANCE if settings.get_precision() == "float32" else _LOW_PRECISION_TOLERANCE
+        tolerance = _TOLERANCE if get_precision() == "float32" else _LOW_PRECISION_TOLERANCE
     cut = cutting.cut(net, cut_before, cut_unsupported)
     if cut.obstacles:
         raise Inexpressible("; ".join(cut.obstacles))

@@ -21,27 +21,28 @@ class Translation:
 
     def __init__(self, probes: Probes) -> None:
         self.probes, self.net = probes, probes.nets[0]
+        self.wiring = self.net.internals.wiring
         self.graph = Graph(reserved=self.net.blobs)
         self._held: dict[Storage, Value] = {}
         self._reshaped: dict[object, Value] = {}
-        for name, number in zip(self.net.inputs, self.net._inputs):
-            self._held[self.net.blobs[name]._storage] = Value(self.graph, name, probes.dims(number), name)
-        for (layer, bottoms, tops), weights in zip(self.net._assembly.nodes, self.net._parameter_values()):
+        for name, number in zip(self.net.inputs, self.wiring.inputs):
+            self._held[self.net.blobs[name].storage] = Value(self.graph, name, probes.dims(number), name)
+        for (layer, bottoms, tops), weights in zip(self.wiring.links, self.wiring.weights()):
             self.graph.scope = layer.name or layer.type
             try:
-                if layer.type == "Input" or getattr(layer, "aliases_bottom", False):
+                if layer.type == "Input" or layer.aliases_bottom:
                     for number in tops:
                         self._read(number)  # now, so that a Reshape has this layer's name
                     continue
-                blobs, dims = [self.net._blobs[number] for number in bottoms], list(map(probes.dims, tops))
+                blobs, dims = [self.wiring.blobs[number] for number in bottoms], list(map(probes.dims, tops))
                 made = converter(layer, Site(self.graph, list(map(self._read, bottoms)), dims, weights, blobs))
             except NeedsFixedBatch:
                 raise NeedsFixedBatch(f'layer "{layer.name}" ({layer.type}) needs sizes that do not change') from None
             for number, value in zip(tops, [made] if isinstance(made, Value) else made):
-                self._held[self.net._blobs[number]._storage] = value.known_as(probes.dims(number))
+                self._held[self.wiring.blobs[number].storage] = value.known_as(probes.dims(number))
 
     def _read(self, number: int) -> Value:
-        value, dims = self._held[self.net._blobs[number]._storage], self.probes.dims(number)
+        value, dims = self._held[self.wiring.blobs[number].storage], self.probes.dims(number)
         if (value.name, dims) not in self._reshaped:
             self._reshaped[value.name, dims] = value.reshape(*dims)
         return self._reshaped[value.name, dims]
@@ -88,13 +89,13 @@ class Translation:
         renames: dict[str, str] = {}
         for blob in outputs:
             graph.scope = blob
-            value = self._read(net._assembly.numbers[blob])
+            value = self._read(self.wiring.numbers[blob])
             names[blob] = graph.name(f"{blob}_out") if blob in net.inputs and value.name != blob else blob
             if value.name != names[blob]:
                 is_free = value.name in computed and value.name not in renames
                 renames[(value if is_free else value.op("Identity")).name] = names[blob]
-        for blob, number in net._assembly.numbers.items():
-            value = self._held[net._blobs[number]._storage]
+        for blob, number in self.wiring.numbers.items():
+            value = self._held[self.wiring.blobs[number].storage]
             is_its_own = value.name in computed and value.dims == self.probes.dims(number)
             if is_its_own and blob and blob not in names and blob not in net.inputs:
                 renames.setdefault(value.name, blob)

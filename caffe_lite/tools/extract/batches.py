@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Shape
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
+from caffe_lite.support.shapes import Shape
 
 
 class Batching(NamedTuple):
@@ -40,12 +40,13 @@ def _forward(net: Net, blobs: Sequence[str], images: Sequence[np.ndarray], size:
     batch = source.data
     np.stack(images, out=batch[: len(images)])
     batch[len(images) :] = 0  # a short batch is filled up, so that one recording serves the whole job
-    net._executor.forward(0, _last_writer(net, blobs), [net._assembly.numbers[name] for name in blobs])
+    net.internals.forward(0, _last_writer(net, blobs), [net.internals.wiring.numbers[name] for name in blobs])
     return {name: net.blobs[name].data for name in blobs}
 
 
 def _last_writer(net: Net, blobs: Sequence[str]) -> int:
     """Layers after this position cannot change the blobs, not even through shared memory, and need not run."""
-    wanted = {net.blobs[name]._storage for name in blobs}
-    nodes = enumerate(net._assembly.nodes)
-    return max(position for position, node in nodes if any(net._blobs[top]._storage in wanted for top in node.tops))
+    wanted = {net.blobs[name].storage for name in blobs}
+    wiring = net.internals.wiring
+    tops = ((position, top) for position, link in enumerate(wiring.links) for top in link.tops)
+    return max(position for position, top in tops if wiring.blobs[top].storage in wanted)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
-from caffe_lite.core import settings
+from caffe_lite.core.options import get_num_threads, get_precision
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
@@ -95,19 +95,19 @@ def extract(
             "image_list": listing.digest(),
             "model": model,
             "preprocessing": preprocessing.to_dict(),
-            "precision": settings.get_precision(),
+            "precision": get_precision(),
         }
         store = Store(folder, job)
         result = Extraction(str(store.folder), names, listing.count)
         progress.start(listing.count)
         parts = _parts_left(listing, store, result, progress)
-        pipeline = Pipeline(preprocessing, batching, decoders or settings.get_num_threads())
+        pipeline = Pipeline(preprocessing, batching, decoders or get_num_threads())
         if scheduler is None:
             shards = pipeline.shards(net, parts, progress.advance)
         else:
             from caffe_lite.tools.extract import cluster
 
-            run = dataclasses.replace(run, precision=settings.get_precision())
+            run = dataclasses.replace(run, precision=get_precision())
             source.reshape(1, *preprocessing.shape)
             shards = cluster.shards(scheduler, Blueprint.of(net), pipeline, run, parts, progress.advance)
         for shard in stack.enter_context(closing(shards)):

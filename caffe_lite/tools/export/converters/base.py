@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.blob import Blob
-from caffe_lite.core.recordable import RecordableLayer
 from caffe_lite.layer import Layer
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.tools.blueprint import INPUT_TYPES
 from caffe_lite.tools.export.graph import Dims, Graph, Value
 
@@ -39,9 +39,13 @@ def converter(layer: Layer, site: Site) -> Value | Sequence[Value]:
 @singledispatch
 def obstacle(layer: Layer) -> str | None:
     """Why ONNX cannot express the layer, or None."""
-    if isinstance(layer, RecordableLayer) and not layer.is_recordable:
+    if isinstance(layer, OpsLayer) and layer.is_host:
         return "it draws random numbers" if getattr(layer, "is_random", False) else "it runs Python code"
-    if layer.type in INPUT_TYPES or getattr(layer, "aliases_bottom", False):
+    if any(
+        "Forward_cpu" in vars(base) and not base.__module__.startswith("caffe_lite.") for base in type(layer).__mro__
+    ):
+        return "it runs Python code"
+    if layer.type in INPUT_TYPES or layer.aliases_bottom:
         return None
     if converter.dispatch(type(layer)) is not converter.dispatch(object):
         return None

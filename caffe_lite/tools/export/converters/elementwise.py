@@ -1,28 +1,35 @@
 """Activations, and arithmetic between blobs."""
 
 import functools
-import math
 import operator
 
 import numpy as np
 
+from caffe_lite import ops
+from caffe_lite.blob import StandIn
+from caffe_lite.core.options import Options
 from caffe_lite.layers.activation import (
+    AbsValLayer,
     BNLLLayer,
     ClipLayer,
     ELULayer,
-    FormulaLayer,
+    ExpLayer,
+    LogLayer,
+    PowerLayer,
     SigmoidLayer,
     SwishLayer,
+    TanHLayer,
     ThresholdLayer,
 )
 from caffe_lite.layers.axpy import AxpyLayer
-from caffe_lite.layers.base import EpilogueLayer
+from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.dropout import DropoutLayer
 from caffe_lite.layers.eltwise import EltwiseLayer
 from caffe_lite.layers.relu import PReLULayer, ReLU6Layer, ReLULayer
 from caffe_lite.layers.scale import BiasLayer, ScaleLayer
-from caffe_lite.ops import Epilogue
 from caffe_lite.ops import formula as f
+from caffe_lite.ops.nodes import Fill
+from caffe_lite.ops.value import Map, Recorder
 from caffe_lite.tools.export.converters.base import Site, converter
 from caffe_lite.tools.export.graph import Operand, Value
 
@@ -39,39 +46,59 @@ def per_channel(values: np.ndarray | float, rank: int) -> np.ndarray:
     return array.reshape(-1, *[1] * (rank - 2)) if array.size > 1 else array.reshape(())
 
 
-def epilogue_of(layer: EpilogueLayer, site: Site) -> Epilogue | None:
-    """The layer's own account of itself as a scale, a shift and an activation, if it has one."""
-    return layer.extend_epilogue(Epilogue(), site.bottom_blobs[0].shape, [], layer.frozen_weights())
-
-
-def apply(epilogue: Epilogue, x: Value, rank: int) -> Value:
-    scale, shift, slope = epilogue.per_channel
-    x = x if scale is None else x * per_channel(scale, rank)
-    x = x if shift is None else x + per_channel(shift, rank)
-    if isinstance(slope, np.ndarray):
-        x = x.op("PRelu", per_channel(slope, rank))
-    elif slope is not None:
-        x = x.op("LeakyRelu", alpha=float(slope))
-    if (epilogue.low, epilogue.high) == (0, math.inf):
-        return x.op("Relu")
-    return x if (epilogue.low, epilogue.high) == (-math.inf, math.inf) else x.op("Clip", epilogue.low, epilogue.high)
-
-
-@converter.register(ReLULayer)
-@converter.register(ReLU6Layer)
-@converter.register(PReLULayer)
-@converter.register(ClipLayer)
-@converter.register(DropoutLayer)
-def _always_an_epilogue(layer: EpilogueLayer, site: Site) -> Value:
-    epilogue = epilogue_of(layer, site)
-    assert epilogue is not None
-    return apply(epilogue, site.x, site.x.rank)
+def _rectified(x: Value, slope: float) -> Value:
+    return x.op("LeakyRelu", alpha=slope) if slope else x.op("Relu")
 
 
 @converter.register
-def _formula(layer: FormulaLayer, site: Site) -> Value:
-    """Step by step, from the formula that the kernels are compiled from."""
-    steps, numbers = f.trace(layer.formula, 1)
+def _relu(layer: ReLULayer, site: Site) -> Value:
+    return _rectified(site.x, layer.layer_param.relu_param.negative_slope)
+
+
+@converter.register
+def _relu6(layer: ReLU6Layer, site: Site) -> Value:
+    slope = layer.layer_param.relu6_param.negative_slope
+    return _rectified(site.x, slope).op("Clip", -np.inf, 6.0) if slope else site.x.op("Clip", 0.0, 6.0)
+
+
+@converter.register
+def _prelu(layer: PReLULayer, site: Site) -> Value:
+    (slopes,) = site.weights
+    if not layer.slopes:
+        return site.x.op("LeakyRelu", alpha=slopes.item())
+    return site.x.op("PRelu", per_channel(slopes, site.x.rank))
+
+
+@converter.register
+def _clip(layer: ClipLayer, site: Site) -> Value:
+    param = layer.layer_param.clip_param
+    return site.x.op("Clip", param.min, max(param.min, param.max))
+
+
+@converter.register
+def _dropout(layer: DropoutLayer, site: Site) -> Value:
+    return site.x if layer.scale_train else site.x.times(layer.kept)
+
+
+@converter.register(AbsValLayer)
+@converter.register(ExpLayer)
+@converter.register(LogLayer)
+@converter.register(PowerLayer)
+@converter.register(TanHLayer)
+@converter.register(ThresholdLayer)
+def _formula(layer: OpsLayer, site: Site) -> Value:
+    """Step by step, from the nodes that the layer's Forward_cpu records for one value."""
+    bottom, top = StandIn((1,)), StandIn((1,))
+    bottom.value = ops.Value((1,))
+    recorder = Recorder(Options(threads=1), None)
+    recorder.run(layer.Forward_cpu, [bottom], [top])
+    works = [node.work for node in recorder.nodes]
+    if not works:
+        return site.x
+    if isinstance(works[-1], Fill):
+        return site.graph.op("Expand", works[-1].value, site.x.op("Shape"))
+    whole = Map(tuple(assignment for work in works if isinstance(work, Map) for assignment in work.assignments))
+    steps, numbers = f.trace(whole.formula([bottom.value]), 1)
     results: list[Operand] = []
     for operation, arguments in steps:
         if operation in ("tensor", "number"):
@@ -79,8 +106,8 @@ def _formula(layer: FormulaLayer, site: Site) -> Value:
         else:
             results.append(site.graph.op(_OPERATORS[operation], *(results[index] for index in arguments)))
     site.graph.has_jumps |= isinstance(layer, ThresholdLayer)
-    y = results[-1]
-    return y if isinstance(y, Value) else site.graph.op("Expand", y, site.x.op("Shape"))
+    assert isinstance(results[-1], Value)
+    return results[-1]
 
 
 @converter.register

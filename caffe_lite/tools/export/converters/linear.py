@@ -20,7 +20,7 @@ def _convolution(layer: ConvolutionLayer, site: Site) -> list[Value]:
     first, (kernel, *bias) = layer.axis + 1, site.weights
     axes, sizes, out_sizes = layer.spatial, fixed(site.x.dims[first:]), fixed(site.top[0][first:])
     if not axes:  # ONNX needs a spatial axis
-        axes, sizes, out_sizes = [Axis(1, 1, 1, 0, 0, False)], (1,), (1,)
+        axes, sizes, out_sizes = (Axis(1, 1, 1, 0, 0, False),), (1,), (1,)
     kernel = kernel.reshape(*layer.weight_sides(), *(axis.kernel for axis in axes))
     before = [layer.size_and_pad(axis, size)[1] for axis, size in zip(axes, sizes)]
     transposed = isinstance(layer, DeconvolutionLayer)

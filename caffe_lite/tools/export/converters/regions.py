@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from caffe_lite.blob import Shape
 from caffe_lite.layers.roi_pooling import PSROIPoolingLayer, ROIPoolingLayer
+from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.export.converters.base import Site, converter
 from caffe_lite.tools.export.graph import Value, fixed, integers
 

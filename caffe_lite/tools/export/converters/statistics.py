@@ -10,31 +10,51 @@ from caffe_lite.layers.mvn import MVNLayer
 from caffe_lite.layers.normalize import NormalizeLayer
 from caffe_lite.layers.reduction import ReductionLayer
 from caffe_lite.layers.softmax import SoftmaxLayer
-from caffe_lite.ops import Epilogue
 from caffe_lite.tools.export.converters.base import Site, converter
-from caffe_lite.tools.export.converters.elementwise import apply, epilogue_of, per_channel
+from caffe_lite.tools.export.converters.elementwise import per_channel
 from caffe_lite.tools.export.graph import END, Value, count, fixed, integers
 
 
-def _by_the_batch(x: Value, eps: float, affine: list[np.ndarray]) -> Value:
+def _by_the_batch(x: Value, eps: float) -> Value:
     axes = [axis for axis in range(x.rank) if axis != 1]
     centred = x - x.mean(axes)
-    scale, shift = (*affine, None, None)[:2]
-    return apply(Epilogue(scale, shift), centred / ((centred * centred).mean(axes) + eps).op("Sqrt"), x.rank)
+    return centred / ((centred * centred).mean(axes) + eps).op("Sqrt")
+
+
+def _affine(x: Value, scale: np.ndarray | float = 1, shift: np.ndarray | float = 0) -> Value:
+    return x * per_channel(scale, x.rank) + per_channel(shift, x.rank)
+
+
+def _by_stored(
+    x: Value,
+    eps: float,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    scale: np.ndarray | float = 1,
+    shift: np.ndarray | float = 0,
+) -> Value:
+    with np.errstate(all="ignore"):
+        factor = scale / np.sqrt(variance + eps)
+        return _affine(x, factor, shift - mean * factor)
 
 
 @converter.register
 def _batch_norm(layer: BatchNormLayer, site: Site) -> Value:
-    if (stored := epilogue_of(layer, site)) is not None:
-        return apply(stored, site.x, site.x.rank)
-    return _by_the_batch(site.x, layer.eps, layer._parts(layer.frozen_weights())[2])
+    mean, variance, *affine = layer.stored_values()
+    if layer.use_global_stats:
+        return _by_stored(site.x, layer.eps, mean, variance, *affine)
+    standard = _by_the_batch(site.x, layer.eps)
+    return _affine(standard, *affine) if affine else standard
 
 
 @converter.register
 def _bn(layer: BNLayer, site: Site) -> Value:
-    if (stored := epilogue_of(layer, site)) is not None:
-        return apply(stored, site.x, site.x.rank)
-    return _by_the_batch(site.x, 1e-9 if len(site.weights) == 2 else layer.param.eps, site.weights[:2])
+    scale, shift, *stored = (array.reshape(-1) for array in site.weights)
+    if layer.uses_the_batch:
+        return _affine(_by_the_batch(site.x, layer.eps), scale, shift)
+    return (
+        _by_stored(site.x, layer.eps, stored[0], stored[1], scale, shift) if stored else _affine(site.x, scale, shift)
+    )
 
 
 @converter.register

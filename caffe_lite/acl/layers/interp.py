@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/interp.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.interp import InterpLayer
+
+
+@accelerates
+class ACLInterpLayer(ACLOperator, InterpLayer):
+    bypass_bit = Bypass.RESIZE

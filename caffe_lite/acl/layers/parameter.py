@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/parameter.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.parameter import ParameterLayer
+
+
+@accelerates
+class ACLParameterLayer(ACLOperator, ParameterLayer):
+    bypass_bit = Bypass.LAYOUT

@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/prior_box.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.prior_box import PriorBoxLayer
+
+
+@accelerates
+class ACLPriorBoxLayer(ACLOperator, PriorBoxLayer):
+    bypass_bit = Bypass.DETECTION

@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/resize_nearest.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.resize_nearest import ResizeNearestLayer
+
+
+@accelerates
+class ACLResizeNearestLayer(ACLOperator, ResizeNearestLayer):
+    bypass_bit = Bypass.RESIZE

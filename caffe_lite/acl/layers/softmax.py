@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/softmax.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.softmax import SoftmaxLayer
+
+
+@accelerates
+class ACLSoftmaxLayer(ACLOperator, SoftmaxLayer):
+    bypass_bit = Bypass.SOFTMAX

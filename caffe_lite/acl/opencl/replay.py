@@ -1,0 +1,149 @@
+"""Launches with their arguments set once, and transfers, enqueued in order with one wait at the end."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from caffe_lite.acl.opencl import memory
+from caffe_lite.acl.opencl.device import Device
+from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.acl.opencl.memory import Memory, Pool
+from caffe_lite.acl.opencl.sources import Source
+from caffe_lite.errors import DeviceError
+from caffe_lite.ops.counters import counters
+from caffe_lite.ops.tensor import Buffer, Tensor
+from caffe_lite.support.memory import Block
+
+_TENSORS = ("INPUT", "OUTPUT")
+
+
+class Launch(NamedTuple):
+    source: Source
+    items: int
+    arguments: dict[str, Any]  # by name: tensors, Memory, numbers, and lists of up to eight integers
+    defines: dict[str, Any]
+    group: int  # work-items in a work-group
+    team: bool = False  # whether an item is a whole group, whose size the kernel relies on
+
+    def tensors(self, kind: str) -> list[Tensor]:
+        values = [self.arguments[name] for name, declared in self.source.parameters.items() if declared == kind]
+        return [value for value in values if isinstance(value, Tensor)]
+
+
+class Transfer(NamedTuple):
+    """All of a device buffer, to or from consecutive values of a host buffer."""
+
+    upward: bool
+    device: Buffer
+    host: Buffer
+    host_offset: int
+
+    def bind(self, pool: Pool, blocks: Sequence[Block]) -> list[Memory]:
+        return [pool.find(self.device, blocks)]
+
+
+def _encode(name: str, kind: str, value: Any) -> bytes:
+    if kind == "float":
+        with np.errstate(over="ignore"):
+            return np.float32(value).tobytes()
+    try:
+        return struct.pack("8i", *value, *[0] * (8 - len(value))) if kind == "int8" else struct.pack("i", value)
+    except struct.error as error:
+        raise DeviceError(f"its {name}, {value}, does not fit the kernel's 32-bit integers") from error
+
+
+class Kernel(Owner):
+    """A launch that is ready to be enqueued."""
+
+    def __init__(self, device: Device, launch: Launch) -> None:
+        super().__init__()
+        source, arguments, defines = launch.source, launch.arguments | {"items": launch.items}, dict(launch.defines)
+        if unknown := arguments.keys() ^ source.parameters.keys():
+            raise TypeError(f"the kernel {source.name} and its launch differ in the arguments {sorted(unknown)}")
+        self._constants: list[Memory] = []  # a kernel does not keep its arguments alive
+        self._movable: list[tuple[int, Buffer]] = []
+        values: list[Any] = []
+        for name, kind in source.parameters.items():
+            value = arguments[name]
+            if kind not in _TENSORS:
+                values.append(_encode(name, kind, value))
+                continue
+            place: Any = value.buffer if isinstance(value, Tensor) else value
+            if isinstance(place, Buffer) and place.constant is not None:
+                place = memory.constant(device, place.constant)
+            if isinstance(place, Memory):
+                self._constants.append(place)
+            else:
+                self._movable.append((len(values), place))
+            values += [getattr(place, "handle", None), _encode(name, "int", getattr(value, "offset", 0))]
+            defines[f"{name}_TYPE"] = "half" if place.half else "float"
+
+        header = "".join(f"#define {name} {int(v) if isinstance(v, bool) else v}\n" for name, v in defines.items())
+        program = device.program(source.name, header + source.text)
+        with calling(f"set up the kernel {source.name}") as cl:
+            self.handle = cl.Kernel(program, source.name)
+            set_bytes = getattr(self.handle, "_set_arg_buf", self.handle.set_arg)  # a hundred times as fast
+            for index, value in enumerate(values):
+                if value is not None:  # else `bind` will set it
+                    (set_bytes if isinstance(value, bytes) else self.handle.set_arg)(index, value)
+            limit = self.handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
+        group = min(launch.group, limit, device.largest_group)
+        if launch.team and group < launch.group:
+            raise DeviceError(f"the kernel {source.name} needs groups of {launch.group}, and the device allows {group}")
+        self.sizes = ((launch.items if launch.team else -(-launch.items // group)) * group,), (group,)
+
+    def bind(self, pool: Pool, blocks: Sequence[Block]) -> list[Memory]:
+        found = [pool.find(buffer, blocks) for _, buffer in self._movable]
+        for (index, _), place in zip(self._movable, found):
+            self.handle.set_arg(index, place.handle)
+        return found
+
+
+class Replay:
+    def __init__(self, pool: Pool, commands: Sequence[tuple[Kernel | Transfer, int]], mapped: Sequence[int]) -> None:
+        """Commands come with their layers. `mapped` are the host blocks that their buffers lie in."""
+        self._pool, self._commands, self._mapped = pool, commands, mapped
+        self._bound: object = None
+        self._in_use: set[Memory] = set()
+
+    def _bind(self, blocks: Sequence[Block]) -> None:
+        state = self._pool.generation, [blocks[number].address for number in self._mapped]
+        if state != self._bound:
+            self._bound = None  # in case of an interrupt
+            in_use = {place for command, _ in self._commands for place in command.bind(self._pool, blocks)}
+            # Slots belong to the pool alone, so that one that has been outgrown is freed.
+            self._bound, self._in_use = state, in_use - set(self._pool.slots)
+
+    def __call__(self, blocks: Sequence[Block]) -> None:
+        queue, layer = self._pool.device.queue, None
+        try:
+            with calling("run a kernel") as cl:
+                self._bind(blocks)
+                transfers = []  # letting go of a transfer's event would wait for it
+                try:
+                    for command, layer in self._commands:  # noqa: B007
+                        if isinstance(command, Kernel):
+                            cl.enqueue_nd_range_kernel(queue, command.handle, *command.sizes)
+                        else:
+                            transfers.append(self._transfer(cl, command, blocks))
+                    layer = None
+                finally:
+                    queue.finish()
+        except DeviceError as error:
+            error.layer = layer
+            raise
+
+    def _transfer(self, cl: Any, transfer: Transfer, blocks: Sequence[Block]) -> Any:
+        """For a mapped buffer both ends are the same memory, and the driver copies nothing."""
+        start, queue = transfer.host.start + transfer.host_offset, self._pool.device.queue
+        host = blocks[transfer.host.block].array[start : start + transfer.device.count]
+        handle = self._pool.find(transfer.device, blocks).handle
+        if transfer.upward:
+            counters.uploads += 1
+            counters.upload_bytes += host.nbytes
+            return cl.enqueue_copy(queue, handle, host, is_blocking=False)
+        counters.downloads += 1
+        counters.download_bytes += host.nbytes
+        return cl.enqueue_copy(queue, host, handle, is_blocking=False)

@@ -1,1 +1,0 @@
-"""Where the time of a pass goes: `net.profile()` and LOGACL."""

@@ -1,0 +1,196 @@
+"""The calls that set and get the flags: for the process, and for each net that overrides it."""
+
+import contextlib
+import fnmatch
+import functools
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from caffe_lite.acl.device import device_or_warn, set_device
+from caffe_lite.core import options
+from caffe_lite.core.masks import Mask
+from caffe_lite.core.options import Patterns, Schedule
+from caffe_lite.cpu.backend import CpuBackend
+from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.plan.passes import PASSES
+
+_FLAGS = "mode", "bypass", "layers", "schedule", "strict", "log", "algorithm", "skip_passes"
+
+
+def matching_pattern(name: str, patterns: Iterable[str]) -> str | None:
+    """The first name or glob that matches."""
+    return next((pattern for pattern in patterns if name == pattern or fnmatch.fnmatchcase(name, pattern)), None)
+
+
+def _require_matches(patterns: Iterable[str], names: Sequence[str]) -> None:
+    for pattern in patterns:
+        if not any(matching_pattern(name, [pattern]) is not None for name in names):
+            raise CaffeError(
+                f'no layer to bypass matches "{pattern}". The layers are {", ".join(dict.fromkeys(names))}'
+                f"{did_you_mean(pattern, names)}"
+            )
+
+
+def _checked_algorithm(name: str | None) -> str | None:
+    known = tuple(algorithm.name for algorithm in CpuBackend.algorithms)  # the device's are among these
+    return name and options.one_of(known, name, "the algorithm")
+
+
+def _checked_passes(names: Patterns | None) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    known = tuple(rewrite.__name__ for rewrite in PASSES)
+    return tuple(options.one_of(known, name, "a pass") for name in options.patterns(names, "skip_passes"))
+
+
+class Flags:
+    """The setters and getters that the process and its nets have in common."""
+
+    scope: options.Scope
+
+    def _set(self, option: str, value: object) -> None:
+        raise NotImplementedError
+
+    def _restorer(self) -> Callable[[], None]:
+        """A function that puts the flags back as they are now."""
+        raise NotImplementedError
+
+    def set_mode_cpu(self) -> None:
+        """Run every layer on the CPU. This is the default."""
+        self._set("mode", "cpu")
+
+    def set_mode_gpu(self) -> None:
+        """Run on OpenCL every layer that no other flag sends to the CPU."""
+        self._set("mode", "gpu")
+        if options.from_variable("mode") != "cpu":
+            device_or_warn()
+
+    def set_bypass(self, mask: Mask) -> None:
+        """Keep classes of layers on the CPU: `0x14c`, `"0x14c"`, `"conv,fc"` or `Bypass.CONV | Bypass.FC`."""
+        self._set("bypass", mask)
+
+    def set_bypass_layers(self, layers: Patterns) -> None:
+        """Keep layers on the CPU by name or glob: a list, or one string with commas."""
+        self._set("layers", layers)
+
+    def set_schedule(self, schedule: Schedule | int | str = True) -> None:
+        """True for CaffeOnACL's fixed rules, "auto" to measure, False for neither. The first two turn GPU mode on."""
+        self._set("schedule", schedule)
+        if options.parsed("schedule", schedule):
+            self.set_mode_gpu()
+
+    def set_strict(self, strict: bool = True) -> None:
+        """Raise DeviceError when the device fails a layer, instead of running the layer on the CPU."""
+        self._set("strict", strict)
+
+    def set_log(self, mask: Mask) -> None:
+        """Print times on every pass, as LOGACL does."""
+        self._set("log", mask)
+
+    def get_mode(self) -> str:
+        return self.scope.current().mode
+
+    def get_bypass(self) -> int:
+        return self.scope.current().bypass
+
+    def get_bypass_layers(self) -> tuple[str, ...]:
+        return self.scope.current().layers
+
+    def get_schedule(self) -> Schedule:
+        return self.scope.current().schedule
+
+    def get_strict(self) -> bool:
+        return self.scope.current().strict
+
+    def get_log(self) -> int:
+        return self.scope.current().log
+
+    @contextlib.contextmanager
+    def flags(
+        self, *, mode: str | None = None, bypass: Mask | None = None, layers: Patterns | None = None,
+        schedule: Schedule | int | str | None = None, strict: bool | None = None, log: Mask | None = None,
+        device: int | str | None = None, algorithm: str | None = None, skip_passes: Patterns | None = None,
+    ) -> Iterator[None]:  # fmt: skip
+        """Set some flags for the length of a `with` block. All flags return to what they were when it ends.
+
+        `device` is always the process's, since all nets share one.
+        """
+        given = {"bypass": bypass, "layers": layers, "schedule": schedule, "strict": strict, "log": log, "mode": mode}
+        given |= {"algorithm": _checked_algorithm(algorithm), "skip_passes": _checked_passes(skip_passes)}
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._restorer())
+            if device is not None:
+                stack.callback(options.restorer(["device"]))
+                set_device(device)
+            for option, value in given.items():
+                if value is not None:
+                    self._set(option, value)
+            if mode == "gpu" or (mode is None and schedule is not None and options.parsed("schedule", schedule)):
+                self.set_mode_gpu()
+            yield
+
+
+class ProcessFlags(Flags):
+    scope = options.process
+
+    def __init__(self) -> None:
+        self.nets: weakref.WeakSet[NetFlags] = weakref.WeakSet()
+        self._checked: tuple[str, ...] = ()
+
+    def check_layer_names(self) -> None:
+        """A process may run several nets, so a name need only match a layer in one of them."""
+        patterns = self.scope.options.layers
+        if patterns is not self._checked:
+            _require_matches(patterns, [name for net in self.nets for name in net.layer_names])
+            self._checked = patterns
+
+    def _set(self, option: str, value: object) -> None:
+        options.set_for_process(option, value)
+
+    def _restorer(self) -> Callable[[], None]:
+        options.read_variables()
+        return options.restorer(_FLAGS)
+
+
+process = ProcessFlags()
+
+
+class NetFlags(Flags):
+    """`net.acl`. A flag that was set here holds for this net; the others follow the process."""
+
+    def __init__(self, layer_names: Sequence[str]) -> None:
+        self.scope = options.Scope()
+        self.layer_names = layer_names
+        options.read_variables()
+        process.nets.add(self)
+
+    def reset(self) -> None:
+        """Follow the process in everything again, and forget a loaded placement."""
+        self.adopt({})
+
+    def own(self) -> dict[str, Any]:
+        """The flags that were set here, for `adopt` of a copy of the net."""
+        return {option: dict(value) if option == "placement" else value for option, value in self.scope.own.items()}
+
+    def adopt(self, values: Mapping[str, Any]) -> None:
+        self.scope.own = {
+            option: frozenset(value.items()) if option == "placement" else value for option, value in values.items()
+        }
+
+    def use_placement(self, sides: Mapping[str, str]) -> None:
+        self.adopt(self.own() | {"placement": sides})
+        if "opencl" in sides.values():
+            self.set_mode_gpu()
+
+    def _set(self, option: str, value: Any) -> None:
+        if option == "layers":
+            value = options.parsed(option, [value] if value in self.layer_names else value)
+            _require_matches(value, self.layer_names)
+        own = self.own() | {option: options.parsed(option, value)}
+        if option == "schedule":
+            own.pop("placement", None)
+        self.adopt(own)
+
+    def _restorer(self) -> Callable[[], None]:
+        return functools.partial(self.adopt, self.own())

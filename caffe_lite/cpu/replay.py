@@ -1,0 +1,145 @@
+"""Launches as a table of addresses, which the pool replays without the interpreter."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from caffe_lite.core.options import get_num_threads
+from caffe_lite.cpu import pool
+from caffe_lite.cpu.loader import Kernel
+from caffe_lite.ops.backend import Backend
+from caffe_lite.ops.tensor import ARENA, Tensor
+from caffe_lite.support.memory import LINE, Block, address_of
+
+# In operations, of which a core does some tens of billions a second.
+_WORTH_A_THREAD = 60_000
+_BETWEEN_INTERRUPTS = 2e9  # native code cannot see Ctrl-C, so it returns to Python after this much a thread
+_FLOAT_BITS = struct.Struct("<f")
+
+
+class ByRows(NamedTuple):
+    """How a launch from a map `x` to a map `y` can run one row of y an item. Row r reads from row r * stride - pad."""
+
+    stride: int
+    pad: int
+    extent: int  # above 1, x can be a ring of rows only if the kernel takes a `row_mask`
+    weight_count: int
+    arguments: dict[str, int]  # those that differ
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    items: int
+    cost: float  # of one item
+    arguments: dict[str, Any]  # tensors, arrays, integers and floats; a list of them for a Table
+    scratch: int = 0  # floats for each thread
+    label: str = ""  # the algorithm, if the kernel's name does not say it
+    by_rows: ByRows | None = None
+
+    def words(self) -> list[Any]:
+        """The arguments in the kernel's order."""
+        kernel, arguments = self.kernel, self.arguments
+        if len(arguments) != len(kernel.parameters):
+            raise TypeError(f"{kernel.name} takes {list(kernel.parameters)}, not {list(arguments)}")
+        words = [arguments[name] for name in kernel.parameters]
+        for index in kernel.floats:
+            words[index] = float(words[index])
+        return words[:-1] + words[-1] if kernel.has_table else words
+
+
+def add_launch(backend: Backend, launch: Launch, flops: float = 0) -> None:
+    values = [*launch.arguments.values(), *launch.arguments.get("table", ())]
+    buffers = [value.buffer for value in values if type(value) is Tensor]
+    backend.add_step(launch.label or launch.kernel.name, launch, buffers, flops)
+
+
+def scratch_count(launches: Sequence[Launch]) -> int:
+    """The floats that each thread needs."""
+    return (max([launch.scratch for launch in launches]) // LINE + 2) * LINE
+
+
+def _float_word(value: float) -> int:
+    try:
+        return int.from_bytes(_FLOAT_BITS.pack(value), "little")
+    except OverflowError:
+        return _float_word(value * np.inf)
+
+
+class _Table:
+    """One caller's copy of a replay's rows and words, which holds the addresses of that caller's memory."""
+
+    def __init__(self, rows: np.ndarray, words: np.ndarray) -> None:
+        self.words = words.copy()
+        self.rows = rows.copy()
+        self.rows[:, 1] += address_of(self.words)
+        self.address = address_of(self.rows)
+        self.bases: list[int] = []
+
+
+class Replay:
+    """The threads' scratch lies in the arena, from `scratch_start` on."""
+
+    def __init__(self, launches: Sequence[Launch], threads: int, scratch_start: int) -> None:
+        self._constants: list[np.ndarray] = []  # kept alive for their addresses
+        self._scratch_start = scratch_start
+        self._scratch_count = scratch_count(launches)
+        words: list[Any] = []
+        movable: list[tuple[int, int, int]] = []  # a word, the block that it points into, and the bytes into that
+        rows: list[tuple[int, ...]] = []
+        self._stops, spent, budget = [], 0.0, _BETWEEN_INTERRUPTS * threads
+        for launch in launches:
+            grain, piece = int(_WORTH_A_THREAD / launch.cost) + 1, max(int(budget / launch.cost), 16 * threads)
+            for first in range(0, launch.items, piece):
+                items = min(piece, launch.items - first)
+                rows.append((launch.kernel.address, 8 * len(words), first, items, grain))
+                spent += items * launch.cost
+                if spent > budget:
+                    self._stops.append(len(rows))
+                    spent = 0
+            words += launch.words()
+        for position in [position for position, value in enumerate(words) if type(value) is not int]:
+            words[position] = self._word(words[position], position, movable)
+        if spent:
+            self._stops.append(len(rows))
+        self._threads = threads if any(row[3] > row[4] for row in rows) else 1
+        self._words = np.array(words, np.int64)
+        self._rows = np.array(rows, np.int64).reshape(-1, 5)
+        self._movable = np.array(movable, np.int64).reshape(-1, 3).T
+        self._idle: list[_Table] = []
+
+    def _word(self, value: Any, position: int, movable: list[tuple[int, int, int]]) -> int:
+        if isinstance(value, Tensor):
+            buffer = value.buffer
+            if buffer.constant is None:
+                movable.append((position, buffer.block, 4 * (buffer.start + value.offset)))
+                return 0
+            value = buffer.constant.array.reshape(-1)[value.offset :]
+        if isinstance(value, np.ndarray):
+            self._constants.append(value)
+            return address_of(value)
+        return _float_word(value) if isinstance(value, float) else int(value)
+
+    def __call__(self, blocks: Sequence[Block]) -> None:
+        try:
+            table = self._idle.pop()
+        except IndexError:
+            table = _Table(self._rows, self._words)
+        bases = [block.address for block in blocks]
+        if bases != table.bases:
+            positions, which, offsets = self._movable
+            table.words[positions] = np.array(bases, np.int64)[which] + offsets
+            table.bases = bases
+        scratch = bases[ARENA] + 4 * self._scratch_start
+        first = 0
+        for stop in self._stops:
+            pool.run(table.address, first, stop, scratch, 4 * self._scratch_count, self._threads)
+            first = stop
+        self._idle.append(table)
+
+
+def run_now(launch: Launch) -> None:
+    """For work on plain arrays, such as packing."""
+    threads = get_num_threads()
+    Replay([launch], threads, 0)([Block.allocate(threads * scratch_count([launch]))])

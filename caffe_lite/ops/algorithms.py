@@ -1,0 +1,97 @@
+"""What a side's table of algorithms for convolutions and matrix products is made of."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+
+from caffe_lite.core.weights import Weights
+from caffe_lite.ops.epilogue import Epilogue
+from caffe_lite.ops.tensor import Tensor
+from caffe_lite.ops.window import Pair, Window
+from caffe_lite.support.shapes import Shape
+
+BEST = -math.inf  # the cost of an algorithm that none later in its table can beat
+FEW_ROWS = 3  # up to this many samples, a product is bound by reading its weights, and packing them gains nothing
+
+
+class Problem(NamedTuple):
+    """A convolution's sizes."""
+
+    batch: int
+    groups: int
+    inputs: int  # of each group
+    outputs: int  # of each group
+    size: Pair
+    out_size: Pair
+    window: Window
+
+    @classmethod
+    def of(cls, x: Shape, weights: Shape, window: Window, out: Shape) -> "Problem":
+        groups = x[1] // weights[1]
+        return cls(x[0], groups, weights[1], out[1] // groups, (x[2], x[3]), (out[2], out[3]), window)
+
+    @property
+    def pixels(self) -> int:
+        return self.batch * self.out_size[0] * self.out_size[1]
+
+    @property
+    def taps(self) -> int:
+        return self.window.kernel[0] * self.window.kernel[1]
+
+    @property
+    def is_depthwise(self) -> bool:
+        return self.groups > 1 and self.inputs == self.outputs == 1
+
+    @property
+    def is_few_rows(self) -> bool:
+        """Whether it is the product of a few whole samples with a matrix."""
+        window = self.window
+        covers_map = self.out_size == (1, 1) and self.size == window.kernel == window.extent and window.pad == (0, 0)
+        return covers_map and self.groups == 1 and self.batch <= FEW_ROWS
+
+    @property
+    def suits_winograd(self) -> bool:
+        height, width = self.window.kernel
+        return self.groups == 1 and height == width and self.window.stride == self.window.dilation == (1, 1)
+
+
+class Convolution(NamedTuple):
+    """x and the epilogue's residual may have any strides; out is channels-last. Outside x lie zeros."""
+
+    x: Tensor
+    weights: Weights
+    window: Window
+    epilogue: Epilogue
+    out: Tensor
+
+    @property
+    def problem(self) -> Problem:
+        return Problem.of(self.x.shape, self.weights.shape, self.window, self.out.shape)
+
+    @property
+    def flops(self) -> int:
+        """Those of the direct method."""
+        return 2 * self.out.count * math.prod(self.weights.shape[1:])
+
+
+class Algorithm(NamedTuple):
+    """Each function takes its side's backend first."""
+
+    name: str
+    applies: Callable[[Any, Problem], bool]
+    costs: Callable[[Any, Problem], Mapping[Any, float]]  # of its variants, such as tiles, in the side's own unit
+    lower: Callable[[Any, Convolution, Any], None]  # with one of those variants
+
+
+class Choice(NamedTuple):
+    cost: float
+    algorithm: Algorithm
+    variant: Hashable
+
+
+def always(backend: object, problem: Problem) -> bool:
+    return True
+
+
+def best_if_it_applies(backend: object, problem: Problem) -> dict[None, float]:
+    return {None: BEST}

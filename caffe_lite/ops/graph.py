@@ -1,0 +1,92 @@
+"""Nodes in the order in which they run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from caffe_lite.ops.backend import Backend, Backends
+from caffe_lite.ops.program import Origin
+from caffe_lite.ops.value import Map, Node, Recorder, Value, View, record
+
+Kind = TypeVar("Kind")
+
+
+class Home(NamedTuple):
+    """Where a value is to be written: its share of a larger one."""
+
+    whole: Value
+    axis: int
+    start: int
+
+
+class Graph:
+    """Never altered: a pass gives a new one."""
+
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        inputs: Sequence[Value],
+        outputs: Sequence[Value],
+        homes: Mapping[Value, Home] | None = None,
+        passing: frozenset[Value] = frozenset(),
+    ) -> None:
+        self.nodes = nodes
+        self.inputs = inputs
+        self.outputs = outputs  # what someone looks at, which no pass may drop
+        self.homes = homes or {}
+        self.passing = passing  # maps that need never exist whole, since their reader can take them row by row
+        self._readers: dict[Value, list[Node]] | None = None
+        self._observed = set(outputs)
+
+    def replace(self, **changes: Any) -> "Graph":
+        parts: dict[str, Any] = {"nodes": self.nodes, "homes": self.homes, "passing": self.passing, **changes}
+        return Graph(inputs=self.inputs, outputs=self.outputs, **parts)
+
+    def with_replacements(self, replacements: Mapping[Value, Sequence[Node]]) -> "Graph":
+        """With other nodes, or none, in the place of each one whose result is a key."""
+        if not replacements:
+            return self
+        return self.replace(nodes=[part for node in self.nodes for part in replacements.get(node.out, (node,))])
+
+    def nodes_of(self, kind: type) -> list[Node]:
+        return [node for node in self.nodes if type(node.work) is kind]
+
+    @property
+    def readers(self) -> dict[Value, list[Node]]:
+        """Of each value that is read."""
+        if self._readers is None:
+            readers: dict[Value, list[Node]] = {}
+            for node in self.nodes:
+                for value in node.inputs:
+                    readers.setdefault(value, []).append(node)
+            self._readers = readers
+        return self._readers
+
+    def private_readers(self, value: Value) -> Sequence[Node]:
+        """A value's readers if it serves nothing else, and otherwise none."""
+        return () if value in self._observed else self.readers.get(value, ())
+
+    def sole_reader(self, node: Node) -> Node | None:
+        """The one node, on the same side, that a node's result serves."""
+        readers = self.private_readers(node.out)
+        return readers[0] if len(readers) == 1 and readers[0].side is node.side else None
+
+    def expanded(
+        self,
+        kind: type[Kind],
+        suits: Callable[[Node, Kind, Backend], bool],
+        expand: Callable[[Node, Kind], Value],
+        backends: Backends,
+    ) -> "Graph":
+        """With each node of a kind that `suits` replaced by the operations that `expand` calls."""
+        replacements = {}
+        for node in self.nodes:
+            work = node.work
+            if isinstance(work, kind) and node.out.count and suits(node, work, backends[node.side]):
+                backends.program.origin = Origin(layer=node.layer)  # for the blame
+                recorder = Recorder(backends.program.options, node.side)
+                result = recorder.run(expand, node, work)
+                if recorder.nodes[-1].out is not result or isinstance(recorder.nodes[-1].work, Map):
+                    recorder.run(record, View("reshape", (result.shape,)), (result,), node.out)
+                parts = [part._replace(layer=node.layer, absorbed=node.absorbed) for part in recorder.nodes]
+                replacements[node.out] = [*parts[:-1], parts[-1]._replace(out=node.out)]
+        return self.with_replacements(replacements)

@@ -1,0 +1,100 @@
+"""From a graph to a plan: the passes run, values get their layouts, and each side picks its kernels."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from caffe_lite.core.options import Options
+from caffe_lite.cpu.backend import CpuBackend
+from caffe_lite.errors import CaffeError, DeviceError, with_title
+from caffe_lite.ops import Value
+from caffe_lite.ops.backend import Backend, Backends
+from caffe_lite.ops.graph import Graph
+from caffe_lite.ops.program import Origin, Program, Workspace
+from caffe_lite.ops.tensor import Tensor
+from caffe_lite.ops.value import Node
+from caffe_lite.plan.passes import PASSES
+
+
+class Plan(NamedTuple):
+    graph: Graph  # after the passes. It keeps alive the weights that they rearranged.
+    program: Program  # runs on a block for each of the graph's inputs, and then for each output
+
+
+def make_plan(
+    graph: Graph, options: Options, workspace: Workspace, titles: Mapping[int, str], stepwise: bool = False
+) -> Plan:
+    program = Program(workspace, options, titles)
+    backends = Backends(program)
+    try:
+        with np.errstate(all="ignore"):  # as in Caffe, an infinity or a NaN is a value like any other
+            for rewrite in PASSES:
+                if rewrite.__name__ not in options.skip_passes:
+                    graph = rewrite(graph, backends)
+            _Lowering(graph, backends).add_steps()
+    except DeviceError as error:
+        error.layer = program.origin.layer
+        raise
+    except CaffeError as error:
+        raise with_title(error, titles.get(program.origin.layer, "")) from None
+    program.link(stepwise)
+    return Plan(graph, program)
+
+
+class _Lowering:
+    def __init__(self, graph: Graph, backends: Backends) -> None:
+        self.graph = graph
+        self.backends = backends
+        self.program = program = backends.program
+        self.host = backends[CpuBackend]
+        self.made: dict[Value, tuple[Backend, Tensor]] = {}
+        self.crossed: dict[Value, Tensor] = {}  # on the other side
+        self.wholes: dict[Value, Tensor] = {}  # of the joins that are written in place
+        self.exits: dict[Value, list[Tensor]] = {}  # where each output is to be stored
+        for value in graph.inputs:
+            self.made[value] = self.host, Tensor.over(program.bind(value.count), value.shape)
+        for value in graph.outputs:
+            self.exits.setdefault(value, []).append(Tensor.over(program.bind(value.count), value.shape))
+
+    def add_steps(self) -> None:
+        for index, node in enumerate(self.graph.nodes):
+            self.program.origin = Origin(index, node.layer, node.absorbed)
+            backend = self.backends[node.side] if node.side else self._source(node.inputs[0])[0]
+            result = self._lower(node, backend)
+            if node.out in self.graph.passing:
+                result.buffer.is_passing = True
+            self.made[node.out] = backend, result
+            for out in self.exits.pop(node.out, ()):
+                backend.send(result, out)
+        for value, outs in self.exits.items():  # inputs and constants that are outputs as they stand
+            for out in outs:
+                self.host.send(self._fetch(value, self.host), out)
+
+    def _lower(self, node: Node, backend: Backend) -> Tensor:
+        if 0 in node.out.shape:
+            return backend.empty(node.out.shape)
+        inputs = [self._fetch(value, backend) for value in node.inputs]
+        return node.work.lower(backend, node, inputs, self._home(node.out, backend))
+
+    def _source(self, value: Value) -> tuple[Backend, Tensor]:
+        if value.constant is None:
+            return self.made[value]
+        return self.host, self.host.constant(value.constant, value.shape)
+
+    def _fetch(self, value: Value, backend: Backend) -> Tensor:
+        """A value on this side. It crosses at most once."""
+        maker, tensor = self._source(value)
+        if maker is backend or tensor.buffer.constant is not None:
+            return tensor
+        if value not in self.crossed:
+            self.crossed[value] = maker.send(tensor) if backend is self.host else backend.receive(tensor)
+        return self.crossed[value]
+
+    def _home(self, value: Value, backend: Backend) -> Tensor | None:
+        if value not in self.graph.homes:
+            return None
+        whole, axis, start = self.graph.homes[value]
+        if whole not in self.wholes:
+            self.wholes[whole] = (backend.feature_map if len(whole.shape) == 4 else backend.empty)(whole.shape)
+        return self.wholes[whole].narrow(axis, start, value.shape[axis])

@@ -1,0 +1,41 @@
+"""Splits a convolution of a few groups into one for each, where Winograd, which knows no groups, then wins."""
+
+import numpy as np
+
+from caffe_lite import ops
+from caffe_lite.ops import Value
+from caffe_lite.ops.backend import Backend, Backends
+from caffe_lite.ops.graph import Graph
+from caffe_lite.ops.nodes import Convolve
+from caffe_lite.ops.value import Node, record
+
+_MOST_GROUPS = 4  # each has launches of its own, and those of many small groups cost more than Winograd saves
+
+
+def split_groups(graph: Graph, backends: Backends) -> Graph:
+    return graph.expanded(Convolve, _suits, _expand, backends)
+
+
+def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
+    groups = node.inputs[0].shape[1] // work.weights.shape[1]
+    if not 1 < groups <= _MOST_GROUPS:
+        return False
+    problem = work.problem(node)
+    return groups * backend.winograd_cost(problem._replace(groups=1)) < backend.choices(problem)[0].cost
+
+
+def _expand(node: Node, work: Convolve) -> Value:
+    n, groups, inputs, outputs, _, size, _ = work.problem(node)
+    x, *residual = node.inputs
+    parts = []
+    for group in range(groups):
+        first = group * outputs
+        epilogue = work.epilogue.select(slice(first, first + outputs))
+        convolve = Convolve(work.weights.rearranged(_outputs, first, outputs), work.window, epilogue)
+        operands = x.narrow(1, group * inputs, inputs), *(y.narrow(1, first, outputs) for y in residual)
+        parts.append(record(convolve, operands, Value((n, outputs, *size))))
+    return ops.concatenate(parts, 1)
+
+
+def _outputs(weights: np.ndarray, first: int, count: int) -> np.ndarray:
+    return weights[first : first + count]

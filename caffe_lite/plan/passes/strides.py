@@ -1,0 +1,55 @@
+"""Gives a strided convolution the stride 1, where Winograd then wins: squares of its input become channels."""
+
+import numpy as np
+
+from caffe_lite import ops
+from caffe_lite.ops import Value, Window
+from caffe_lite.ops.algorithms import Problem
+from caffe_lite.ops.backend import Backend, Backends
+from caffe_lite.ops.graph import Graph
+from caffe_lite.ops.nodes import Convolve
+from caffe_lite.ops.value import Node, record
+from caffe_lite.support.shapes import ceil_div
+
+
+def fold_strides(graph: Graph, backends: Backends) -> Graph:
+    return graph.expanded(Convolve, _suits, lambda node, work: _expand(node, work, graph), backends)
+
+
+def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
+    kernel, stride = work.window.kernel[0], work.window.stride[0]
+    if not 1 < stride < kernel or work.window != Window((kernel, kernel), (stride, stride), work.window.pad):
+        return False
+    problem = work.problem(node)
+    cost = backend.winograd_cost(_folded_problem(problem)) + backend.folding_cost(node.inputs[0].count)
+    return cost < backend.choices(problem)[0].cost
+
+
+def _folded_problem(problem: Problem) -> Problem:
+    stride = problem.window.stride[0]
+    taps = ceil_div(problem.window.kernel[0], stride)
+    size = problem.out_size[0] + taps - 1, problem.out_size[1] + taps - 1
+    return problem._replace(inputs=problem.inputs * stride**2, size=size, window=Window((taps, taps)))
+
+
+def _expand(node: Node, work: Convolve, graph: Graph) -> Value:
+    x, *residual = node.inputs
+    n, channels = x.shape[:2]
+    stride = work.window.stride[0]
+    folded = _folded_problem(work.problem(node))
+    height, width = folded.size
+    # A square's values keep the order in which they lie: the net's inputs in planes, and its maps channels-last.
+    inner = (1, 2, 3) if x in graph.inputs and channels > 1 else (2, 3, 1)
+    padded = ops.pad(x, (0, 0, *work.window.pad), (n, channels, height * stride, width * stride))
+    squares = padded.reshape((n, channels, height, stride, width, stride)).permute(0, 1, 3, 5, 2, 4)
+    x = ops.copy(squares.permute(0, *inner, 4, 5), (n, folded.inputs, height, width))
+    convolve = Convolve(work.weights.rearranged(_folded_weights, stride, inner), folded.window, work.epilogue)
+    return record(convolve, (x, *residual), Value(node.out.shape))
+
+
+def _folded_weights(w: np.ndarray, stride: int, inner: tuple[int, ...]) -> np.ndarray:
+    outputs, channels, kernel, _ = w.shape
+    taps = ceil_div(kernel, stride)
+    w = np.pad(w, [(0, 0), (0, 0), (0, taps * stride - kernel), (0, taps * stride - kernel)])
+    squares = w.reshape(outputs, channels, taps, stride, taps, stride).transpose(0, 1, 3, 5, 2, 4)
+    return squares.transpose(0, *inner, 4, 5).reshape(outputs, -1, taps, taps)

@@ -1,0 +1,66 @@
+"""A net's plan as text: a row for each node after the passes, with the kernels that run it."""
+
+from collections.abc import Sequence
+
+from caffe_lite.ops import Value, nodes
+from caffe_lite.ops.value import Map, View, Work
+from caffe_lite.plan.executor import Executor
+from caffe_lite.plan.flow import Shapes
+from caffe_lite.plan.lowering import Plan
+from caffe_lite.plan.run import StageRunner
+from caffe_lite.support.tables import aligned
+
+
+def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
+    """For the present shapes and options. Nothing is run."""
+    names = [layer.name for layer in executor.wiring.layers]
+    rows: list[Sequence[str]] = [("value", "shape", "node", "layers", "side", "kernels")]
+
+    def describe_stage(runner: StageRunner, shapes: Shapes) -> None:
+        recording = executor.recording(runner.stage, shapes)
+        outputs = runner.outputs_for(recording, {executor.blobs[number].storage for number in wanted})
+        rows.extend(_rows(runner.stage.plan(recording, outputs, stepwise=True), names, len(rows)))
+
+    def describe_host_layer(position: int) -> None:
+        rows.append(("", "", executor.wiring.layers[position].type, names[position], "cpu", "host"))
+
+    executor.walk(0, executor.last, describe_stage, describe_host_layer)
+    return "\n".join(aligned(rows))
+
+
+def _rows(plan: Plan, layers: Sequence[str], first_number: int) -> list[Sequence[str]]:
+    graph = plan.graph
+    values = [*graph.inputs, *(node.out for node in graph.nodes)]
+    names = {value: f"%{number}" for number, value in enumerate(values, first_number)}
+    kernels: dict[int, dict[str, None]] = {}
+    for span, origin, _ in plan.program.stepwise:
+        kernels.setdefault(origin.node, {})[span.label] = None
+    rows: list[Sequence[str]] = [(names[value], _shape(value), "input", "", "", "") for value in graph.inputs]
+    for index, node in enumerate(graph.nodes):
+        text = f"{_describe(node.work)} ({', '.join(names.get(value, 'constant') for value in node.inputs)})"
+        if (home := graph.homes.get(node.out)) and home.whole is not node.out:
+            text += f" into {names[home.whole]}"
+        sources = " + ".join(layers[position] for position in dict.fromkeys([node.layer, *node.absorbed]))
+        side = node.side.name if node.side else ""
+        rows.append((names[node.out], _shape(node.out), text, sources, side, ", ".join(kernels.get(index, ()))))
+    return rows
+
+
+def _shape(value: Value) -> str:
+    return "x".join(map(str, value.shape))
+
+
+def _describe(work: Work) -> str:
+    if isinstance(work, Map):
+        operations = [getattr(step.operation, "__name__", step.operation) for step in work.assignments]
+        return "map " + " ".join(str(operation).lstrip("_") for operation in operations)
+    if isinstance(work, nodes.NamedKernel):
+        return work.launch.__name__.lstrip("_")
+    words = [type(work).__name__.lower()]
+    if isinstance(work, View | nodes.Pool | nodes.Reduce):
+        words.append(work.kind)
+    if isinstance(work, nodes.Convolve | nodes.Deconvolve | nodes.Pool):
+        words.append("{}x{}/{}".format(*work.window.kernel, work.window.stride[0]))
+    if isinstance(work, nodes.Convolve | nodes.Deconvolve | nodes.Product):
+        words += work.epilogue.step_names()
+    return " ".join(words)

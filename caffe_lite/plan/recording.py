@@ -1,0 +1,123 @@
+"""The graph that a stage's layers make when Forward_cpu is called on stand-ins, and the plans made from it."""
+
+import copy
+import math
+from collections.abc import Mapping
+
+from caffe_lite.blob import Blob
+from caffe_lite.core.options import Options
+from caffe_lite.core.weights import Weights
+from caffe_lite.cpu.backend import CpuBackend
+from caffe_lite.errors import CaffeError
+from caffe_lite.layer import Blobs
+from caffe_lite.ops import Value, full
+from caffe_lite.ops.backend import Side
+from caffe_lite.ops.graph import Graph
+from caffe_lite.ops.program import Workspace
+from caffe_lite.ops.value import Recorder, View, on
+from caffe_lite.plan.flow import Flow, Shapes
+from caffe_lite.plan.lowering import Plan, make_plan
+from caffe_lite.support.recent import Recent
+
+_PLANS = 8  # one for each set of values that is looked at
+_WORTH_COUNTING = 1 << 18  # bytes
+
+
+class Recording:
+    """It holds the weights and settings of its time, so it gives the same values whatever happens to the layers."""
+
+    def __init__(
+        self, flow: Flow, shapes: Shapes, options: Options, weights: Mapping[Blob, Weights], workspace: Workspace
+    ) -> None:
+        self.shapes = shapes
+        self.options = options
+        self.workspace = workspace
+        self.titles = flow.titles
+        recorder = _LayerRecorder(flow, shapes, options, weights)
+        self.sizing = recorder.run(flow.sizing, shapes, recorder.record_layer)
+        self.nodes = recorder.nodes
+        self.inputs = recorder.inputs  # for the flow's input slots
+        self.results = [recorder.held[slot] for slot in flow.written]
+        self.reads = recorder.reads  # by position: the values of the layer's bottoms
+        self.writes = recorder.writes  # and of its tops
+        self._plans: Recent[Plan] = Recent(_PLANS)
+
+    def known_plan(self, outputs: tuple[Value, ...], stepwise: bool = False) -> Plan | None:
+        return self._plans.get((outputs, stepwise))
+
+    def plan(self, outputs: tuple[Value, ...], stepwise: bool = False) -> Plan:
+        plan = self.known_plan(outputs, stepwise)
+        if plan is None:
+            plan = make_plan(
+                Graph(self.nodes, self.inputs, outputs), self.options, self.workspace, self.titles, stepwise
+            )
+            self._plans.add((outputs, stepwise), plan)
+        return plan
+
+    def packed_sizes(self) -> dict[int, int]:
+        """The bytes of each large form of weights that its plans hold, by its identity."""
+        forms = [form for _, plan in self._plans.latest_first() for form in plan.program.packed]
+        return {id(form): form.nbytes for form in forms if form.nbytes >= _WORTH_COUNTING}
+
+    def moved(self, sides: Mapping[int, Side]) -> "Recording":
+        """With each layer on the side given for its position, and on the CPU if none is."""
+        moved = copy.copy(self)
+        moved.nodes = [node._replace(side=node.side and sides.get(node.layer, CpuBackend)) for node in self.nodes]
+        moved._plans = Recent(_PLANS)
+        return moved
+
+    def on_cpu(self) -> "Recording":
+        return self if all(node.side in (CpuBackend, None) for node in self.nodes) else self.moved({})
+
+
+class _LayerRecorder(Recorder):
+    def __init__(self, flow: Flow, shapes: Shapes, options: Options, weights: Mapping[Blob, Weights]) -> None:
+        super().__init__(options, CpuBackend, weights)
+        self.flow = flow
+        largest = sorted(zip(flow.input_blobs, shapes), key=lambda entry: math.prod(entry[1]))
+        self.held = {flow.slot_of[blob]: Value(shape) for blob, shape in largest}  # by slot
+        self.inputs = [self.held[slot] for slot in flow.inputs]
+        self.reads: dict[int, list[Value]] = {}
+        self.writes: dict[int, list[Value]] = {}
+        self._sources: dict[Blob, Value] = {}  # what its slot held when each stand-in was given its value
+
+    def record_layer(self, position: int, bottom: Blobs, top: Blobs) -> None:
+        flow = self.flow
+        layer, bottoms, tops = flow.links[position]
+        self.layer = position
+        for number, blob in zip(bottoms, bottom):
+            held = self.held[flow.slot_of[number]]
+            if self._sources.get(blob) is not held:
+                self._sources[blob] = held
+                blob.value = held if held.shape == blob.shape else on(None, _in_shape_of, blob, held)
+        self.reads[position] = [blob.value for blob in bottom]
+        first = len(self.nodes)
+        if top and not any(blob.count for blob in top):
+            for blob in top:
+                blob.value = full(blob.shape, 0)
+        else:
+            flow.forward(layer, bottom, top)
+        for number, blob in zip(tops, top):
+            if not isinstance(blob.value, Value) or blob.value.shape != blob.shape:
+                raise CaffeError(f"expected Forward_cpu to give a top a .value of shape {blob.shape}: {blob.value!r}")
+            if position not in flow.aliases:
+                self.held[flow.slot_of[number]] = blob.value
+            self._sources[blob] = self.held[flow.slot_of[number]]
+        self.writes[position] = [blob.value for blob in top]
+        if position in flow.aliases and len(self.nodes) > first and top[0].count:
+            self._leave_views_where_they_are(first)
+
+    def _leave_views_where_they_are(self, first: int) -> None:
+        """An alias does no work, so its side must not make a value cross."""
+        if not all(isinstance(node.work, View) and node.work.kind == "reshape" for node in self.nodes[first:]):
+            raise CaffeError("its tops share its bottom's memory, so it can only reshape; set aliases_bottom = False")
+        self.nodes[first:] = [node._replace(side=None) for node in self.nodes[first:]]
+
+
+def _in_shape_of(blob: Blob, value: Value) -> Value:
+    """For one of several blobs that share their memory."""
+    if blob.count > value.count:
+        raise CaffeError(f"a bottom of shape {blob.shape} shares its memory with a blob of shape {value.shape}")
+    if blob.count < value.count:
+        value = value.reshape((value.count,)).narrow(0, 0, blob.count)
+    return value.reshape(blob.shape)
