@@ -9,7 +9,6 @@ import argparse
 import statistics
 
 import torch
-from caffe_lite.ops.base import CHANNELS_LAST
 
 from caffe_lite.acl.opencl.backend import OpenCLBackend
 from caffe_lite.core.options import Options

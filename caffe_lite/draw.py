@@ -6,10 +6,11 @@ import subprocess
 from typing import Any
 
 from caffe_lite import formats
-from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.errors import CaffeError
 from caffe_lite.formats.streams import writing
 from caffe_lite.proto import caffe_pb2
 from caffe_lite.support.files import PathLike
+from caffe_lite.support.imports import import_extra
 
 # A record shape would read the punctuation in a layer's name as its own.
 LAYER_STYLE_DEFAULT = {"shape": "box", "fillcolor": "#6495ED", "style": "filled"}

@@ -1,11 +1,6 @@
 """What caffe_lite raises and warns, and helpers for messages that name the cause."""
 
-import importlib
-import sys
 from collections.abc import Iterable
-from types import ModuleType
-
-from caffe_lite.support.interrupts import uninterrupted
 
 
 class CaffeError(RuntimeError):
@@ -38,18 +33,3 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     spellings = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower(), spellings, n=1)
     return f'; did you mean "{spellings[nearest[0]]}"?' if nearest else ""
-
-
-def import_whole(module: str) -> ModuleType:
-    """Import a package that Ctrl-C must not leave half imported."""
-    if module not in sys.modules:
-        uninterrupted(importlib.import_module, module)
-    return importlib.import_module(module)
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
-    try:
-        return import_whole(module)
-    except ImportError as error:
-        raise CaffeError(f'this needs {module}: install the extra with pip install "caffe_lite[{extra}]"') from error

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.errors import CaffeError
 from caffe_lite.formats import images
 from caffe_lite.proto import caffe_pb2
+from caffe_lite.support.imports import import_extra
 
 Dims = Sequence[int] | np.ndarray
 

@@ -41,6 +41,7 @@ class Layer:
     options_scope = options.process  # a net gives its layers its own
 
     # What a net asks in order to plan its passes.
+    is_host = True  # it is called on every pass, with real blobs, instead of being recorded
     aliases_bottom = False  # its tops are its bottom's values under other names or shapes
     is_stateless = False  # for a built-in host layer: several threads may run it at once, on blobs of their own
     reads_param_once = False  # LayerSetUp copies all that it needs, so later edits of `layer_param` cannot matter
@@ -64,12 +65,6 @@ class Layer:
         """What `net.layers` holds for this layer."""
         return self
 
-    @property
-    def is_host(self) -> bool:
-        """Whether a net calls it on every pass, with real blobs, instead of recording it."""
-        return True
-
-    @property
     def is_built_in(self) -> bool:
         return type(self).__module__.startswith("caffe_lite.")
 
@@ -147,15 +142,14 @@ class Layer:
         """Replaces its parameters by others, of shapes that `shapes_to_load` gave."""
         return [item(self.blobs, slice(None), blobs), item(vars(self), "_declared", tuple(b.shape for b in blobs))]
 
-    @property
     def message_title(self) -> str:
         return f'layer "{self.name}" ({self.type})'
 
     def error(self, message: str) -> LayerError:
-        return LayerError(f"{self.message_title}: {message}")
+        return LayerError(f"{self.message_title()}: {message}")
 
     def named(self, error: CaffeError) -> CaffeError:
-        return with_title(error, self.message_title)
+        return with_title(error, self.message_title())
 
     def axis_of(self, blob: Blob, axis: int) -> int:
         """An axis that may count from the end, counted from the start."""

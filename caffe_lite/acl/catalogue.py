@@ -16,7 +16,7 @@ __all__ = ["create_layer", "layer_creator", "layer_type_list", "register_layer"]
 def create_layer(param: LayerParameter) -> Layer:
     """A user's OpsLayer, or subclass of a built-in one, is accelerated as the built-in ones are."""
     layer: Layer = creator_for(param)(param)
-    if isinstance(layer, OpsLayer) and not isinstance(layer, ACLOperator) and not layer.is_built_in:
+    if isinstance(layer, OpsLayer) and not isinstance(layer, ACLOperator) and not layer.is_built_in():
         layer.__class__ = _accelerated(type(layer))  # type: ignore[arg-type]
     return layer
 

@@ -108,7 +108,7 @@ class ACLOperator(OpsLayer, takes_real_blobs=True):
 def fall_back(failed: list[tuple[ACLOperator, Blobs]], error: DeviceError) -> None:
     """Keep layers, given with their bottoms, off the device that failed them. In strict mode, raise instead."""
     first = failed[0][0]
-    subject = first.message_title + (f" and {len(failed) - 1} more" if len(failed) > 1 else "")
+    subject = first.message_title() + (f" and {len(failed) - 1} more" if len(failed) > 1 else "")
     if first.current_options().strict:
         raise DeviceError(f"{subject}: {error}") from error
     if any(layer._failure is None for layer, _ in failed):

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
-from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.errors import CaffeError
+from caffe_lite.support.imports import import_extra
 
 if TYPE_CHECKING:
     from caffe_lite.tools.running import RunOptions, Shapes

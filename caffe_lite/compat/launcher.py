@@ -1,6 +1,5 @@
 """Runs an unedited script with caffe_lite in the places of `caffe` and of OpenCV's Caffe loader."""
 
-import importlib
 import importlib.util
 import multiprocessing.spawn
 import os
@@ -44,7 +43,9 @@ class _OpenCVWatcher:
             self.busy = False
         sys.meta_path.remove(self)
         if hasattr(sys.modules["cv2"], "dnn"):
-            importlib.import_module("caffe_lite.dnn").patch_cv2(force=self.force)
+            from caffe_lite.dnn import patch_cv2
+
+            patch_cv2(force=self.force)
 
 
 class _InChild:

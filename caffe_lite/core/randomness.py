@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from caffe_lite.errors import import_whole
+from caffe_lite.support.imports import import_whole
 
 _generator: "np.random.Generator | None" = None
 

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from caffe_lite.errors import CaffeError, did_you_mean, import_extra
+from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.hdf5 import read_dataset
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.streams import head_of, reading, size_of, writing
 from caffe_lite.formats.text import read_lines
 from caffe_lite.proto.caffe_pb2 import Datum
 from caffe_lite.support.files import native_path
+from caffe_lite.support.imports import import_extra
 from caffe_lite.support.locks import new_lock
 
 _LABEL = re.compile(r"[-+]?[0-9]{1,10}(\.0*)?")

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.errors import CaffeError
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, allocate, checked_count
 from caffe_lite.formats.streams import Stream, size_of, writing
 from caffe_lite.formats.text import decode_name
 from caffe_lite.support.files import PathLike
+from caffe_lite.support.imports import import_extra
 
 _TRUE_NAME = "layer_name"  # an attribute, in UTF-8 bytes, on the group of a layer whose name cannot be a path
 _MAX_COMPRESSION = 1032  # deflate's best ratio

@@ -53,7 +53,7 @@ def run_kernels(
         y = recorder.run(formula, x)
         graph = Graph(recorder.nodes, [x], [y])
         plan = plans.by_shape.add(
-            key, make_plan(graph, options, step.workspace or Workspace(), {0: layer.message_title})
+            key, make_plan(graph, options, step.workspace or Workspace(), {0: layer.message_title()})
         )
     plan.program.run([Block.copy_of(values), result])
     return result.array.reshape(shape)

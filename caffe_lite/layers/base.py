@@ -53,7 +53,7 @@ class OpsLayer(Layer):
         return False
 
     @property
-    def is_host(self) -> bool:
+    def is_host(self) -> bool:  # type: ignore[override]
         return self.touches_data or _has_host_verb(vars(self)) or self.overrides_on_host()
 
     @classmethod

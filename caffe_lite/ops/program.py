@@ -144,7 +144,7 @@ class Program:
 
     def fused_into(self) -> dict[int, int]:
         """For each layer without a kernel of its own, the one whose step does its work. Needs `stepwise`."""
-        working = {span.layer for span, _, _ in self.stepwise if not span.is_transfer}
+        working = {span.layer for span, _, _ in self.stepwise if not span.is_transfer and span.label != "copy"}
         origins = [origin for _, origin, _ in self.stepwise]
         return {layer: origin.layer for origin in origins for layer in origin.absorbed if layer not in working}
 

@@ -27,7 +27,7 @@ class Flow:
     def __init__(self, links: Mapping[int, Link], slot_of: Mapping[int, int]) -> None:
         self.links = links  # by position in the net
         self.slot_of = slot_of  # by blob number
-        self.titles = {position: link.layer.message_title for position, link in links.items()}
+        self.titles = {position: link.layer.message_title() for position, link in links.items()}
         self.aliases: set[int] = set()
         self.input_blobs: list[int] = []  # whose shapes decide all others
         inputs: dict[int, None] = {}

@@ -28,12 +28,12 @@ class Revision:
         # What can be edited in place, which no version would tell.
         self._containers = [*map(vars, classes), *(value for value in settings if isinstance(value, list | dict | set))]
         self._arrays = [value for value in settings if isinstance(value, np.ndarray)]
-        readers = [layer for layer in layers if not (layer.reads_param_once and layer.is_built_in)]
+        readers = [layer for layer in layers if not (layer.reads_param_once and layer.is_built_in())]
         self._params = [layer.layer_param for layer in readers for _ in layer.parameters]
         self._fields = [field for layer in readers for field in layer.parameters]
         self._blocks = list(map(getattr, self._params, self._fields))  # holding them makes the next look-up fast
-        self._whole_params = [layer.layer_param for layer in readers if not layer.is_built_in]
-        self.has_users_layers = not all(layer.is_built_in for layer in layers)
+        self._whole_params = [layer.layer_param for layer in readers if not layer.is_built_in()]
+        self.has_users_layers = not all(layer.is_built_in() for layer in layers)
         self.accept_edits()
 
         self._parameters = [blob for layer in layers for blob in layer.blobs]

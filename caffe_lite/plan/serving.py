@@ -87,4 +87,4 @@ class Inference:
 
 
 def _may_overlap(layer: Layer) -> bool:
-    return (layer.is_stateless and layer.is_built_in and "Forward_cpu" not in vars(layer)) or not layer.is_host
+    return (layer.is_stateless and layer.is_built_in() and "Forward_cpu" not in vars(layer)) or not layer.is_host

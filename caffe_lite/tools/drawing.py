@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from caffe_lite import draw
-from caffe_lite.errors import import_extra
 from caffe_lite.plan.profile import LayerProfile, Profile
+from caffe_lite.support.imports import import_extra
 from caffe_lite.tools.inspection import LayerSummary
 
 _COLOURS = {"cpu": (66, 146, 220), "opencl": (240, 135, 40)}  # blue and orange stay apart for the colour-blind

@@ -7,7 +7,8 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-from caffe_lite.errors import DeviceError, import_whole
+from caffe_lite.errors import DeviceError
+from caffe_lite.support.imports import import_whole
 
 FORKED = (
     "this process was forked after its parent had used OpenCL; "

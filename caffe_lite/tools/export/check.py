@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from caffe_lite.core.options import get_num_threads
-from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
+from caffe_lite.support.imports import import_extra
 from caffe_lite.tools.export.graph import Graph, onnx
 
 _JUMPS = 0.02  # the share of values that may differ freely where a near tie can fall either way

@@ -7,7 +7,7 @@ from typing import Any, Union
 
 import numpy as np
 
-from caffe_lite.errors import import_extra
+from caffe_lite.support.imports import import_extra
 from caffe_lite.support.shapes import Shape
 
 onnx: Any = import_extra("onnx", "onnx")

@@ -8,8 +8,9 @@ from collections.abc import Generator, Iterable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from caffe_lite.errors import CaffeError, import_extra
+from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
+from caffe_lite.support.imports import import_extra
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.extract.pipeline import NOT_FOUND, Advance, Part, Pipeline
 from caffe_lite.tools.extract.store import Shard

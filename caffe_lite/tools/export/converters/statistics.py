@@ -21,8 +21,8 @@ def _by_the_batch(x: Value, eps: float) -> Value:
     return centred / ((centred * centred).mean(axes) + eps).op("Sqrt")
 
 
-def _affine(x: Value, scale: np.ndarray | float = 1, shift: np.ndarray | float = 0) -> Value:
-    return x * per_channel(scale, x.rank) + per_channel(shift, x.rank)
+def _affine(x: Value, rank: int, scale: np.ndarray | float = 1, shift: np.ndarray | float = 0) -> Value:
+    return x * per_channel(scale, rank) + per_channel(shift, rank)
 
 
 def _by_stored(
@@ -35,7 +35,7 @@ def _by_stored(
 ) -> Value:
     with np.errstate(all="ignore"):
         factor = scale / np.sqrt(variance + eps)
-        return _affine(x, factor, shift - mean * factor)
+        return _affine(x, x.rank, factor, shift - mean * factor)
 
 
 @converter.register
@@ -44,16 +44,18 @@ def _batch_norm(layer: BatchNormLayer, site: Site) -> Value:
     if layer.use_global_stats:
         return _by_stored(site.x, layer.eps, mean, variance, *affine)
     standard = _by_the_batch(site.x, layer.eps)
-    return _affine(standard, *affine) if affine else standard
+    return _affine(standard, site.x.rank, *affine) if affine else standard
 
 
 @converter.register
 def _bn(layer: BNLayer, site: Site) -> Value:
     scale, shift, *stored = (array.reshape(-1) for array in site.weights)
     if layer.uses_the_batch:
-        return _affine(_by_the_batch(site.x, layer.eps), scale, shift)
+        return _affine(_by_the_batch(site.x, layer.eps), site.x.rank, scale, shift)
     return (
-        _by_stored(site.x, layer.eps, stored[0], stored[1], scale, shift) if stored else _affine(site.x, scale, shift)
+        _by_stored(site.x, layer.eps, stored[0], stored[1], scale, shift)
+        if stored
+        else _affine(site.x, site.x.rank, scale, shift)
     )
 
 
