@@ -6,10 +6,10 @@ from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 
-from caffe_lite.core.storage import Storage
+from caffe_lite.core.storage import Storage, ticking
 from caffe_lite.errors import CaffeError
 from caffe_lite.ops import Value
-from caffe_lite.support.interrupts import attribute, publish
+from caffe_lite.support.interrupts import Change, attribute, publish
 from caffe_lite.support.shapes import Shape, checked_count
 
 Size = tuple[Shape, int]  # a shape with its count, which is 0 for a blob that has never been given one
@@ -49,7 +49,10 @@ class Blob:
 
     def ShareData(self, other: "Blob") -> None:
         """Use the other blob's values from now on."""
-        publish([*other.storage.reserving(self.count, other.count), attribute(self, "storage", other.storage)])
+        publish([*other.storage.reserving(self.count, other.count), *self.sharing(other)])
+
+    def sharing(self, other: "Blob") -> list[Change]:
+        return [attribute(self, "storage", other.storage), *ticking(self.storage.clock)]
 
     @property
     def data(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.core import extensions, fillers, options
+from caffe_lite.core.storage import Clock, ticking
 from caffe_lite.errors import CaffeError, LayerError, with_title
 from caffe_lite.ops.value import current_recorder
 from caffe_lite.proto.caffe_pb2 import TEST, FillerParameter, LayerParameter
@@ -46,6 +47,7 @@ class Layer:
     is_stateless = False  # for a built-in host layer: several threads may run it at once, on blobs of their own
     reads_param_once = False  # LayerSetUp copies all that it needs, so later edits of `layer_param` cannot matter
     settings_version: object = None  # another object whenever an OpsLayer's attributes have changed
+    settings_clock: Clock | None = None  # which ticks at the same moment
     _declared: tuple[Shape, ...] | None = None
 
     def __init__(self, layer_param: LayerParameter | None = None) -> None:
@@ -140,7 +142,11 @@ class Layer:
 
     def taking_blobs(self, blobs: Blobs) -> list[Change]:
         """Replaces its parameters by others, of shapes that `shapes_to_load` gave."""
-        return [item(self.blobs, slice(None), blobs), item(vars(self), "_declared", tuple(b.shape for b in blobs))]
+        shapes = tuple(blob.shape for blob in blobs)
+        return [item(self.blobs, slice(None), blobs), item(vars(self), "_declared", shapes), *self._revising()]
+
+    def _revising(self) -> list[Change]:
+        return [item(vars(self), "settings_version", object()), *ticking(self.settings_clock)]
 
     def message_title(self) -> str:
         return f'layer "{self.name}" ({self.type})'

@@ -55,7 +55,7 @@ class Placer:
             }
             if on_device:
                 fall_back([on_device[error.layer]] if error.layer in on_device else list(on_device.values()), error)
-            elif stage.is_current():  # else another thread has moved them
+            elif stage.revision.is_current():  # else another thread has moved them
                 raise error
 
 

@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,22 @@ class Debt(Protocol):
 
     def settle(self, storage: "Storage") -> None:
         """Write the values into `storage.room()`, and only then clear `storage.debt`. Called with `lock` held."""
+
+
+class Clock:
+    """Its tick is another object whenever something that it covers may have changed: one net's storages and layers.
+
+    It only spares a pass from comparing them all.
+    """
+
+    __slots__ = ("tick",)
+
+    def __init__(self) -> None:
+        self.tick = object()
+
+
+def ticking(clock: Clock | None) -> list[Change]:
+    return [attribute(clock, "tick", object())] if clock else []
 
 
 class InMemory:
@@ -57,20 +73,29 @@ class Storage:
     A state is never altered: the next one is built aside, and takes its place by one assignment.
     """
 
-    __slots__ = ("__weakref__", "capacity", "debt", "is_watched", "lock", "state")
+    __slots__ = ("__weakref__", "capacity", "clock", "debt", "is_activation", "is_watched", "lock", "state")
 
     def __init__(self) -> None:
         self.state: State = None
         self.debt: Debt | None = None
         self.capacity = 0  # the largest count that `reshape` has asked for
         self.is_watched = False  # it was lent since the last pass, or still is, so the next pass stores it
+        self.is_activation = False  # passes write it, so it stays in memory even if it serves as a parameter too
+        self.clock: Clock | None = None  # it ticks when frozen values change, and when a blob leaves this storage
         self.lock = new_lock()
+
+    def clock_or(self, default: Clock) -> Clock:
+        with self.lock:
+            clock = self.clock = self.clock or default
+            return clock
 
     def reserving(self, count: int, present: int) -> list[Change]:
         """For a blob of `present` values. As in Caffe, growing starts afresh with zeros and leaves views behind."""
         state = self.state
         capacity = max(self.capacity, present, len(state.block.array) if isinstance(state, InMemory) else 0)
         changes = [attribute(self, "capacity", max(count, capacity))]
+        if isinstance(state, Weights):
+            changes += ticking(self.clock)
         if count > capacity:
             changes += attribute(self, "state", None), attribute(self, "debt", None)
         return changes
@@ -78,17 +103,18 @@ class Storage:
     def owe(self, debt: Debt) -> None:
         with self.lock:
             kept = self.state if isinstance(self.state, InMemory) else None
-            publish([attribute(self, "state", kept), attribute(self, "debt", debt)])
+            publish([attribute(self, "state", kept), attribute(self, "debt", debt), *ticking(self.clock)])
 
     def loading(self, array: np.ndarray) -> list[Change]:
         """Takes over an array as a parameter's values. Views that are out see them too."""
         state, frozen = self.state, Weights(array)
         loan = _loan_of(state)
+        changes = [attribute(self, "debt", None), *ticking(self.clock)]
         if loan is None or not isinstance(state, InMemory) or len(loan) < array.size:
-            return [attribute(self, "state", frozen), attribute(self, "debt", None)]
+            return [*changes, attribute(self, "state", frozen)]
         flat = frozen.array.reshape(-1)
         loaded = InMemory(state.block, state.loan, frozen, flat)
-        return [item(loan, slice(array.size), flat), attribute(self, "state", loaded), attribute(self, "debt", None)]
+        return [*changes, item(loan, slice(array.size), flat), attribute(self, "state", loaded)]
 
     def room(self, count: int) -> Block:
         """The memory, for someone who will replace what it holds."""
@@ -110,25 +136,28 @@ class Storage:
 
     def keep_views_current(self) -> None:
         """After a pass: settle it for a view that was taken meanwhile, and stay watched only if one is out."""
-        self._settled(self._watch_if_lent)
+        if self.debt is not None:
+            self.read(0)
+        with self.lock:
+            self.is_watched = _loan_of(self.state) is not None
 
     @property
     def is_lent(self) -> bool:
         return _loan_of(self.state) is not None
 
-    def _settled(self, action: Callable[..., Result], *arguments: object) -> Result:
+    def _settled(self, action: Callable[[Any], Result], argument: object) -> Result:
         while True:
             with self.lock:
                 debt = self.debt
                 if debt is None:
-                    return action(*arguments)
+                    return action(argument)
             with debt.lock:  # always taken before a storage's lock
                 latest = self.debt  # another pass may have run meanwhile
                 if latest is not None and latest.lock is debt.lock:
                     latest.settle(self)
                 with self.lock:
                     if self.debt is None:
-                        return action(*arguments)
+                        return action(argument)
 
     def _replace(self, old: State, new: State) -> bool:
         """False if the state has moved on: a signal's handler gets past the lock, and `loading` does not take it."""
@@ -146,6 +175,8 @@ class Storage:
                 values = np.empty(0) if old is None else old.block.array
                 new = InMemory(self._allocate(count))
             new.block.array[: len(values)] = values
+            if isinstance(old, Weights):  # a pass that sees the tick waits for the lock, and so finds the new state
+                publish(ticking(self.clock))
             self._replace(old, new)
         return old
 
@@ -170,14 +201,12 @@ class Storage:
                 break
         return loan[:count]
 
-    def _watch_if_lent(self) -> None:
-        self.is_watched = self.is_lent
-
     def _freeze(self, shape: tuple[int, ...]) -> Weights:
         count = math.prod(shape)
         while not (isinstance(frozen := self.state, Weights) and math.prod(frozen.shape) >= count):
             old = self._in_memory(count)
-            is_lent = _loan_of(old) is not None  # asked first: a view that dies meanwhile may have written last
+            # Asked first: a view that dies meanwhile may have written last.
+            is_lent = _loan_of(old) is not None or self.is_activation
             frozen, baseline = old.frozen, old.baseline
             values = old.block.array[: max(count, 0 if baseline is None else len(baseline))]
             if frozen is None or baseline is None or not same_bits(values, baseline):

@@ -122,7 +122,8 @@ class Wiring:
             if layer.shapes_to_load(shapes) != shapes:
                 raise layer.error(f"cannot share weights of shapes {shapes}: it has {[b.shape for b in layer.blobs]}")
             blobs[layer] = _blobs_for(layer, originals)
-            changes.append(interrupts.attributes(blobs[layer], "storage", [blob.storage for blob in originals]))
+            for blob, original in zip(blobs[layer], originals):
+                changes += blob.sharing(original)
         with self.lock:
             self._publish(blobs, changes)
 

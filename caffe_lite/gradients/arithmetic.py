@@ -33,7 +33,7 @@ def eltwise(layer: EltwiseLayer, step: Step) -> Gradients:
 
 def _lined_up(layer: ScaleLayer | BiasLayer, step: Step, operand: np.ndarray) -> np.ndarray:
     rank = len(step.shape)
-    axis = layer.param.axis % rank if operand.ndim else 0
+    axis = layer.axis % rank if operand.ndim else 0
     return operand.reshape((1,) * axis + operand.shape + (1,) * (rank - axis - operand.ndim))
 
 

@@ -9,7 +9,7 @@ from caffe_lite.layer import Arity, Blobs, Layer, Placement
 from caffe_lite.ops import Value
 from caffe_lite.ops.value import current_recorder
 from caffe_lite.plan.by_hand import run_by_hand
-from caffe_lite.support.interrupts import Change, item, publish
+from caffe_lite.support.interrupts import Change, publish
 
 _VERBS = "Forward_cpu", "Forward_gpu", "Forward"
 _written_in_operations: set[Callable[..., None]] = set()
@@ -35,14 +35,16 @@ class OpsLayer(Layer):
 
     def __setattr__(self, name: str, value: object) -> None:
         """Its attributes are its settings, except for what it notes down itself while it is recorded."""
-        if vars(self).get(name, self) is not value:
+        if self.settings_clock is None:  # nothing has been recorded yet
+            super().__setattr__(name, value)
+        elif vars(self).get(name, self) is not value:
             self._change(map(object.__setattr__, [self], [name], [value]))
 
     def __delattr__(self, name: str) -> None:
         self._change(map(object.__delattr__, [self], [name]))
 
     def _change(self, change: Change) -> None:
-        publish([change] if current_recorder.get() else [change, item(vars(self), "settings_version", object())])
+        publish([change] if current_recorder.get() else [change, *self._revising()])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_by_hand"}

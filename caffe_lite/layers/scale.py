@@ -12,20 +12,22 @@ from caffe_lite.support.shapes import Shape
 
 class _BroadcastLayer(OpsLayer):
     bottoms = (1, 2)
+    reads_param_once = True
     param: Any
+    axis: int
 
     def operand_shape(self, bottom: Blobs) -> Shape:
         if len(bottom) > 1:
             return bottom[1].shape
         count = self.param.num_axes
-        axis = self.axis_of(bottom[0], self.param.axis) if count else 0
+        axis = self.axis_of(bottom[0], self.axis) if count else 0
         if count < -1 or axis + count > bottom[0].num_axes:
             raise self.error(f"num_axes {count} from axis {axis} does not fit the shape {bottom[0].shape}")
         return bottom[0].shape[axis:] if count == -1 else bottom[0].shape[axis : axis + count]
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         for operand in (*(blob.shape for blob in bottom[1:]), *(self._declared or ())):
-            axis = self.axis_of(bottom[0], self.param.axis) if operand else 0
+            axis = self.axis_of(bottom[0], self.axis) if operand else 0
             if bottom[0].shape[axis : axis + len(operand)] != operand:
                 raise self.error(f"an operand of shape {operand} does not fit {bottom[0].shape} at axis {axis}")
         super().Reshape(bottom, top)
@@ -34,7 +36,7 @@ class _BroadcastLayer(OpsLayer):
         """The second bottom and the weights, shaped to broadcast against the first bottom."""
         rank = bottom[0].num_axes
         return [
-            x.reshape((*x.shape, *[1] * (rank - self.param.axis % rank - len(x.shape)))) if x.shape else x
+            x.reshape((*x.shape, *[1] * (rank - self.axis % rank - len(x.shape)))) if x.shape else x
             for x in (*(blob.value for blob in bottom[1:]), *self.blob_values())
         ]
 
@@ -47,6 +49,7 @@ class ScaleLayer(_BroadcastLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.scale_param
+        self.axis = param.axis
         shape = self.operand_shape(bottom)
         parameters = []
         if len(bottom) == 1:
@@ -69,6 +72,7 @@ class BiasLayer(_BroadcastLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = self.layer_param.bias_param
+        self.axis = self.param.axis
         if len(bottom) == 1:
             self.declare_parameters((self.operand_shape(bottom), self.param.filler))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from caffe_lite.blob import Blob
+from caffe_lite.core.storage import Clock
 from caffe_lite.core.wiring import Link
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs, Layer
@@ -21,7 +22,7 @@ class OneLayer(Stage):
 
     def __init__(self, layer: Layer, verb: Verb, bottoms: int, tops: int, replaces: Stage | None) -> None:
         link = Link(layer, tuple(range(bottoms)), tuple(range(bottoms, bottoms + tops)))
-        super().__init__({0: link}, [Blob() for _ in range(bottoms + tops)], Workspace(), new_lock(), replaces)
+        super().__init__({0: link}, [Blob() for _ in range(bottoms + tops)], Workspace(), new_lock(), Clock(), replaces)
         self.call = verb, bottoms, tops
 
     def reshape(self, layer: Layer, bottom: Blobs, top: Blobs, shapes: Shapes) -> None:
@@ -43,7 +44,7 @@ def run_by_hand(layer: Layer, verb: Verb, bottom: Blobs, top: Blobs, device: obj
     except CaffeError as error:
         raise layer.named(error) from None
     stage = vars(layer).get("_by_hand")
-    if stage is None or stage.call != (verb, len(bottom), len(top)) or not stage.is_current():
+    if stage is None or stage.call != (verb, len(bottom), len(top)) or not stage.revision.is_current():
         stage = vars(layer)["_by_hand"] = OneLayer(layer, verb, len(bottom), len(top), stage)
     shapes += tuple(blob.shape for blob in top)
     recording = stage.recording(shapes, Conditions(layer.current_options(), device))

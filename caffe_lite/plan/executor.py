@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from caffe_lite.blob import Blob, BlobVec
-from caffe_lite.core.storage import Storage
+from caffe_lite.core.storage import Clock, Storage
 from caffe_lite.core.wiring import Link, Wiring
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.layer import Placement
@@ -50,6 +50,9 @@ class Executor:
             self._links.append(Link(layer, bottoms + carried, tops + carried))
             for storage in [self.blobs[number].storage for number in (*bottoms, *tops)]:
                 self._users[storage] = self._users.get(storage, (position,))[0], position
+                storage.is_activation = True
+        self._carried = self.blobs[len(wiring.blobs) :]
+        self._clock = Clock()
         self.forget_plans()
 
     def forget_plans(self) -> None:
@@ -73,7 +76,7 @@ class Executor:
         with self.lock:
             for number in wanted:
                 self.blobs[number].storage.is_watched = True
-            carried = [(blob, blob.data.copy()) for blob in self.blobs[len(self.wiring.blobs) :]]
+            carried = [(blob, blob.data.copy()) for blob in self._carried]
             try:
                 self.walk(first, last, run_stage, run_on_host)
             except BaseException:  # a failed pass does not count as steps of a sequence
@@ -165,7 +168,7 @@ class Executor:
     def _runner(self, first: int, last: int) -> StageRunner | None:
         """For the stage that starts at `first`, unless that is a host layer."""
         runner = self._runners.get((first, last))
-        if runner is not None and runner.stage.is_current():
+        if runner is not None and runner.stage.revision.is_current():
             return runner
         if self._links[first].layer.is_host:
             return None
@@ -173,8 +176,9 @@ class Executor:
             latest = self._runners.get((first, last))
             if latest is not runner:  # another thread has just made one
                 return self._runner(first, last)
+            outdated = runner.stage if runner else None
             links = self._stretch(first, last)
-            stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, runner.stage if runner else None)
+            stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self._clock, outdated)
             users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
             used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
             return self._runners.add((first, last), StageRunner(stage, self.blobs, used_elsewhere))

@@ -42,7 +42,8 @@ class Flow:
             else:
                 written.update({slot_of[blob]: None for blob in tops})
         self.inputs = list(inputs)
-        self.written = sorted(written, key=inputs.__contains__)  # those that are inputs too come last
+        self.in_place = inputs.keys() & written.keys()
+        self.written = sorted(written, key=self.in_place.__contains__)  # those in place come last
         self.top_blobs = list({blob: None for link in links.values() for blob in link.tops})
 
     def sizing(self, shapes: Shapes, then: Callable[[int, Blobs, Blobs], None] | None = None) -> Sizing:

@@ -19,7 +19,7 @@ def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
     def describe_stage(runner: StageRunner, shapes: Shapes) -> None:
         recording = executor.recording(runner.stage, shapes)
         outputs = runner.outputs_for(recording, {executor.blobs[number].storage for number in wanted})
-        rows.extend(_rows(runner.stage.plan(recording, outputs, stepwise=True), names, len(rows)))
+        rows.extend(_rows(runner.stage.plan(recording, tuple(outputs.values()), stepwise=True), names, len(rows)))
 
     def describe_host_layer(position: int) -> None:
         rows.append(("", "", executor.wiring.layers[position].type, names[position], "cpu", "host"))

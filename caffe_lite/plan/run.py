@@ -2,14 +2,16 @@
 
 import itertools
 import weakref
-from collections.abc import Container, Sequence
-from itertools import compress, repeat
-from operator import attrgetter
+from collections.abc import Collection, Container, Sequence
+from itertools import repeat
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from caffe_lite.blob import Blob
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import DeviceError
 from caffe_lite.ops import Value
+from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.times import PassTimes
@@ -21,6 +23,7 @@ LastRun = tuple[int, "Run | None"]  # when a layer last ran (0 is never), and th
 
 ticks = itertools.count(1)
 _is_watched = attrgetter("is_watched")
+_first = itemgetter(0)
 
 
 class Run:
@@ -52,6 +55,16 @@ class Run:
             recording.on_cpu().plan(values).program.run([*self.inputs, *blocks])
 
 
+class _Prepared(NamedTuple):
+    """What stays the same from one pass to the next, as long as the key does."""
+
+    key: object
+    plan: Plan
+    copies: list[Block]  # of the inputs
+    stored: list[tuple[Storage, int]]  # with their counts
+    asides: list[Block]  # where the inputs that are written in place are computed
+
+
 class StageRunner:
     """A pass takes two steps, each of which an interrupt finds either made or not.
 
@@ -63,55 +76,67 @@ class StageRunner:
         self.stage = stage
         self._tops = [blobs[number] for number in stage.top_blobs]
         self._sources = [blobs[slot].storage for slot in stage.inputs]
-        self._written = [blobs[slot].storage for slot in stage.written]
-        # An input that is written in place is never owed: a user who writes to it next would lose that to a settle.
-        self._owable = self._written[: len(set(stage.written) - set(stage.inputs))]
+        self._owable = [blobs[slot].storage for slot in stage.written if slot not in stage.in_place]
+        # These are never owed: a user who wrote to one next, through a view, would lose that to a settle.
+        self._in_place = [blobs[slot].storage for slot in stage.written if slot in stage.in_place]
         self._references = list(map(weakref.ref, self._owable))
-        self._always_stored = [index for index, storage in enumerate(self._written) if storage in used_elsewhere]
-        self._always_stored += range(len(self._owable), len(self._written))
-        self._spare: dict[int, Block] = {}
+        self._always_stored = {storage for storage in self._owable if storage in used_elsewhere}
+        self._prepared: _Prepared | None = None
 
-    def outputs_for(self, recording: Recording, wanted: Container[Storage]) -> tuple[Value, ...]:
-        """Those of a pass in which nothing else is looked at."""
-        stored = {*self._always_stored, *(index for index, storage in enumerate(self._owable) if storage in wanted)}
-        return tuple(recording.results[index] for index in sorted(stored))
+    def outputs_for(self, recording: Recording, wanted: Collection[Storage]) -> dict[Storage, Value]:
+        """What a pass stores."""
+        stored = {*self._always_stored, *self._in_place, *wanted}
+        return {
+            storage: value
+            for storage, value in zip(self._owable + self._in_place, recording.results)
+            if storage in stored
+        }
 
     def run(self, recording: Recording, last_runs: list[LastRun], times: PassTimes | None) -> None:
         stage, owable = self.stage, self._owable
         sources = [storage.read(value.count) for storage, value in zip(self._sources, recording.inputs)]
         with stage.lock:
-            stored = sorted({*self._always_stored, *compress(range(len(owable)), map(_is_watched, owable))})
-            outputs = tuple([recording.results[index] for index in stored])
-            plan = stage.plan(recording, outputs, stepwise=times is not None)
-            spare, self._spare = self._spare, {}  # given back at the end, so that a pass that fails lets go of them
-            copies = [_reused(spare, ~index, len(values)) for index, values in enumerate(sources)]
-            run = Run(recording, copies, self._references, stage.lock)
-            publish([
-                *[item(block.array, slice(len(values)), values) for block, values in zip(copies, sources)],
-                attributes(self._tops, "sized", recording.sizing.sizes),
-                attributes(owable, "debt", repeat(run)),
-                item(last_runs, slice(stage.first, stage.stop), [(next(ticks), run)] * len(stage.links)),
-            ])  # fmt: skip
+            prepared, self._prepared = self._prepared, None  # given back at the end: a pass that fails lets go of it
+            watched = list(filter(_is_watched, owable))
+            key = recording, watched, times is None
+            if prepared is None or prepared.key != key:
+                prepared = self._prepare(key, recording, watched, times is not None, prepared)
+            _, plan, copies, stored, asides = prepared
 
-            blocks, changes = [], []
-            for index, value in zip(stored, outputs):
-                count = value.count
-                block = self._written[index].room(count)
-                if index >= len(owable):
-                    block, target = _reused(spare, index, count), block
-                    changes.append(item(target.array, slice(count), block.array[:count]))
-                blocks.append(block)
+            run = Run(recording, copies, self._references, stage.lock)
+            changes = [item(block.array, slice(len(values)), values) for block, values in zip(copies, sources)]
+            changes.append(attributes(self._tops, "sized", recording.sizing.sizes))
+            changes.append(attributes(owable, "debt", repeat(run)))
+            changes.append(item(last_runs, slice(stage.first, stage.stop), [(next(ticks), run)] * len(stage.links)))
+            publish(changes)
+
+            blocks = [storage.room(count) for storage, count in stored]
+            changes = [attributes(map(_first, stored), "debt", repeat(None))]
+            for index, aside in enumerate(asides, len(stored) - len(asides)):
+                count = stored[index][1]
+                changes.append(item(blocks[index].array, slice(count), aside.array[:count]))
+                blocks[index] = aside
             if times is None:
                 plan.program.run(copies + blocks)
             else:
                 times.run(plan, copies + blocks)
-            publish([*changes, attributes(map(self._written.__getitem__, stored), "debt", repeat(None))])
-            self._spare = spare
-            for storage in compress(owable, map(_is_watched, owable)):
+            publish(changes)
+            self._prepared = prepared
+            for storage in filter(_is_watched, owable):
                 storage.keep_views_current()
 
+    def _prepare(
+        self, key: object, recording: Recording, watched: list[Storage], stepwise: bool, earlier: _Prepared | None
+    ) -> _Prepared:
+        outputs = self.outputs_for(recording, watched)
+        plan = self.stage.plan(recording, tuple(outputs.values()), stepwise)
+        copies = _reused(earlier.copies if earlier else [], recording.inputs)
+        asides = _reused(earlier.asides if earlier else [], [outputs[storage] for storage in self._in_place])
+        return _Prepared(key, plan, copies, [(storage, value.count) for storage, value in outputs.items()], asides)
 
-def _reused(spare: dict[int, Block], key: int, count: int) -> Block:
-    if key not in spare or len(spare[key].array) < count:
-        spare[key] = Block.allocate(count)
-    return spare[key]
+
+def _reused(blocks: Sequence[Block], values: Sequence[Value]) -> list[Block]:
+    return [
+        block if block and len(block.array) >= value.count else Block.allocate(value.count)
+        for value, block in itertools.zip_longest(values, blocks)
+    ]

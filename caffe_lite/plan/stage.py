@@ -1,11 +1,11 @@
 """The layers between two host layers, at one revision, with their recordings."""
 
 from collections.abc import Mapping, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from caffe_lite.blob import Blob
 from caffe_lite.core.options import Options
+from caffe_lite.core.storage import Clock
 from caffe_lite.core.wiring import Link
 from caffe_lite.layer import Placement
 from caffe_lite.ops import Value
@@ -23,8 +23,6 @@ _RECORDINGS = 64  # an image pyramid has a dozen sizes, and several pyramids sho
 # Other sizes may call for other forms of the same weights. Besides the latest recording's, a stage keeps so much.
 _SPARE_SHARE = 0.5
 _SPARE_BYTES = 16 << 20
-
-_storage = attrgetter("storage")
 
 
 class Conditions(NamedTuple):
@@ -44,24 +42,21 @@ class Stage(Flow):
         blobs: Sequence[Blob],
         workspace: Workspace,
         lock: Lock,
+        clock: Clock,
         replaces: "Stage | None",
     ) -> None:
         numbers = list({number: None for _, bottoms, tops in links.values() for number in (*bottoms, *tops)})
         self.blobs = [blobs[number] for number in numbers]
-        self._storages = list(map(_storage, self.blobs))
-        slots = dict(zip(self._storages, numbers))
-        super().__init__(links, {number: slots[storage] for number, storage in zip(numbers, self._storages)})
+        self.revision = Revision([link.layer for link in links.values()], self.blobs, clock)
+        slots = {blob.storage: number for number, blob in zip(numbers, self.blobs)}
+        super().__init__(links, {number: slots[blobs[number].storage] for number in numbers})
         self.first = min(links)
         self.stop = max(links) + 1
         self.workspace = workspace
         self.lock = lock  # the wiring's
-        self.revision = Revision([link.layer for link in links.values()])
         self._recordings: Recent[Recording] = Recent(_RECORDINGS)
         # Kept until there is a new plan, which can then take over the packed forms of the weights that stayed.
         self._outdated: object = replaces and (replaces._outdated or replaces._recordings)
-
-    def is_current(self) -> bool:
-        return list(map(_storage, self.blobs)) == self._storages and self.revision.is_current()
 
     def known_recording(self, shapes: Shapes, conditions: Conditions) -> Recording | None:
         return self._recordings.get((shapes, conditions))
@@ -73,8 +68,7 @@ class Stage(Flow):
 
     def record(self, shapes: Shapes, options: Options) -> Recording:
         recording = Recording(self, shapes, options, self.revision.weights, self.workspace)
-        if self.revision.has_users_layers:
-            self.revision.accept_edits()
+        self.revision.editables.accept_notes()
         return recording
 
     def sizes(self, shapes: Shapes, conditions: Conditions) -> Sizing:

@@ -143,7 +143,7 @@ def _lined_up(layer: ScaleLayer | BiasLayer, site: Site) -> list[Operand]:
     """The second bottom and the weights. Caffe lines them up at `axis`, and ONNX at the last axis."""
 
     def missing(rank: int) -> int:
-        return rank and site.x.rank - layer.param.axis % site.x.rank - rank
+        return rank and site.x.rank - layer.axis % site.x.rank - rank
 
     given = [x.unsqueeze(*range(x.rank, x.rank + missing(x.rank))) for x in site.bottom[1:]]
     return [*given, *(array.reshape(array.shape + (1,) * missing(array.ndim)) for array in site.weights)]
