@@ -15,7 +15,14 @@ def _backward_layer(*arguments: Any) -> None:
     backward_layer(*arguments)
 
 
+def _all_creators() -> Any:
+    from caffe_lite.acl.catalogue import all_creators
+
+    return all_creators()
+
+
 extensions.backward_layer = _backward_layer
+extensions.all_creators = _all_creators
 sys.meta_path.append(MovedModuleFinder)
 
 # Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.

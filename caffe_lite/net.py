@@ -23,7 +23,6 @@ from caffe_lite.core.registry import Creator
 from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, Placement
-from caffe_lite.layers.memory_data import MemoryDataLayer
 from caffe_lite.plan.executor import Executor
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from caffe_lite.support.files import PathLike
@@ -279,6 +278,8 @@ class Net:
 
     def set_input_arrays(self, data: Any, labels: Any) -> None:
         """Give the first MemoryData layer its samples and their labels: a whole number of batches."""
+        from caffe_lite.layers.memory_data import MemoryDataLayer
+
         sources = [layer for layer in self.internals.wiring.layers if isinstance(layer, MemoryDataLayer)]
         if not sources:
             raise CaffeError("set_input_arrays needs a net with a MemoryData layer")

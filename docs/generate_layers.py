@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from caffe_lite.acl import catalogue  # noqa: F401  (the catalogue fills the registry)
+from caffe_lite.acl.catalogue import all_creators
 from caffe_lite.acl.operator import ACLOperator
-from caffe_lite.core import registry  # noqa: F401  (the catalogue fills the registry)
 
 PAGE = Path(__file__).with_name("layers.md")
 HEADER = "| Type | Origin | Parameters | OpenCL |\n|---|---|---|---|\n"
@@ -13,7 +12,7 @@ REFUSED = {"WindowData"}  # registered only to say why it does not run
 
 def table() -> str:
     rows = []
-    for name, creator in sorted(registry.creators.items(), key=lambda entry: entry[0].lower()):
+    for name, creator in sorted(all_creators().items(), key=lambda entry: entry[0].lower()):
         if creator.__module__.startswith("caffe_lite.") and name not in REFUSED:
             origin, parameters = getattr(creator, "origin", "BVLC"), getattr(creator, "parameters", ())
             accelerated = isinstance(creator, type) and issubclass(creator, ACLOperator)

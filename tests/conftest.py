@@ -6,8 +6,10 @@ import pytest
 
 import caffe_lite as caffe
 from caffe_lite import acl
+from caffe_lite.acl.catalogue import all_creators
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+all_creators()  # tests that copy the registry need it whole
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,9 @@
 """The OpenCL path: each layer's accelerated subclass, and the flags that send it back to the CPU."""
 
 from caffe_lite.acl import layers as layers
+from caffe_lite.acl.catalogue import accelerates
 from caffe_lite.acl.device import current_device, list_devices, set_device
-from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.acl.operator import ACLOperator
 from caffe_lite.acl.placer import Placer
 from caffe_lite.acl.setters import process as _process
 from caffe_lite.core.masks import Bypass, Log

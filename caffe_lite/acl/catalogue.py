@@ -1,16 +1,54 @@
-"""The registry once every built-in layer is in it, so that a user's registration comes last and wins."""
+"""The registry with the built-in layers in it, which are loaded when they are first needed."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from caffe_lite.acl.operator import ACLOperator, subclass_of
-from caffe_lite.core.registry import Creator, creator_for, layer_type_list, register_layer
+from caffe_lite.acl import layers, operator
+from caffe_lite.acl.operator import Accelerated, ACLOperator, subclass_of
+from caffe_lite.core import registry
+from caffe_lite.core.registry import AnyCreator, Creator
+from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.layer import Layer
-from caffe_lite.layers import python
 from caffe_lite.layers.base import OpsLayer
+from caffe_lite.layers.index import MODULE_OF
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 
-__all__ = ["create_layer", "layer_creator", "layer_type_list", "register_layer"]
+
+def all_creators() -> dict[str, Creator]:
+    layers.load_all()
+    return registry.creators
+
+
+def layer_type_list() -> list[str]:
+    return sorted(all_creators())
+
+
+def register_layer(*types: str) -> Callable[[AnyCreator], AnyCreator]:
+    """Decorate a Layer class, or a function from a LayerParameter to a Layer, to have nets build it for these types.
+
+    A later registration replaces an earlier one.
+    """
+
+    def add(creator: AnyCreator) -> AnyCreator:
+        all_creators().update(dict.fromkeys(types, creator))
+        return creator
+
+    return add
+
+
+def accelerates(subclass: Accelerated) -> Accelerated:
+    """Have the registry build this subclass wherever it would build the layer that is its last base."""
+    layers.load_all()
+    return operator.accelerates(subclass)
+
+
+def creator_for(param: LayerParameter) -> Creator:
+    if param.type in MODULE_OF:
+        layers.load(MODULE_OF[param.type])
+    if param.type not in registry.creators:
+        advice = did_you_mean(param.type, all_creators())
+        raise CaffeError(f'layer "{param.name}" has the unknown type "{param.type}"{advice}')
+    return registry.creators[param.type]
 
 
 def create_layer(param: LayerParameter) -> Layer:
@@ -27,7 +65,11 @@ def layer_creator(allow_python_layers: bool, by_name: Mapping[str, Creator] | No
     def create(param: LayerParameter) -> Layer:
         if by_name and param.name in by_name:
             return by_name[param.name](param)
-        return create_layer(param) if allow_python_layers or param.type != "Python" else python.without_importing(param)
+        if param.type == "Python" and not allow_python_layers:
+            from caffe_lite.layers.python import without_importing
+
+            return without_importing(param)
+        return create_layer(param)
 
     return create
 
@@ -35,6 +77,7 @@ def layer_creator(allow_python_layers: bool, by_name: Mapping[str, Creator] | No
 @functools.cache
 def _accelerated(plain: type[OpsLayer]) -> type[OpsLayer]:
     """It has the mask bit and the rules of the nearest built-in layer."""
+    layers.load_all()
     mixin = next((subclass_of[base] for base in plain.__mro__ if base in subclass_of), ACLOperator)
     # A Forward_cpu that works on the host stays outermost, so that its `super()` call is what reaches the device.
     bases = (plain, mixin) if plain.overrides_on_host() else (mixin, plain)

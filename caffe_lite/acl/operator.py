@@ -119,7 +119,9 @@ def fall_back(failed: list[tuple[ACLOperator, Blobs]], error: DeviceError) -> No
 
 
 def accelerates(subclass: Accelerated) -> Accelerated:
-    """Have the registry build this subclass wherever it would build the layer that is its last base."""
+    """For a plain layer that is registered already."""
     base = subclass.__bases__[-1]
     subclass_of[base] = subclass
-    return registry.register_layer(*(name for name, creator in registry.creators.items() if creator is base))(subclass)
+    return registry.register_layer(*[name for name, creator in registry.creators.copy().items() if creator is base])(
+        subclass
+    )

@@ -2,10 +2,10 @@
 
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntFlag
 
-from caffe_lite.core import registry
+from caffe_lite.core import extensions
 from caffe_lite.errors import CaffeError, did_you_mean
 
 Mask = int | str | Iterable[int | str]
@@ -63,25 +63,27 @@ def c_integer(text: str) -> int | None:
     return None
 
 
-def _class_names() -> dict[str, int]:
-    """Each class by its own name, and by the name of any layer type in it."""
-    types = {name.lower(): getattr(creator, "bypass_bit", 0) for name, creator in registry.creators.items()}
-    return {name: int(bit) for name, bit in types.items() if bit} | _names(Bypass)
+def _type_names() -> dict[str, int]:
+    """The class of each type of layer."""
+    bits = {name.lower(): getattr(creator, "bypass_bit", 0) for name, creator in extensions.all_creators().items()}
+    return {name: int(bit) for name, bit in bits.items() if bit}
 
 
 def _names(bits: type[IntFlag]) -> dict[str, int]:
     return {name.lower(): int(bit) for name, bit in bits.__members__.items()}
 
 
-def _parse(what: str, mask: Mask, names: Mapping[str, int], listed: Iterable[str]) -> int:
-    names = {**names, "all": EVERYTHING, "none": 0}
+def _parse(what: str, mask: Mask, listed: Mapping[str, int], bit_of_class: Callable[[int], int]) -> int:
+    names = listed = {**listed, "all": EVERYTHING, "none": 0}
     parts = re.findall(r"[^\s,|]+", mask) if isinstance(mask, str) else mask if isinstance(mask, Iterable) else [mask]
     total = 0
     for part in parts:
+        if isinstance(part, str) and part.lower() not in names and c_integer(part) is None:
+            names = {name: bit_of_class(bit) for name, bit in _type_names().items()} | listed
         value = names.get(part.lower(), c_integer(part)) if isinstance(part, str) else part
         if not isinstance(value, numbers.Integral):
             raise CaffeError(
-                f"{what} takes a number such as 0x14c, or names from {', '.join([*listed, 'all', 'none'])}; "
+                f"{what} takes a number such as 0x14c, or names from {', '.join(listed)}; "
                 f"found {part!r}{did_you_mean(str(part), names)}"
             )
         total |= int(value) & EVERYTHING
@@ -89,9 +91,9 @@ def _parse(what: str, mask: Mask, names: Mapping[str, int], listed: Iterable[str
 
 
 def bypass_mask(mask: Mask, what: str = "the bypass mask") -> int:
-    return _parse(what, mask, _class_names(), _names(Bypass))
+    return _parse(what, mask, _names(Bypass), int)
 
 
 def log_mask(mask: Mask, what: str = "the log mask") -> int:
-    layers = {name: log_bit(bit) for name, bit in _class_names().items()}
-    return _parse(what, mask, layers | _names(Log), [*_names(Log), *_names(Bypass)])
+    layers = {name: log_bit(bit) for name, bit in _names(Bypass).items()}
+    return _parse(what, mask, _names(Log) | layers, log_bit)

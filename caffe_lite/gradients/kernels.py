@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.core.options import Options, get_num_threads
+from caffe_lite.core.storage import Clock
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.gradients.step import Step
 from caffe_lite.layer import Layer
@@ -39,6 +40,7 @@ def run_kernels(
     result = Block.allocate(math.prod(shape))
     if not result.array.size:
         return result.array.reshape(shape)
+    vars(layer).setdefault("settings_clock", Clock())  # from now on its settings have versions
     weights = [value.constant for value in layer.blob_values()]
     revision = layer.settings_version, layer.layer_param.SerializeToString(), weights
     plans = _plans.get(layer)

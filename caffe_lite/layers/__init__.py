@@ -4,18 +4,18 @@ This package is also pycaffe's `L`: any other capitalised name is a NetSpec buil
 """
 
 import importlib
-import pkgutil
 from typing import Any
 
-from caffe_lite.layer import Layer
-
-for _module in pkgutil.iter_modules(__path__):
-    for _name, _value in vars(importlib.import_module(f"{__name__}.{_module.name}")).items():
-        if isinstance(_value, type) and issubclass(_value, Layer):
-            globals()[_name] = _value
+from caffe_lite.layers.index import TYPES
 
 
 def __getattr__(name: str) -> Any:
+    if name in TYPES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name.endswith("Layer"):
+        for module in map(__getattr__, TYPES):
+            if hasattr(module, name):
+                return getattr(module, name)
     if not name[:1].isupper():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from caffe_lite.net_spec import layers

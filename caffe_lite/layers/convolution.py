@@ -56,8 +56,8 @@ class ConvolutionLayer(OpsLayer):
         return axis.convolved(size)
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
-        self.require_axes(bottom[0], self.axis + 1 + len(self.spatial))
         shape = bottom[0].shape
+        self.require_axes(bottom[0], self.axis + 1 + len(self.spatial))
         if shape[self.axis] != self.inputs:
             raise self.error(f"expected {self.inputs} channels, as the weights have; found the shape {shape}")
         sizes = [self.size_and_pad(axis, size)[0] for axis, size in zip(self.spatial, shape[self.axis + 1 :])]

@@ -16,8 +16,10 @@ from caffe_lite.support.shapes import with_size
 
 def per_channel(values: Value | np.ndarray, x: Value) -> Value:
     """A value for each channel of x, or one for all, shaped to broadcast along its axis 1."""
-    values = values if isinstance(values, Value) else constant(values)
-    return values.reshape((values.count, *[1] * (len(x.shape) - 2)) if len(x.shape) > 1 else ())
+    shape = (-1,) + (1,) * (len(x.shape) - 2) if len(x.shape) > 1 else ()
+    if isinstance(values, Value):
+        return values.reshape(shape and (values.count, *shape[1:]))
+    return constant(np.reshape(values, shape))
 
 
 def convolve(x: Value, weights: Value, window: Window, size: Sequence[int], bias: Value | None = None) -> Value:
@@ -52,7 +54,7 @@ def product(x: Value, weights: Value, bias: Value | None = None) -> Value:
 
 
 def _adding(bias: Value | None, outputs: int) -> Epilogue:
-    return Epilogue() if bias is None else Epilogue(shift=bias.reshape((outputs,)).array)
+    return Epilogue() if bias is None else Epilogue(shift=bias.array.reshape(outputs))
 
 
 def pool(kind: Pooling, x: Value, window: Window, size: Sequence[int], counted: Sequence[Pair] = ()) -> Value:

@@ -1,6 +1,7 @@
 """Values, the nodes that make them, and the recorder that collects those nodes."""
 
 import contextvars
+import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -51,13 +52,13 @@ class Value(Arithmetic):
     @classmethod
     def combine(cls, operation: str, *operands: Operand) -> "Value":
         """Operands broadcast as in NumPy. If all are constants, so is the result."""
-        arguments = tuple(map(_as_argument, operands))
-        inputs = tuple({value: None for value in arguments if isinstance(value, Value)})
-        if all(value.constant for value in inputs):
-            with np.errstate(all="ignore"):
-                arrays = [value.array if isinstance(value, Value) else np.float32(value) for value in arguments]
-                return constant(ON_ARRAYS[operation](*arrays))
-        return _map(operation, arguments, inputs)
+        arguments = tuple([operand if type(operand) is Value else _as_argument(operand) for operand in operands])
+        for argument in arguments:
+            if type(argument) is Value and argument.constant is None:
+                return _map(operation, arguments)
+        arrays = [value.array if isinstance(value, Value) else np.float32(value) for value in arguments]
+        weights = Weights(np.asarray(ON_ARRAYS[operation](*arrays)))
+        return Value(weights.shape, weights)
 
     def reshape(self, shape: Sequence[int]) -> "Value":
         """The same values, in Caffe's order."""
@@ -90,7 +91,7 @@ class Value(Arithmetic):
 
     def broadcast(self, shape: Sequence[int]) -> "Value":
         shape = tuple(shape)
-        if _broadcast([shape, self.shape]) != shape:
+        if _broadcast(shape, self.shape) != shape:
             raise CaffeError(f"cannot broadcast {self.shape} to {shape}")
         return self._view(shape, "broadcast", shape)
 
@@ -128,29 +129,35 @@ def constant(values: Any) -> Value:
 
 def elementwise(formula: Callable[..., Term], *values: Value) -> Value:
     """`formula(*values)` as one node, which is quicker to record. The formula must depend on its arguments alone."""
-    return _map(formula, values, tuple(dict.fromkeys(values)))
+    return _map(formula, values)
 
 
-def _map(operation: Operation, arguments: tuple[Value | float, ...], inputs: tuple[Value, ...]) -> Value:
-    out = Value(inputs[0].shape if len(inputs) == 1 else _broadcast([value.shape for value in inputs]))
+def _map(operation: Operation, arguments: tuple[Value | float, ...]) -> Value:
+    inputs: tuple[Value, ...] = ()
+    shape: Shape = ()
+    for argument in arguments:
+        if type(argument) is Value and argument not in inputs:
+            shape = _broadcast(shape, argument.shape) if inputs else argument.shape
+            inputs += (argument,)
+    out = Value(shape)
     return record(Map((Assignment(out, operation, arguments),)), inputs, out)
 
 
 def _as_argument(operand: Operand) -> Value | float:
-    if isinstance(operand, Value):
-        return operand
-    return constant(operand) if isinstance(operand, np.ndarray | list | tuple) else float(operand)
+    return constant(operand) if isinstance(operand, (np.ndarray, list, tuple)) else float(operand)
 
 
-def _broadcast(shapes: Sequence[Shape]) -> Shape:
+@functools.lru_cache(maxsize=256)
+def _broadcast(first: Shape, second: Shape) -> Shape:
     """NumPy's rule, several times as fast as `np.broadcast_shapes`."""
-    sizes = [1] * max(map(len, shapes))
-    for shape in shapes:
-        for axis, size in enumerate(shape, len(sizes) - len(shape)):
-            if sizes[axis] == 1:
-                sizes[axis] = size
-            elif size not in (1, sizes[axis]):
-                raise CaffeError(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+    if len(first) < len(second):
+        first, second = second, first
+    sizes = list(first)
+    for axis, size in enumerate(second, len(first) - len(second)):
+        if sizes[axis] == 1:
+            sizes[axis] = size
+        elif size not in (1, sizes[axis]):
+            raise CaffeError(f"the shapes {first} and {second} do not broadcast")
     return tuple(sizes)
 
 
@@ -226,7 +233,8 @@ class Recorder:
         # In a context of its own, which the interpreter leaves by itself, whatever is raised and whenever.
         context = contextvars.copy_context()
         context.run(current_recorder.set, self)
-        return context.run(work, *arguments)
+        # As in Caffe, an infinity or a NaN among the constants is a value like any other.
+        return context.run(np.errstate(all="ignore")(work), *arguments)
 
 
 current_recorder: contextvars.ContextVar[Recorder | None] = contextvars.ContextVar("recorder", default=None)

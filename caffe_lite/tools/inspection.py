@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from caffe_lite import formats
-from caffe_lite.acl.catalogue import layer_creator
+from caffe_lite.acl.catalogue import creator_for, layer_creator
 from caffe_lite.blob import Blob
-from caffe_lite.core import checkpoint, registry
+from caffe_lite.core import checkpoint
 from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.definition import read_as_written
@@ -173,9 +173,8 @@ class _Survey:
         """The checks that need no shapes."""
         problems = [str(Layer(param).error(problem)) for problem in formats.unsupported_fields(param)]
         try:
-            if param.type not in registry.creators:
-                registry.creator_for(param)
-            elif param.type == "Python" and not self.allow_python_layers:
+            creator_for(param)
+            if param.type == "Python" and not self.allow_python_layers:
                 python.without_importing(param)
         except CaffeError as error:
             if param.type != "Python":

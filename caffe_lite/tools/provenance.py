@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from caffe_lite.acl import catalogue  # noqa: F401  (the catalogue fills the registry)
-from caffe_lite.core import registry  # noqa: F401  (the catalogue fills the registry)
+from caffe_lite.acl.catalogue import all_creators
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter
 
 _FIRST_FORK_NUMBER = 7001  # see proto/caffe.proto
@@ -53,7 +52,7 @@ def forks_of(definition: NetParameter) -> dict[str, list[str]]:
     signs = [(_TELLING_FIELDS.get(name, _UNKNOWN), name) for name in _added_fields(definition)]
     for layer in definition.layer:
         blocks = [field for field, _ in layer.ListFields() if field.number >= _FIRST_FORK_NUMBER]
-        origin = getattr(registry.creators.get(layer.type), "origin", None)
+        origin = getattr(all_creators().get(layer.type), "origin", None)
         if origin is None:
             signs.append((_fork_of(blocks[0].number) if blocks else _UNKNOWN, layer.type))
         elif origin != "BVLC":

@@ -83,11 +83,10 @@ def test_a_layer_agrees_at_another_batch_size(subject, path, rng):
 
 
 def test_every_layer_that_runs_on_kernels_has_a_converter():
-    from caffe_lite import layers
-    from caffe_lite.layers.base import AliasLayer, OpsLayer
+    from caffe_lite.acl.operator import subclass_of
+    from caffe_lite.layers.base import AliasLayer
 
-    kernels = {kind for name, kind in vars(layers).items() if name.endswith("Layer") and issubclass(kind, OpsLayer)}
-    concrete = {kind for kind in kernels if not kind.__subclasses__() or "ACL" in kind.__subclasses__()[0].__name__}
+    concrete = {kind for kind in subclass_of if kind.__module__.startswith("caffe_lite.")}
     lacking = {
         kind for kind in concrete if converters.converter.dispatch(kind) is converters.converter.dispatch(object)
     }

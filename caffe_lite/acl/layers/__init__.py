@@ -3,11 +3,30 @@
 A subclass holds what is particular to its layer: a mask bit, and rules for bypassing.
 """
 
+import functools
 import importlib
-import pkgutil
+import importlib.util
+from types import ModuleType
+from typing import Any
 
-from caffe_lite.acl.operator import subclass_of
+from caffe_lite.layers.index import TYPES
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
-globals().update({subclass.__name__: subclass for subclass in subclass_of.values()})
+
+@functools.cache
+def load(module: str) -> ModuleType:
+    """Register the layers of layers/<module>.py, with their accelerated subclasses if they have any."""
+    accelerated = f"{__name__}.{module}"
+    return importlib.import_module(
+        accelerated if importlib.util.find_spec(accelerated) else f"caffe_lite.layers.{module}"
+    )
+
+
+def load_all() -> list[ModuleType]:
+    return list(map(load, TYPES))
+
+
+def __getattr__(name: str) -> Any:
+    for module in load_all() if name.startswith("ACL") else ():
+        if hasattr(module, name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -14,8 +14,8 @@ def chain_rows(graph: Graph, backends: Backends) -> Graph:
     passing = frozenset(
         node.out
         for node, following in pairwise(graph.nodes)
-        if isinstance(node.work, Convolve | Pool)
-        and isinstance(following.work, Convolve | Pool)
+        if isinstance(node.work, (Convolve, Pool))
+        and isinstance(following.work, (Convolve, Pool))
         and node.out.count >= backends[node.side].cache_floats
         and graph.sole_reader(node) is following
     )

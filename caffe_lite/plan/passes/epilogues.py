@@ -16,7 +16,7 @@ def make_epilogues(graph: Graph, backends: Backends) -> Graph:
     ready = set(graph.inputs)
     for node in graph.nodes:
         work = node.work
-        if isinstance(work, Convolve | Deconvolve | Product):
+        if isinstance(work, (Convolve, Deconvolve, Product)):
             epilogue, inputs, taken = _take_on(graph, node, work.epilogue, ready)
             if taken:
                 replacements.update({step.out: [] for step in taken})

@@ -33,4 +33,4 @@ def _free_axis(value: Value) -> int:
 def _can_write_in_place(node: Node) -> bool:
     if isinstance(node.work, Join):
         return node.work.axis == _free_axis(node.out)
-    return isinstance(node.work, Convolve | Pool | Map | Copy)
+    return isinstance(node.work, (Convolve, Pool, Map, Copy))
