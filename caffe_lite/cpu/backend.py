@@ -39,11 +39,10 @@ class CpuBackend(Backend):
         extras = count, stride, float(factor)
         add_launch(self, strided_launch("reduce", [out, starts], extras, 8 * count, piece, kind=kind, along=along))
 
-    def softmax(self, x: Tensor, axis: int) -> Tensor:
+    def softmax(self, x: Tensor, axis: int, out: Tensor) -> Tensor:
         count = x.shape[axis]
         if x.strides[axis] == 1 and count >= target().lanes:
-            return super().softmax(x, axis)
-        out = self.empty(x.shape, x.order)
+            return super().softmax(x, axis, out)
         starts, extras = [y.narrow(axis, 0, 1) for y in (out, x)], (count, out.strides[axis], x.strides[axis])
         add_launch(self, strided_launch("softmax", starts, extras, 128 * count))
         return out

@@ -5,9 +5,11 @@ import functools
 import importlib
 import importlib.util
 import json
+import operator
 import os
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +33,7 @@ class Kernel(NamedTuple):
     name: str
     address: int
     parameters: list[str]
+    in_order: Callable[[dict[str, Any]], tuple[Any, ...]]  # the values of its arguments
     floats: list[int]  # which of them are float32 numbers
     has_table: bool  # whether the last is a list
 
@@ -101,4 +104,4 @@ def _load(name: str, specialisation: dict[str, Any]) -> Kernel:
             _engine().finalize_object()
         address, kinds = _engine().get_function_address(symbol), json.loads(parameters)
     floats = [index for index, kind in enumerate(kinds.values()) if kind == "float"]
-    return Kernel(name, address, list(kinds), floats, "Table" in kinds.values())
+    return Kernel(name, address, list(kinds), operator.itemgetter(*kinds), floats, "Table" in kinds.values())

@@ -1,6 +1,7 @@
 """Weights and epilogues in the order that the kernels read them."""
 
 import math
+import struct
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE, aligned_empty
 from caffe_lite.support.shapes import ceil_div
+
+_HEADER = struct.Struct("ffq")  # of an epilogue's table: low, high, and which steps it has
 
 
 def panel_count(outputs: int, tile: Tile) -> int:
@@ -84,9 +87,9 @@ def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
 def output_arguments(backend: Backend, epilogue: Epilogue, out: Tensor) -> dict[str, Any]:
     """What a kernel needs to finish and store a channels-last map."""
     channels = out.shape[1]
-    table = np.zeros(LINE + 3 * channels, np.float32)
-    table[:2] = epilogue.low, epilogue.high
-    table[2:4].view(np.int64)[0] = (epilogue.slope is not None) + 2 * (epilogue.high != np.inf)
+    table = np.empty(LINE + 3 * channels, np.float32)
+    activation = (epilogue.slope is not None) + 2 * (epilogue.high != math.inf)
+    _HEADER.pack_into(table.data, 0, epilogue.low, epilogue.high, activation)
     epilogue.write_rows(table[LINE:].reshape(3, channels))
     residual = epilogue.residual and backend.channels_last(epilogue.residual)
     return {

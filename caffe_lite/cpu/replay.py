@@ -16,6 +16,7 @@ from caffe_lite.support.memory import LINE, Block, address_of
 # In operations, of which a core does some tens of billions a second.
 _WORTH_A_THREAD = 60_000
 _BETWEEN_INTERRUPTS = 2e9  # native code cannot see Ctrl-C, so it returns to Python after this much a thread
+_ROW = 5  # words for each launch: kernel, arguments, first item, items and grain
 _FLOAT_BITS = struct.Struct("<f")
 
 
@@ -43,7 +44,7 @@ class Launch(NamedTuple):
         kernel, arguments = self.kernel, self.arguments
         if len(arguments) != len(kernel.parameters):
             raise TypeError(f"{kernel.name} takes {list(kernel.parameters)}, not {list(arguments)}")
-        words = [arguments[name] for name in kernel.parameters]
+        words = list(kernel.in_order(arguments))
         for index in kernel.floats:
             words[index] = float(words[index])
         return words[:-1] + words[-1] if kernel.has_table else words
@@ -70,11 +71,11 @@ def _float_word(value: float) -> int:
 class _Table:
     """One caller's copy of a replay's rows and words, which holds the addresses of that caller's memory."""
 
-    def __init__(self, rows: np.ndarray, words: np.ndarray) -> None:
-        self.words = words.copy()
-        self.rows = rows.copy()
-        self.rows[:, 1] += address_of(self.words)
-        self.address = address_of(self.rows)
+    def __init__(self, template: np.ndarray, words_start: int) -> None:
+        table = template.copy()
+        self.address = address_of(table)
+        self.words = table[words_start:]
+        table[1:words_start:_ROW] += self.address + 8 * words_start
         self.bases: list[int] = []
 
 
@@ -86,36 +87,44 @@ class Replay:
         self._scratch_start = scratch_start
         self._scratch_count = scratch_count(launches)
         words: list[Any] = []
-        movable: list[tuple[int, int, int]] = []  # a word, the block that it points into, and the bytes into that
-        rows: list[tuple[int, ...]] = []
-        self._stops, spent, budget = [], 0.0, _BETWEEN_INTERRUPTS * threads
+        movable: list[int] = []  # in threes: a word, the block that it points into, and the bytes into that
+        rows: list[int] = []
+        self._stops: list[int] = []  # the rows after which the interpreter gets a turn
+        self._threads = 1
+        budget = _BETWEEN_INTERRUPTS * threads
+        spent = 0.0
         for launch in launches:
-            grain, piece = int(_WORTH_A_THREAD / launch.cost) + 1, max(int(budget / launch.cost), 16 * threads)
-            for first in range(0, launch.items, piece):
-                items = min(piece, launch.items - first)
-                rows.append((launch.kernel.address, 8 * len(words), first, items, grain))
-                spent += items * launch.cost
+            kernel, total, cost, *_ = launch
+            grain = int(_WORTH_A_THREAD / cost) + 1
+            piece = max(int(budget / cost), 16 * threads)
+            for first in range(0, total, piece):
+                items = min(piece, total - first)
+                rows += kernel.address, 8 * len(words), first, items, grain
+                if items > grain:
+                    self._threads = threads
+                spent += items * cost
                 if spent > budget:
-                    self._stops.append(len(rows))
+                    self._stops.append(len(rows) // _ROW)
                     spent = 0
             words += launch.words()
-        for position in [position for position, value in enumerate(words) if type(value) is not int]:
-            words[position] = self._word(words[position], position, movable)
         if spent:
-            self._stops.append(len(rows))
-        self._threads = threads if any(row[3] > row[4] for row in rows) else 1
-        self._words = np.array(words, np.int64)
-        self._rows = np.array(rows, np.int64).reshape(-1, 5)
+            self._stops.append(len(rows) // _ROW)
+        for position, value in enumerate(words):
+            if type(value) is int:
+                continue
+            if type(value) is Tensor and value.buffer.constant is None:
+                movable += position, value.buffer.block, 4 * (value.buffer.start + value.offset)
+                words[position] = 0
+            else:
+                words[position] = self._word(value)
+        self._template = np.array(rows + words, np.int64)
+        self._words_start = len(rows)
         self._movable = np.array(movable, np.int64).reshape(-1, 3).T
         self._idle: list[_Table] = []
 
-    def _word(self, value: Any, position: int, movable: list[tuple[int, int, int]]) -> int:
-        if isinstance(value, Tensor):
-            buffer = value.buffer
-            if buffer.constant is None:
-                movable.append((position, buffer.block, 4 * (buffer.start + value.offset)))
-                return 0
-            value = buffer.constant.array.reshape(-1)[value.offset :]
+    def _word(self, value: Any) -> int:
+        if isinstance(value, Tensor) and value.buffer.constant is not None:
+            value = value.buffer.constant.array.reshape(-1)[value.offset :]
         if isinstance(value, np.ndarray):
             self._constants.append(value)
             return address_of(value)
@@ -125,7 +134,7 @@ class Replay:
         try:
             table = self._idle.pop()
         except IndexError:
-            table = _Table(self._rows, self._words)
+            table = _Table(self._template, self._words_start)
         bases = [block.address for block in blocks]
         if bases != table.bases:
             positions, which, offsets = self._movable

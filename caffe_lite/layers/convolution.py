@@ -26,6 +26,7 @@ class ConvolutionLayer(OpsLayer):
     bottoms = tops = (1, MANY)
     parameters = ("convolution_param",)
     reads_param_once = True
+    size_and_pad = staticmethod(Axis.convolved)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.convolution_param
@@ -52,15 +53,12 @@ class ConvolutionLayer(OpsLayer):
     def weight_sides(self) -> tuple[int, int]:
         return self.outputs, self.inputs // self.groups
 
-    def size_and_pad(self, axis: Axis, size: int) -> tuple[int, int]:
-        return axis.convolved(size)
-
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         shape = bottom[0].shape
         self.require_axes(bottom[0], self.axis + 1 + len(self.spatial))
         if shape[self.axis] != self.inputs:
             raise self.error(f"expected {self.inputs} channels, as the weights have; found the shape {shape}")
-        sizes = [self.size_and_pad(axis, size)[0] for axis, size in zip(self.spatial, shape[self.axis + 1 :])]
+        sizes = [size for size, _ in map(self.size_and_pad, self.spatial, shape[self.axis + 1 :])]
         if min((*sizes, *shape[self.axis :])) < 1:
             raise self.error(
                 f"the kernel {tuple(a.extent for a in self.spatial)} leaves no output for the shape {shape}"
@@ -124,11 +122,10 @@ class DepthwiseConvolutionLayer(ConvolutionLayer):
 class DeconvolutionLayer(ConvolutionLayer, OpsLayer):
     """The transpose of a convolution: each input spreads over a window of outputs."""
 
+    size_and_pad = staticmethod(Axis.deconvolved)
+
     def weight_sides(self) -> tuple[int, int]:
         return self.inputs, self.outputs // self.groups
-
-    def size_and_pad(self, axis: Axis, size: int) -> tuple[int, int]:
-        return axis.deconvolved(size)
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         deconvolve = functools.partial(ops.deconvolve, groups=self.groups)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.proto.caffe_pb2 import ConvolutionParameter
+from caffe_lite.support.shapes import ceil_div
 
 
 class Axis(NamedTuple):
@@ -22,10 +23,12 @@ class Axis(NamedTuple):
 
     def convolved(self, size: int) -> tuple[int, int]:
         """The output's size, and the padding before the input."""
-        if not self.same:
-            return (size + self.before + self.after - self.extent) // self.stride + 1, self.before
-        out = -(-size // self.stride)
-        return out, max((out - 1) * self.stride + self.extent - size, 0) // 2
+        kernel, stride, dilation, before, after, same = self
+        extent = (kernel - 1) * dilation + 1
+        if not same:
+            return (size + before + after - extent) // stride + 1, before
+        out = ceil_div(size, stride)
+        return out, max((out - 1) * stride + extent - size, 0) // 2
 
     def deconvolved(self, size: int) -> tuple[int, int]:
         """The output's size, and what is cut from its start."""

@@ -18,6 +18,7 @@ from caffe_lite.ops.functions import (
     pool,
     product,
     refuse_if,
+    softmax,
     take,
     total,
 )
@@ -27,7 +28,6 @@ from caffe_lite.ops.named_kernels import (
     normalise_across_channels,
     pool_regions,
     positions_of_maxima,
-    softmax,
     top_k,
     unpool,
 )

@@ -32,7 +32,9 @@ def pack_offsets(spans: Spans) -> int:
         while in_use and in_use[0][0] < first:
             _free(gaps, *heapq.heappop(in_use)[1:])
         size = (buffer.count // _GRAIN + 1) * _GRAIN
-        index = next(i for i, (start, end) in enumerate(gaps) if end - start >= size)
+        index = 0
+        while gaps[index][1] - gaps[index][0] < size:
+            index += 1
         start, end = gaps[index]
         gaps[index : index + 1] = [(start + size, end)] if start + size < end else []
         heapq.heappush(in_use, (last, start, start + size))

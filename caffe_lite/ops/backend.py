@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from operator import attrgetter
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -34,6 +35,13 @@ class Backend(ABC):
 
     def __init__(self, program: Program) -> None:
         self.program = program
+        self._choices: dict[Problem, list[Choice]] = {}
+        self._table = self.algorithms
+        options = program.options
+        if options.algorithm:
+            self._table = sorted(self._table, key=lambda algorithm: algorithm.name != options.algorithm)
+        if options.direct_convolution:
+            self._table = [algorithm for algorithm in self._table if algorithm.name != "winograd"]
 
     @abstractmethod
     def elementwise(self, steps: f.Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
@@ -82,19 +90,20 @@ class Backend(ABC):
 
     def choices(self, problem: Problem) -> list[Choice]:
         """The ways to run a convolution, the cheapest first. A forced algorithm is the only one, where it applies."""
-        options = self.program.options
-        table = self.algorithms
-        if options.algorithm:
-            table = sorted(table, key=lambda algorithm: algorithm.name != options.algorithm)
+        if problem not in self._choices:
+            self._choices[problem] = self._rank(problem)
+        return self._choices[problem]
+
+    def _rank(self, problem: Problem) -> list[Choice]:
         found: list[Choice] = []
-        for algorithm in table:
-            if (options.direct_convolution and algorithm.name == "winograd") or not algorithm.applies(self, problem):
-                continue
-            costs = algorithm.costs(self, problem)
-            if algorithm.name == options.algorithm or BEST in costs.values():
-                return [Choice(BEST, algorithm, variant) for variant in sorted(costs, key=costs.__getitem__)]
-            found += [Choice(cost, algorithm, variant) for variant, cost in costs.items()]
-        return sorted(found, key=lambda choice: choice.cost)
+        for algorithm in self._table:
+            if algorithm.applies(self, problem):
+                costs = algorithm.costs(self, problem)
+                if algorithm.name == self.program.options.algorithm or BEST in costs.values():
+                    return [Choice(BEST, algorithm, variant) for variant in sorted(costs, key=costs.__getitem__)]
+                for variant, cost in costs.items():
+                    found.append(Choice(cost, algorithm, variant))
+        return sorted(found, key=attrgetter("cost"))
 
     def winograd_cost(self, problem: Problem) -> float:
         """Infinite unless Winograd would be chosen. A pass asks this of the problem that it could make."""
@@ -186,9 +195,9 @@ class Backend(ABC):
             self.reduce_into(kind, rows, out.permute(*kept), factor)
         return out
 
-    def softmax(self, x: Tensor, axis: int) -> Tensor:
+    def softmax(self, x: Tensor, axis: int, out: Tensor) -> Tensor:
         powers = self.map(lambda x, largest: f.exp(x - largest), x, self.reduce("max", x, [axis]))
-        return self.map(lambda power, total: power / total, powers, self.reduce("sum", powers, [axis]))
+        return self.map(lambda power, total: power / total, powers, self.reduce("sum", powers, [axis]), out=out)
 
     def normalise_across_channels(self, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
         """x / (k + alpha * the sum of x² over the channels within `reach`) ** beta"""

@@ -95,6 +95,10 @@ def _reduce(kind: Reduction, x: Value, axes: Iterable[int], factor: float) -> Va
     return record(nodes.Reduce(kind, axes, factor), (x,), Value(shape))
 
 
+def softmax(x: Value, axis: int) -> Value:
+    return record(nodes.Softmax(x.axis(axis)), (x,), Value(x.shape))
+
+
 def copy(x: Value, shape: Sequence[int]) -> Value:
     """`x.reshape(shape)`, laid out anew as kernels like it: for a view that shuffles or repeats a map."""
     if math.prod(shape) != x.count:

@@ -1,6 +1,7 @@
 """Nodes in the order in which they run."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from caffe_lite.ops.backend import Backend, Backends
@@ -34,8 +35,6 @@ class Graph:
         self.outputs = outputs  # what someone looks at, which no pass may drop
         self.homes = homes or {}
         self.passing = passing  # maps that need never exist whole, since their reader can take them row by row
-        self._readers: dict[Value, list[Node]] | None = None
-        self._observed = set(outputs)
 
     def replace(self, **changes: Any) -> "Graph":
         parts: dict[str, Any] = {"nodes": self.nodes, "homes": self.homes, "passing": self.passing, **changes}
@@ -50,24 +49,20 @@ class Graph:
     def nodes_of(self, kind: type) -> list[Node]:
         return [node for node in self.nodes if type(node.work) is kind]
 
-    @property
-    def readers(self) -> dict[Value, list[Node]]:
-        """Of each value that is read."""
-        if self._readers is None:
-            readers: dict[Value, list[Node]] = {}
-            for node in self.nodes:
-                for value in node.inputs:
-                    readers.setdefault(value, []).append(node)
-            self._readers = readers
-        return self._readers
-
-    def private_readers(self, value: Value) -> Sequence[Node]:
-        """A value's readers if it serves nothing else, and otherwise none."""
-        return () if value in self._observed else self.readers.get(value, ())
+    @cached_property
+    def private_readers(self) -> dict[Value, list[Node]]:
+        """The readers of each value that is read and is no output."""
+        readers: dict[Value, list[Node]] = {}
+        for node in self.nodes:
+            for value in node.inputs:
+                readers.setdefault(value, []).append(node)
+        for value in self.outputs:
+            readers.pop(value, None)
+        return readers
 
     def sole_reader(self, node: Node) -> Node | None:
         """The one node, on the same side, that a node's result serves."""
-        readers = self.private_readers(node.out)
+        readers = self.private_readers.get(node.out, ())
         return readers[0] if len(readers) == 1 and readers[0].side is node.side else None
 
     def expanded(
@@ -81,7 +76,7 @@ class Graph:
         replacements = {}
         for node in self.nodes:
             work = node.work
-            if isinstance(work, kind) and node.out.count and suits(node, work, backends[node.side]):
+            if type(work) is kind and 0 not in node.out.shape and suits(node, work, backends[node.side]):
                 backends.program.origin = Origin(layer=node.layer)  # for the blame
                 recorder = Recorder(backends.program.options, node.side)
                 result = recorder.run(expand, node, work)

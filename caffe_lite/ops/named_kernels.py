@@ -23,14 +23,6 @@ def _call(launch: Callable[..., Tensor], shape: Sequence[int], inputs: tuple[Val
     return record(NamedKernel(launch, settings), inputs, Value(tuple(shape)))
 
 
-def softmax(x: Value, axis: int) -> Value:
-    return _call(_softmax, x.shape, (x,), x.axis(axis))
-
-
-def _softmax(backend: Backend, shape: Shape, x: Tensor, axis: int) -> Tensor:
-    return backend.softmax(x, axis)
-
-
 def normalise_across_channels(x: Value, reach: int, k: float, alpha: float, beta: float) -> Value:
     """x / (k + alpha * the sum of x² over the channels within `reach`) ** beta"""
     require_map(x)

@@ -7,7 +7,7 @@ import numpy as np
 
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops.algorithms import Convolution, Problem
-from caffe_lite.ops.backend import Backend, Pooling, Reduction
+from caffe_lite.ops.backend import CHANNELS_LAST, Backend, Pooling, Reduction
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.tensor import Tensor
 from caffe_lite.ops.value import Node
@@ -92,6 +92,13 @@ class Reduce(NamedTuple):
         return backend.reduce(self.kind, inputs[0], self.axes, self.factor)
 
 
+class Softmax(NamedTuple):
+    axis: int
+
+    def lower(self, backend: Backend, node: Node, inputs: Tensors, home: Tensor | None) -> Tensor:
+        return backend.softmax(inputs[0], self.axis, home or backend.empty_like(inputs, node.out.shape))
+
+
 class Copy(NamedTuple):
     """Its input's values, in Caffe's order, in memory of their own: channels-last if they have four axes."""
 
@@ -126,7 +133,8 @@ class Join(NamedTuple):
 
     def lower(self, backend: Backend, node: Node, inputs: Tensors, home: Tensor | None) -> Tensor:
         shape = node.out.shape
-        out = home or backend.empty(shape, inputs[0].order if len(shape) == 4 else None)
+        order = None if len(shape) != 4 else CHANNELS_LAST if inputs[0].strides[1] == 1 else inputs[0].order
+        out = home or backend.empty(shape, order)
         start = 0
         for x in inputs:
             backend.copy(x, out.narrow(self.axis, start, x.shape[self.axis]))

@@ -72,7 +72,8 @@ class Tensor:
     @property
     def pitch(self) -> int:
         """For a channels-last map, the distance from each pixel to the next; 0 for any other layout."""
-        (n, c, h, w), (sn, _, sh, sw) = self.shape, self.strides
+        n, c, h, w = self.shape
+        sn, _, sh, sw = self.strides
         pitch = sw if w > 1 else sh if h > 1 else sn if n > 1 else c
         return pitch if pitch >= c and self.has_strides((h * w * pitch, 1, w * pitch, pitch)) else 0
 

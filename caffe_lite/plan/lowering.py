@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from caffe_lite.core.options import Options
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError, DeviceError, with_title
 from caffe_lite.ops import Value
 from caffe_lite.ops.backend import Backend, Backends
 from caffe_lite.ops.graph import Graph
+from caffe_lite.ops.nodes import Softmax
 from caffe_lite.ops.program import Origin, Program, Workspace
 from caffe_lite.ops.tensor import Tensor
-from caffe_lite.ops.value import Node
+from caffe_lite.ops.value import Node, Recorder
 from caffe_lite.plan.passes import PASSES
 
 
@@ -28,11 +27,7 @@ def make_plan(
     program = Program(workspace, options, titles)
     backends = Backends(program)
     try:
-        with np.errstate(all="ignore"):  # as in Caffe, an infinity or a NaN is a value like any other
-            for rewrite in PASSES:
-                if rewrite.__name__ not in options.skip_passes:
-                    graph = rewrite(graph, backends)
-            _Lowering(graph, backends).add_steps()
+        graph = Recorder(options, None).run(_add_steps, graph, backends)
     except DeviceError as error:
         error.layer = program.origin.layer
         raise
@@ -40,6 +35,14 @@ def make_plan(
         raise with_title(error, titles.get(program.origin.layer, "")) from None
     program.link(stepwise)
     return Plan(graph, program)
+
+
+def _add_steps(graph: Graph, backends: Backends) -> Graph:
+    for rewrite in PASSES:
+        if rewrite.__name__ not in backends.program.options.skip_passes:
+            graph = rewrite(graph, backends)
+    _Lowering(graph, backends).add_steps()
+    return graph
 
 
 class _Lowering:
@@ -75,7 +78,7 @@ class _Lowering:
         if 0 in node.out.shape:
             return backend.empty(node.out.shape)
         inputs = [self._fetch(value, backend) for value in node.inputs]
-        return node.work.lower(backend, node, inputs, self._home(node.out, backend))
+        return node.work.lower(backend, node, inputs, self._home(node, backend))
 
     def _source(self, value: Value) -> tuple[Backend, Tensor]:
         if value.constant is None:
@@ -91,9 +94,12 @@ class _Lowering:
             self.crossed[value] = maker.send(tensor) if backend is self.host else backend.receive(tensor)
         return self.crossed[value]
 
-    def _home(self, value: Value, backend: Backend) -> Tensor | None:
+    def _home(self, node: Node, backend: Backend) -> Tensor | None:
+        value = node.out
         if value not in self.graph.homes:
-            return None
+            # A net's last layer is often a softmax, whose kernels write any layout, and so need no copy after them.
+            is_last = value in self.exits and backend is self.host and isinstance(node.work, Softmax)
+            return self.exits[value][0] if is_last else None
         whole, axis, start = self.graph.homes[value]
         if whole not in self.wholes:
             self.wholes[whole] = (backend.feature_map if len(whole.shape) == 4 else backend.empty)(whole.shape)

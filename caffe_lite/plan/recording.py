@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
+from operator import attrgetter
 
 from caffe_lite.blob import Blob
 from caffe_lite.core.options import Options
@@ -20,7 +21,9 @@ from caffe_lite.plan.lowering import Plan, make_plan
 from caffe_lite.support.recent import Recent
 
 _PLANS = 8  # one for each set of values that is looked at
-_WORTH_COUNTING = 1 << 18  # bytes
+_LARGE = 1 << 18  # bytes; smaller forms of weights are not worth counting
+
+_count = attrgetter("count")
 
 
 class Recording:
@@ -56,8 +59,8 @@ class Recording:
 
     def packed_sizes(self) -> dict[int, int]:
         """The bytes of each large form of weights that its plans hold, by its identity."""
-        forms = [form for _, plan in self._plans.latest_first() for form in plan.program.packed]
-        return {id(form): form.nbytes for form in forms if form.nbytes >= _WORTH_COUNTING}
+        plans = self._plans.latest_first()
+        return {id(form): form.nbytes for _, plan in plans for form in plan.program.packed if form.nbytes >= _LARGE}
 
     def moved(self, sides: Mapping[int, Side]) -> "Recording":
         """With each layer on the side given for its position, and on the CPU if none is."""
@@ -85,26 +88,29 @@ class _LayerRecorder(Recorder):
         flow = self.flow
         layer, bottoms, tops = flow.links[position]
         self.layer = position
+        reads = self.reads[position] = []
         for number, blob in zip(bottoms, bottom):
             held = self.held[flow.slot_of[number]]
             if self._sources.get(blob) is not held:
                 self._sources[blob] = held
                 blob.value = held if held.shape == blob.shape else on(None, _in_shape_of, blob, held)
-        self.reads[position] = [blob.value for blob in bottom]
+            reads.append(blob.value)
         first = len(self.nodes)
-        if top and not any(blob.count for blob in top):
+        if top and not any(map(_count, top)):
             for blob in top:
                 blob.value = full(blob.shape, 0)
         else:
             flow.forward(layer, bottom, top)
+        is_alias = position in flow.aliases
+        writes = self.writes[position] = []
         for number, blob in zip(tops, top):
             if not isinstance(blob.value, Value) or blob.value.shape != blob.shape:
                 raise CaffeError(f"expected Forward_cpu to give a top a .value of shape {blob.shape}: {blob.value!r}")
-            if position not in flow.aliases:
+            if not is_alias:
                 self.held[flow.slot_of[number]] = blob.value
             self._sources[blob] = self.held[flow.slot_of[number]]
-        self.writes[position] = [blob.value for blob in top]
-        if position in flow.aliases and len(self.nodes) > first and top[0].count:
+            writes.append(blob.value)
+        if is_alias and len(self.nodes) > first and top[0].count:
             self._leave_views_where_they_are(first)
 
     def _leave_views_where_they_are(self, first: int) -> None:

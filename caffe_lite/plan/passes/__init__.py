@@ -13,10 +13,8 @@ from caffe_lite.plan.passes.joins import join_in_place
 from caffe_lite.plan.passes.maps import merge_maps
 from caffe_lite.plan.passes.multipliers import repeat_inputs
 from caffe_lite.plan.passes.strides import fold_strides
-from caffe_lite.plan.passes.unused import drop_unused
 
 PASSES: list[Callable[[Graph, Backends], Graph]] = [
-    drop_unused,
     make_epilogues,
     fold_affine,
     merge_maps,

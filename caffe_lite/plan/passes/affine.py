@@ -27,8 +27,8 @@ def affine_run(graph: Graph, epilogue: Epilogue, node: Node | None, x: Value) ->
     run = []
     while node is not None:
         operation, other = step_on(x, node)
-        operand = channel_values(other, x)
-        if operand is None or operation not in ("add", "subtract", "multiply", "divide"):
+        operand = channel_values(other, x) if operation in ("add", "subtract", "multiply", "divide") else None
+        if operand is None:
             break
         if operation in ("add", "subtract"):
             epilogue = epilogue.then_add(operand if operation == "add" else -operand)
@@ -58,9 +58,9 @@ def channel_values(operand: Value | float | None, x: Value) -> PerChannel | None
         return None
     count, channel_axis = operand.count, len(operand.shape) - len(x.shape) + 1
     if count == 1:
-        return operand.array.item()
+        return operand.constant.array.item()
     is_per_channel = 0 <= channel_axis < len(operand.shape) and operand.shape[channel_axis] == count
-    return operand.array.reshape(-1) if is_per_channel else None
+    return operand.constant.array.reshape(-1) if is_per_channel else None
 
 
 def _scale_and_shift(x: Value, epilogue: Epilogue, run: list[Node]) -> Node:

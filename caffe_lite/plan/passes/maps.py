@@ -35,7 +35,7 @@ def merge_maps(graph: Graph, backends: Backends) -> Graph:
 
 def _common_root(graph: Graph, node: Node, root_of: dict[Value | None, Node]) -> Node | None:
     """The formula that all of the node's readers are part of, if it is on the same side and no larger."""
-    roots = [root_of.get(reader.out) for reader in graph.private_readers(node.out)]
+    roots = [root_of.get(reader.out) for reader in graph.private_readers.get(node.out, ())]
     root = roots[0] if roots else None
     if root is None or any(other is not root for other in roots):
         return None
