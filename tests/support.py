@@ -1,5 +1,6 @@
 """Small nets for tests."""
 
+import io
 import os
 import subprocess
 import sys
@@ -81,3 +82,20 @@ def check_small_net(net, side=12, seed=0):
     got = net.forward(x=x)["y"]
     linear = np.maximum(formulas.convolve(x, net.params["conv"][0].data), 0)
     assert_close(got, linear.reshape(1, -1, side // 2, 2, side // 2, 2).max((3, 5)))
+
+
+def convolution(bottom, top, outputs, kernel=1, stride=1, groups=1, kind="Convolution", tied="", **more):
+    """With random weights and no bias, padded to keep the size at the stride 1. `tied` names its weights."""
+    param = {"num_output": outputs, "kernel_size": [kernel], "stride": [stride], "pad": [kernel // 2], "group": groups}
+    param |= {"bias_term": False, "weight_filler": {"type": "xavier"}, **more}
+    return layer(kind, bottom, top, convolution_param=param, param=[{"name": tied}] if tied else [])
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
+def plan_of(net):
+    text = io.StringIO()
+    net.print_plan(text)
+    return text.getvalue()

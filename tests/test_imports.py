@@ -1,0 +1,54 @@
+"""The package's tree: who may import whom, what is loaded late, and the paths that have moved."""
+
+import ast
+import graphlib
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+import caffe_lite as caffe
+from caffe_lite.acl.catalogue import all_creators
+from caffe_lite.compat.moved import MOVED
+from caffe_lite.layers.index import MODULE_OF
+
+PACKAGE = Path(caffe.__file__).parent
+FILES = {
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+}
+
+
+def imports_of(path):
+    """The package's modules that a file imports anywhere, inside its functions too."""
+    found = set()
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            found.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            found.update(name if name in FILES else node.module for name in names)
+    return found & FILES.keys()
+
+
+def test_the_import_contract_covers_every_module():
+    project = (Path(__file__).parents[1] / "pyproject.toml").read_text()
+    listed = re.findall(r"[\w.]+", project.partition("layers = [")[2].partition("\n")[2].partition("]")[0])
+    modules = [name.removeprefix("caffe_lite.") for name, path in FILES.items() if path.name != "__init__.py"]
+    assert [name for name in modules if not any(f"{name}.".startswith(f"{entry}.") for entry in listed)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {name: imports_of(path) - {name} for name, path in FILES.items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)
+
+
+def test_the_index_of_layers_names_the_module_of_every_type():
+    creators = {name: creator for name, creator in all_creators().items() if "caffe_lite" in creator.__module__}
+    assert {name: creator.__module__.rpartition(".")[2] for name, creator in creators.items()} == MODULE_OF
+
+
+@pytest.mark.parametrize("old, new", MOVED.items())
+def test_a_moved_module_answers_to_its_old_name(old, new):
+    assert importlib.import_module(f"caffe_lite.{old}") is importlib.import_module(f"caffe_lite.{new}")
