@@ -7,16 +7,12 @@ from typing import Any, NoReturn, SupportsIndex
 import numpy as np
 
 from caffe_lite.core.storage import Storage, ticking
-from caffe_lite.errors import CaffeError
+from caffe_lite.errors import CaffeError, WrongKindOfBlob
 from caffe_lite.ops import Value
 from caffe_lite.support.interrupts import Change, attribute, publish
 from caffe_lite.support.shapes import Shape, checked_count
 
 Size = tuple[Shape, int]  # a shape with its count, which is 0 for a blob that has never been given one
-
-
-class WrongKindOfBlob(CaffeError, AttributeError):
-    """`.data` was asked of a stand-in, or `.value` of a real blob."""
 
 
 class Blob:

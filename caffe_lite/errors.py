@@ -17,13 +17,17 @@ class DeviceError(CaffeError):
     layer: int | None = None  # the position in its net of the layer to blame, if one is
 
 
+class WrongKindOfBlob(CaffeError, AttributeError):
+    """`.value` was asked of a real blob, which has none."""
+
+
 class CaffeWarning(UserWarning):
     """The work goes on, but perhaps not as the user meant."""
 
 
 def with_title(error: CaffeError, title: str) -> CaffeError:
-    """The error with a layer's title in its message. Subclasses of CaffeError pass as they are."""
-    return LayerError(f"{title}: {error}") if type(error) is CaffeError else error
+    """The error with a layer's title in its message. Kinds that callers catch pass as they are."""
+    return LayerError(f"{title}: {error}") if type(error) in (CaffeError, WrongKindOfBlob) else error
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

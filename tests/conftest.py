@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,9 @@ import pytest
 import caffe_lite as caffe
 from caffe_lite import acl
 from caffe_lite.acl.catalogue import all_creators
+from caffe_lite.cpu import backend as cpu_backend
+from caffe_lite.cpu import chain
+from caffe_lite.cpu.target import target
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 all_creators()  # tests that copy the registry need it whole
@@ -46,6 +50,23 @@ def backend(request):
         request.getfixturevalue("device")
         caffe.set_mode_gpu()
     return request.param
+
+
+@pytest.fixture
+def small_cache(monkeypatch):
+    """So that small maps are chained."""
+    monkeypatch.setattr(chain, "target", lambda: target()._replace(cache_floats=1 << 15))
+    monkeypatch.setattr(chain, "_MOST_REPEATED", 0.5)
+    monkeypatch.setattr(cpu_backend, "target", lambda: target()._replace(cache_floats=1 << 11))
+
+
+@pytest.fixture
+def frequent_switches():
+    """Between threads, so that a race shows in a short test."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import formulas
@@ -99,3 +101,21 @@ def plan_of(net):
     text = io.StringIO()
     net.print_plan(text)
     return text.getvalue()
+
+
+def beside(background, foreground, times):
+    """Call one function so many times while another thread keeps calling the other."""
+    done = threading.Event()
+
+    def repeat():
+        while not done.is_set():
+            background()
+
+    with ThreadPoolExecutor(1) as pool:
+        repeating = pool.submit(repeat)
+        try:
+            for _ in range(times):
+                foreground()
+        finally:
+            done.set()
+        repeating.result()

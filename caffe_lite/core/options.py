@@ -155,18 +155,20 @@ def _text_of(option: str) -> str:
 
 
 def read_variables(options: Iterable[str] = VARIABLES) -> None:
-    global _given
     with _lock:
         for option in options:
-            text = _text_of(option)
-            if text == _given.texts.get(option, ""):
-                continue
-            calls, variables = dict(_given.calls), dict(_given.without([option]).variables)
-            if text:
-                variables[option] = VARIABLES[option].parse(text, VARIABLES[option].name)
-            if option == "schedule" and variables.get(option):  # as in CaffeOnACL
-                calls["mode"] = "gpu"
-            _given = Given(calls, variables, {**_given.texts, option: text})
+            if _text_of(option) != _given.texts.get(option, ""):
+                _take_variable(option, _text_of(option))
+
+
+def _take_variable(option: str, text: str) -> None:
+    global _given
+    calls, variables = dict(_given.calls), dict(_given.without([option]).variables)
+    if text:
+        variables[option] = VARIABLES[option].parse(text, VARIABLES[option].name)
+    if option == "schedule" and variables.get(option):  # as in CaffeOnACL
+        calls["mode"] = "gpu"
+    _given = Given(calls, variables, {**_given.texts, option: text})
 
 
 def set_for_process(option: str, value: object) -> None:

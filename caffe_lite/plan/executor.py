@@ -19,6 +19,8 @@ from caffe_lite.support.locks import new_lock
 from caffe_lite.support.recent import Recent
 
 NumberedBlobs = Sequence[Blob] | Mapping[int, Blob]
+OnStage = Callable[[StageRunner, Shapes], None]
+OnHost = Callable[[int], None]  # takes the layer's position
 
 
 class Sides(Protocol):
@@ -76,14 +78,18 @@ class Executor:
         with self.lock:
             for number in wanted:
                 self.blobs[number].storage.is_watched = True
-            carried = [(blob, blob.data.copy()) for blob in self._carried]
-            try:
-                self.walk(first, last, run_stage, run_on_host)
-            except BaseException:  # a failed pass does not count as steps of a sequence
-                for blob, values in carried:
-                    blob.reshape(values.shape)
-                    blob.data[...] = values
-                raise
+            self._walk_or_rewind(first, last, run_stage, run_on_host)
+
+    def _walk_or_rewind(self, first: int, last: int, on_stage: OnStage, on_host: OnHost) -> None:
+        """A failed pass does not count as steps of a sequence."""
+        carried = [(blob, blob.data.copy()) for blob in self._carried]
+        try:
+            self.walk(first, last, on_stage, on_host)
+        except BaseException:
+            for blob, values in carried:
+                blob.reshape(values.shape)
+                blob.data[...] = values
+            raise
 
     def timed_forward(self, first: int, last: int, wanted: Iterable[int] = ()) -> PassTimes:
         times = PassTimes()
@@ -116,20 +122,11 @@ class Executor:
         self.walk(0, self.last, place_stage, place_on_host)
         return found
 
-    def walk(
-        self, first: int, last: int, on_stage: Callable[[StageRunner, Shapes], None], on_host: Callable[[int], None]
-    ) -> None:
+    def walk(self, first: int, last: int, on_stage: OnStage, on_host: OnHost) -> None:
         while first <= last:
             first = self.step(first, last, self.blobs, on_stage, on_host)
 
-    def step(
-        self,
-        first: int,
-        last: int,
-        blobs: NumberedBlobs,
-        on_stage: Callable[[StageRunner, Shapes], None],
-        on_host: Callable[[int], None],
-    ) -> int:
+    def step(self, first: int, last: int, blobs: NumberedBlobs, on_stage: OnStage, on_host: OnHost) -> int:
         """Visit the stage or the host layer at `first`, and return where to go on.
 
         Each stage is looked at afresh, since the host layer before it may have edited a weight or a flag.

@@ -1,6 +1,7 @@
 """A net's plan as text: a row for each node after the passes, with the kernels that run it."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 from caffe_lite.ops import Value, nodes
 from caffe_lite.ops.value import Map, View, Work
@@ -14,12 +15,14 @@ from caffe_lite.support.tables import aligned
 def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
     """For the present shapes and options. Nothing is run."""
     names = [layer.name for layer in executor.wiring.layers]
+    numbers = itertools.count()
     rows: list[Sequence[str]] = [("value", "shape", "node", "layers", "side", "kernels")]
 
     def describe_stage(runner: StageRunner, shapes: Shapes) -> None:
         recording = executor.recording(runner.stage, shapes)
         outputs = runner.outputs_for(recording, {executor.blobs[number].storage for number in wanted})
-        rows.extend(_rows(runner.stage.plan(recording, tuple(outputs.values()), stepwise=True), names, len(rows)))
+        plan = runner.stage.plan(recording, tuple(outputs.values()), stepwise=True)
+        rows.extend(_rows(plan, names, numbers))
 
     def describe_host_layer(position: int) -> None:
         rows.append(("", "", executor.wiring.layers[position].type, names[position], "cpu", "host"))
@@ -28,10 +31,10 @@ def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
     return "\n".join(aligned(rows))
 
 
-def _rows(plan: Plan, layers: Sequence[str], first_number: int) -> list[Sequence[str]]:
+def _rows(plan: Plan, layers: Sequence[str], numbers: Iterator[int]) -> list[Sequence[str]]:
     graph = plan.graph
     values = [*graph.inputs, *(node.out for node in graph.nodes)]
-    names = {value: f"%{number}" for number, value in enumerate(values, first_number)}
+    names = {value: f"%{number}" for value, number in zip(values, numbers)}
     kernels: dict[int, dict[str, None]] = {}
     for span, origin, _ in plan.program.stepwise:
         kernels.setdefault(origin.node, {})[span.label] = None

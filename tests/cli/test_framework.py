@@ -78,6 +78,13 @@ def test_flags_beat_the_environment_and_end_with_the_command(cli, digits, monkey
     assert (caffe.get_num_threads(), acl.get_bypass(), os.environ["CAFFE_LITE_MODE"]) == (threads, 0, "gpu")
 
 
+def test_the_device_flag_beats_the_variable(cli, digits, device, monkeypatch):
+    monkeypatch.setenv("CAFFE_LITE_DEVICE", "no such device")
+    timing = cli.json("time", *digits, "--mode=gpu", "--device=0", "-iterations=1")
+    assert {row["backend"] for row in timing["profile"]["layers"][1:]} == {"opencl"}
+    assert os.environ["CAFFE_LITE_DEVICE"] == "no such device"
+
+
 @pytest.mark.parametrize(
     "flags, on_cpu",
     [

@@ -1,47 +1,21 @@
 """A read is safe from any thread, and changes no value."""
 
 import itertools
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_close, convolution, make_net, noise, source
+from support import assert_close, beside, convolution, make_net, noise, source
 
 SHAPE = 1, 48, 6, 6
 NAMES = "xabcd"
 
-
-@pytest.fixture(autouse=True)
-def frequent_switches():
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    yield
-    sys.setswitchinterval(interval)
+pytestmark = pytest.mark.usefixtures("frequent_switches")
 
 
 def tower():
     """Its weights are large enough to be dropped once they are packed."""
     return make_net(source("x", SHAPE), *(convolution(a, b, 48, 3) for a, b in itertools.pairwise(NAMES)))
-
-
-def beside(background, foreground, times):
-    """Call one function so many times while another thread keeps calling the other."""
-    done = threading.Event()
-
-    def repeat():
-        while not done.is_set():
-            background()
-
-    with ThreadPoolExecutor(1) as pool:
-        repeating = pool.submit(repeat)
-        try:
-            for _ in range(times):
-                foreground()
-        finally:
-            done.set()
-        repeating.result()
 
 
 @pytest.mark.parametrize("reads_through", ["the same net", "a net that shares them"])

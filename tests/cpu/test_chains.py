@@ -3,23 +3,11 @@
 import formulas
 import numpy as np
 import pytest
-from support import assert_close, layer, make_net, source
+from support import assert_close, convolution, layer, make_net, source
 
 import caffe_lite as caffe
-from caffe_lite.cpu import backend, chain
-from caffe_lite.cpu.target import target
 
-
-def convolution(bottom, top, outputs, kernel=1, stride=1, groups=1):
-    param = {"num_output": outputs, "kernel_size": [kernel], "stride": [stride], "pad": [kernel // 2], "group": groups}
-    return layer("Convolution", bottom, top, convolution_param=param | {"weight_filler": {"type": "xavier"}})
-
-
-@pytest.fixture(autouse=True)
-def small_cache(monkeypatch):
-    monkeypatch.setattr(chain, "target", lambda: target()._replace(cache_floats=1 << 15))
-    monkeypatch.setattr(chain, "_MOST_REPEATED", 0.5)
-    monkeypatch.setattr(backend, "target", lambda: target()._replace(cache_floats=1 << 11))
+pytestmark = pytest.mark.usefixtures("small_cache")
 
 
 @pytest.mark.parametrize("threads, batch, stride", [(1, 1, 1), (2, 1, 2), (3, 2, 1), (2, 5, 2)])

@@ -11,10 +11,10 @@ from caffe_lite.cpu.backend import CpuBackend
 
 # For each algorithm: an input's shape, and a convolution's outputs, kernel and groups that it applies to.
 PROBLEMS = {
-    "skipping": [((1, 1024, 1, 1), 1024, 1, 1)],
+    "skipping": [((1, 8192, 1, 1), 1024, 1, 1)],
     "streamed": [((1, 1024, 1, 1), 1024, 1, 1), ((3, 37, 1, 1), 5, 1, 1)],
     "depthwise": [((2, 24, 9, 7), 24, 3, 24)],
-    "direct": [((1, 1024, 1, 1), 1024, 1, 1), ((2, 24, 9, 7), 24, 3, 24), ((1, 64, 28, 28), 64, 3, 1)],
+    "direct": [((1, 1024, 1, 1), 64, 3, 1), ((2, 24, 9, 7), 24, 3, 24), ((1, 64, 28, 28), 64, 3, 1)],
     "winograd": [((1, 64, 28, 28), 64, 3, 1), ((2, 17, 5, 9), 19, 3, 1), ((1, 16, 11, 8), 16, 5, 1)],
 }
 

@@ -90,6 +90,12 @@ def test_the_printed_plan_has_a_row_for_each_node():
         source("x", (1, 3, 8, 8)),
         convolution("x", "conv", 8, 3, 2),
         layer("ReLU", "conv", "conv", "relu"),
-        layer("Softmax", "conv", "prob"),
+        layer("Pooling", "conv", "pool", pooling_param={"kernel_size": 2, "stride": 2}),
     )
-    assert [" ".join(row.split()) for row in plan_of(net).splitlines()] == []
+    assert [" ".join(row.split()) for row in plan_of(net).splitlines()] == [
+        "value shape node layers side kernels",
+        "Input x cpu host",
+        "%0 1x3x8x8 input",
+        "%1 1x8x4x4 convolve 3x3/2 clamp (%0) conv + relu cpu copy, first-layer",
+        "%2 1x8x2x2 pool max 2x2/2 (%1) pool cpu max pooling, copy",
+    ]

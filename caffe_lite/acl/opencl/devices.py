@@ -70,11 +70,15 @@ def open_device(info: DeviceInfo) -> Device | str:
         if driver.abandoned:
             return driver.FORKED
         if info.index not in _opened:
-            try:
-                _opened[info.index] = Device(*_discover()[0][info.index])
-            except DeviceError as error:
-                _opened[info.index] = str(error)
+            _opened[info.index] = _device_or_fault(info)
         return _opened[info.index]
+
+
+def _device_or_fault(info: DeviceInfo) -> Device | str:
+    try:
+        return Device(*_discover()[0][info.index])
+    except DeviceError as error:
+        return str(error)
 
 
 def _current() -> Device | str:
