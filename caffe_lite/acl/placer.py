@@ -46,7 +46,7 @@ class Placer:
         """Move the layer to blame off the device, or all the stage's layers if none is to blame."""
         with stage.lock:
             _note_measured(stage, [None] * len(stage.links))
-            bottoms, tops, _ = stage.sizes(shapes, self.conditions())
+            bottoms, tops, _ = stage.reshaped(shapes, self.conditions())
             on_device: dict[int | None, tuple[ACLOperator, Blobs]] = {
                 position: (layer, bottoms[position])
                 for position, (layer, _, _) in stage.links.items()

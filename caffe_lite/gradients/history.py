@@ -62,7 +62,7 @@ class History:
     def _remake(self, run: Run, values: tuple[Value, ...]) -> None:
         blocks = [Block.allocate(value.count) for value in values]
         with run.lock:
-            run.compute(values, blocks)
+            run.remake(values, blocks)
         self._remade.update({(run, value): block.array for value, block in zip(values, blocks)})
 
 

@@ -231,10 +231,12 @@ class Recorder:
 
     def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         # In a context of its own, which the interpreter leaves by itself, whatever is raised and whenever.
-        context = contextvars.copy_context()
-        context.run(current_recorder.set, self)
-        # As in Caffe, an infinity or a NaN among the constants is a value like any other.
-        return context.run(np.errstate(all="ignore")(work), *arguments)
+        return contextvars.copy_context().run(self._run_as_current, work, arguments)
+
+    def _run_as_current(self, work: Callable[..., Result], arguments: Sequence[Any]) -> Result:
+        current_recorder.set(self)
+        with np.errstate(all="ignore"):  # as in Caffe, an infinity or a NaN is a constant like any other
+            return work(*arguments)
 
 
 current_recorder: contextvars.ContextVar[Recorder | None] = contextvars.ContextVar("recorder", default=None)

@@ -100,7 +100,7 @@ class Executor:
     def reshape(self) -> None:
         def reshape_stage(runner: StageRunner, shapes: Shapes) -> None:
             stage = runner.stage
-            for number, size in zip(stage.top_blobs, stage.sizes(shapes, self.sides.conditions()).sizes):
+            for number, size in zip(stage.top_blobs, stage.top_sizes(shapes, self.sides.conditions())):
                 self.blobs[number].resize(*size)
 
         def reshape_on_host(position: int) -> None:

@@ -34,7 +34,7 @@ def make_plan(
     except CaffeError as error:
         raise with_title(error, titles.get(program.origin.layer, "")) from None
     program.link(stepwise)
-    return Plan(graph, program)
+    return Plan(graph.replace(), program)  # a copy, without the tables that the passes had it cache
 
 
 def _add_steps(graph: Graph, backends: Backends) -> Graph:

@@ -37,7 +37,7 @@ class Recording:
         self.workspace = workspace
         self.titles = flow.titles
         recorder = _LayerRecorder(flow, shapes, options, weights)
-        self.sizing = recorder.run(flow.sizing, shapes, recorder.record_layer)
+        self.sizes = recorder.run(flow.sizing, shapes, recorder.record_layer).sizes  # of the flow's `top_blobs`
         self.nodes = recorder.nodes
         self.inputs = recorder.inputs  # for the flow's input slots
         self.results = [recorder.held[slot] for slot in flow.written]

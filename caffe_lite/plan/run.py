@@ -42,10 +42,10 @@ class Run:
     def settle(self, _: Storage) -> None:
         alive = [(reference(), value) for reference, value in zip(self._storages, self.recording.results)]
         owed = {storage: value for storage, value in alive if storage is not None and storage.debt is self}
-        self.compute(tuple(owed.values()), [storage.room(value.count) for storage, value in owed.items()])
+        self.remake(tuple(owed.values()), [storage.room(value.count) for storage, value in owed.items()])
         publish([attributes(owed, "debt", repeat(None))])
 
-    def compute(self, values: tuple[Value, ...], blocks: Sequence[Block]) -> None:
+    def remake(self, values: tuple[Value, ...], blocks: Sequence[Block]) -> None:
         recording = self.recording
         if is_held_by_this_thread(recording.workspace.device_lock):  # a signal's handler, in the middle of a pass
             recording = recording.on_cpu()
@@ -105,7 +105,7 @@ class StageRunner:
 
             run = Run(recording, copies, self._references, stage.lock)
             changes = [item(block.array, slice(len(values)), values) for block, values in zip(copies, sources)]
-            changes.append(attributes(self._tops, "sized", recording.sizing.sizes))
+            changes.append(attributes(self._tops, "sized", recording.sizes))
             changes.append(attributes(owable, "debt", repeat(run)))
             changes.append(item(last_runs, slice(stage.first, stage.stop), [(next(ticks), run)] * len(stage.links)))
             publish(changes)

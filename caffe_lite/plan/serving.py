@@ -71,7 +71,7 @@ class Inference:
         inputs = [blobs[slot].storage.room(value.count) for slot, value in zip(stage.inputs, recording.inputs)]
         for slot, block in zip(results, stage.evaluate(recording, inputs, tuple(results.values()))):
             blobs[slot].storage.state = InMemory(block)
-        for number, size in zip(stage.top_blobs, recording.sizing.sizes):
+        for number, size in zip(stage.top_blobs, recording.sizes):
             if number in needed:
                 blobs[number].sized = size
 

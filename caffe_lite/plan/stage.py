@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from caffe_lite.blob import Blob
+from caffe_lite.blob import Blob, Size
 from caffe_lite.core.options import Options
 from caffe_lite.core.storage import Clock
 from caffe_lite.core.wiring import Link
@@ -71,15 +71,15 @@ class Stage(Flow):
         self.revision.editables.accept_notes()
         return recording
 
-    def sizes(self, shapes: Shapes, conditions: Conditions) -> Sizing:
-        recording = self.known_recording(shapes, conditions)
-        if recording is not None:
-            return recording.sizing
+    def top_sizes(self, shapes: Shapes, conditions: Conditions) -> list[Size]:
+        return (self.known_recording(shapes, conditions) or self.reshaped(shapes, conditions)).sizes
+
+    def reshaped(self, shapes: Shapes, conditions: Conditions) -> Sizing:
         with self.lock:
             return Recorder(conditions.options, None, self.revision.weights).run(self.sizing, shapes)
 
     def placements(self, shapes: Shapes, conditions: Conditions) -> list[Placement]:
-        bottoms, tops, _ = self.sizes(shapes, conditions)
+        bottoms, tops, _ = self.reshaped(shapes, conditions)
         return [link.layer.placement(bottoms[position], tops[position]) for position, link in self.links.items()]
 
     def plan(self, recording: Recording, outputs: tuple[Value, ...], stepwise: bool = False) -> Plan:
