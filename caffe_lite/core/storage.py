@@ -92,6 +92,8 @@ class Storage:
     def reserving(self, count: int, present: int) -> list[Change]:
         """For a blob of `present` values. As in Caffe, growing starts afresh with zeros and leaves views behind."""
         state = self.state
+        if max(count, present) <= self.capacity and not isinstance(state, Weights):
+            return []
         capacity = max(self.capacity, present, len(state.block.array) if isinstance(state, InMemory) else 0)
         changes = [attribute(self, "capacity", max(count, capacity))]
         if isinstance(state, Weights):

@@ -16,7 +16,7 @@ from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE, aligned_empty
 from caffe_lite.support.shapes import ceil_div
 
-_HEADER = struct.Struct("ffq")  # of an epilogue's table: low, high, and which steps it has
+_HEADER = struct.Struct("ffq48x")  # the first cache line of an epilogue's table: low, high, and its steps
 
 
 def panel_count(outputs: int, tile: Tile) -> int:
@@ -87,10 +87,8 @@ def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
 def output_arguments(backend: Backend, epilogue: Epilogue, out: Tensor) -> dict[str, Any]:
     """What a kernel needs to finish and store a channels-last map."""
     channels = out.shape[1]
-    table = np.empty(LINE + 3 * channels, np.float32)
     activation = (epilogue.slope is not None) + 2 * (epilogue.high != math.inf)
-    _HEADER.pack_into(table.data, 0, epilogue.low, epilogue.high, activation)
-    epilogue.write_rows(table[LINE:].reshape(3, channels))
+    table = _HEADER.pack(epilogue.low, epilogue.high, activation) + epilogue.rows(channels)
     residual = epilogue.residual and backend.channels_last(epilogue.residual)
     return {
         "y": out, "pitch": out.pitch, "residual": residual or 0, "residual_pitch": residual.pitch if residual else 0,

@@ -1,6 +1,7 @@
 """Launches as a table of addresses, which the pool replays without the interpreter."""
 
 import struct
+from array import array
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class Launch(NamedTuple):
     kernel: Kernel
     items: int
     cost: float  # of one item
-    arguments: dict[str, Any]  # tensors, arrays, integers and floats; a list of them for a Table
+    arguments: dict[str, Any]  # tensors, arrays, bytes, integers and floats; a list of them for a Table
     scratch: int = 0  # floats for each thread
     label: str = ""  # the algorithm, if the kernel's name does not say it
     by_rows: ByRows | None = None
@@ -71,11 +72,11 @@ def _float_word(value: float) -> int:
 class _Table:
     """One caller's copy of a replay's rows and words, which holds the addresses of that caller's memory."""
 
-    def __init__(self, template: np.ndarray, words_start: int) -> None:
-        table = template.copy()
-        self.address = address_of(table)
-        self.words = table[words_start:]
-        table[1:words_start:_ROW] += self.address + 8 * words_start
+    def __init__(self, template: "array[int]", words_start: int) -> None:
+        self.words = template[:]
+        self.address = self.words.buffer_info()[0]
+        for position in range(1, words_start, _ROW):
+            self.words[position] += self.address + 8 * words_start
         self.bases: list[int] = []
 
 
@@ -83,11 +84,11 @@ class Replay:
     """The threads' scratch lies in the arena, from `scratch_start` on."""
 
     def __init__(self, launches: Sequence[Launch], threads: int, scratch_start: int) -> None:
-        self._constants: list[np.ndarray] = []  # kept alive for their addresses
+        self._constants: list[object] = []  # kept alive for their addresses
         self._scratch_start = scratch_start
         self._scratch_count = scratch_count(launches)
         words: list[Any] = []
-        movable: list[int] = []  # in threes: a word, the block that it points into, and the bytes into that
+        self._movable: list[tuple[int, int, int]] = []  # a word, the block that it points into, the bytes into that
         rows: list[int] = []
         self._stops: list[int] = []  # the rows after which the interpreter gets a turn
         self._threads = 1
@@ -113,13 +114,13 @@ class Replay:
             if type(value) is int:
                 continue
             if type(value) is Tensor and value.buffer.constant is None:
-                movable += position, value.buffer.block, 4 * (value.buffer.start + value.offset)
+                offset = 4 * (value.buffer.start + value.offset)
+                self._movable.append((len(rows) + position, value.buffer.block, offset))
                 words[position] = 0
             else:
                 words[position] = self._word(value)
-        self._template = np.array(rows + words, np.int64)
+        self._template = array("q", rows + words)  # for so few values, NumPy is several times slower
         self._words_start = len(rows)
-        self._movable = np.array(movable, np.int64).reshape(-1, 3).T
         self._idle: list[_Table] = []
 
     def _word(self, value: Any) -> int:
@@ -128,6 +129,9 @@ class Replay:
         if isinstance(value, np.ndarray):
             self._constants.append(value)
             return address_of(value)
+        if isinstance(value, bytes):
+            self._constants.append(copy := array("B", value))
+            return copy.buffer_info()[0]
         return _float_word(value) if isinstance(value, float) else int(value)
 
     def __call__(self, blocks: Sequence[Block]) -> None:
@@ -137,8 +141,8 @@ class Replay:
             table = _Table(self._template, self._words_start)
         bases = [block.address for block in blocks]
         if bases != table.bases:
-            positions, which, offsets = self._movable
-            table.words[positions] = np.array(bases, np.int64)[which] + offsets
+            for position, block, offset in self._movable:
+                table.words[position] = bases[block] + offset
             table.bases = bases
         scratch = bases[ARENA] + 4 * self._scratch_start
         first = 0

@@ -1,5 +1,7 @@
 """Winograd convolution for kernels from 2x2 to 7x7, and the cost model that says when it pays."""
 
+import functools
+
 import numpy as np
 
 from caffe_lite.core.weights import Weights
@@ -58,6 +60,12 @@ def _transform_weights(weights: Weights, side: int, tile: Tile, band: int, half:
     return to_bfloat16(transformed, tile.lanes) if half else transformed
 
 
+@functools.lru_cache(maxsize=64)
+def _zeros(count: int) -> np.ndarray:
+    """The pixel that padding reads."""
+    return aligned_empty(count, zeroed=True)
+
+
 def _spaced(count: int) -> int:
     """An odd number of cache lines, so that positions do not compete for the same sets."""
     return (ceil_div(count, LINE) | 1) * LINE
@@ -91,7 +99,7 @@ def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
     input_step, product_step = _spaced(block * inputs), _spaced(block * band * tile.width)
     arguments = output_arguments(backend, epilogue, out) | {
         "x": x, "x_pitch": x.pitch, "height": height, "map_width": width, "inputs": inputs,
-        "zeros": aligned_empty(inputs, zeroed=True), "pad_top": window.pad[0], "pad_left": window.pad[1],
+        "zeros": _zeros(inputs), "pad_top": window.pad[0], "pad_left": window.pad[1],
         "out_height": out_height, "out_width": out_width, "tiles": tiles, "block": block,
         "transforms": 1, "multiplies": 1, "shared": 0 if fused else backend.empty((blocks, positions, input_step)),
         "input_step": input_step, "product_step": product_step, "panels": panels, "band": band,

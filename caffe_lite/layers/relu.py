@@ -41,6 +41,7 @@ class PReLULayer(OpsLayer):
     """A ReLU with a learned slope for each channel, or one for all."""
 
     parameters = ("prelu_param",)
+    reads_param_once = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.prelu_param

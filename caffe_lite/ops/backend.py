@@ -221,8 +221,7 @@ class Backend(ABC):
 
     def apply(self, x: Tensor, epilogue: Epilogue, out: Tensor) -> None:
         """An epilogue on its own, after a kernel that has none. x is a map."""
-        rows = np.empty((3, x.shape[1]), np.float32)
-        epilogue.write_rows(rows)
+        rows = np.frombuffer(bytearray(epilogue.rows(x.shape[1])), np.float32).reshape(3, -1)
         scale, shift, slope = (self.constant(Weights(row), (len(row), 1, 1)) for row in rows)
 
         def formula(y: f.Term, scale: f.Term, shift: f.Term, slope: f.Term, *residual: f.Term) -> f.Term:

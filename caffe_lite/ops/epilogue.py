@@ -1,6 +1,7 @@
 """The elementwise layers after a kernel, folded into what it does before its only store."""
 
 import math
+from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,14 @@ class Epilogue(NamedTuple):
     def per_channel(self) -> tuple[PerChannel | None, ...]:
         return self.scale, self.shift, self.slope
 
-    def write_rows(self, rows: np.ndarray) -> None:
-        """Put scale, shift and slope into three rows, with neutral values for the steps left out."""
-        rows[0] = 1 if self.scale is None else self.scale
-        rows[1] = 0 if self.shift is None else self.shift
-        rows[2] = 1 if self.slope is None else self.slope
+    def rows(self, channels: int) -> bytes:
+        """Scale, shift and slope as three rows of float32, with neutral values for the steps left out."""
+        rows = _row(self.scale, 1, channels) + _row(self.shift, 0, channels) + _row(self.slope, 1, channels)
+        assert len(rows) == 3 * 4 * channels  # kernels check no bounds
+        return rows
+
+
+def _row(values: PerChannel | None, neutral: float, channels: int) -> bytes:
+    if isinstance(values, np.ndarray):
+        return values.astype(np.float32, copy=False).tobytes()
+    return array("f", [neutral if values is None else values]).tobytes() * channels

@@ -15,6 +15,8 @@ Result = TypeVar("Result")
 # An assignment that has been prepared, and is made by `publish`. Its target must not define it in Python.
 Change = Iterator[object]
 
+_exhaust = deque[object](maxlen=0).extend
+
 
 def attribute(owner: object, name: str, value: object) -> Change:
     return map(setattr, [owner], [name], [value])
@@ -37,7 +39,7 @@ def contents(dictionary: Any, new: dict[Any, Any]) -> list[Change]:
 
 def publish(changes: Iterable[Change]) -> None:
     """Make a list of changes within one bytecode, so that an interrupt finds all of them made or none."""
-    deque(chain.from_iterable(changes), maxlen=0)
+    _exhaust(chain.from_iterable(changes))
 
 
 def uninterrupted(work: Callable[..., Result], *arguments: Any) -> Result:

@@ -40,8 +40,7 @@ class Launcher(Backend):
     def epilogue_arguments(self, epilogue: Epilogue, out: Tensor) -> tuple[dict[str, Any], list[int]]:
         """For epilogue.h and a channels-last map; and their spacings, for `vector_defines`."""
         channels = out.shape[1]
-        table = np.zeros(3 * channels + LINE, np.float32)
-        epilogue.write_rows(table[:-LINE].reshape(3, channels))
+        table = np.frombuffer(bytearray(epilogue.rows(channels) + bytes(4 * LINE)), np.float32)
         residual = self.channels_last(epilogue.residual) if epilogue.residual else out
         arguments = {
             "y": out, "pitch": out.pitch, "residual": residual,
