@@ -163,7 +163,10 @@ class Net:
             if inputs:
                 self._feed(inputs)
             self.internals.forward(first, last, wanted.values())
-            return {name: self._blobs[number].data for name, number in wanted.items()}
+            return self._views(wanted)
+
+    def _views(self, numbers: dict[str, int]) -> Arrays:
+        return {name: self._blobs[number].data for name, number in numbers.items()}
 
     def infer(self, blobs: Sequence[str] | None = None, **inputs: Any) -> Arrays:
         """Run the net on arrays of any shapes that it can take, and return new arrays: the outputs and named `blobs`.
@@ -259,7 +262,7 @@ class Net:
         values, gradients = [], []
         with self.internals.executor.lock:
             for batch in self._batch(arrays):
-                inputs, outputs = ({k: batch[k] for k in side if k in batch} for side in (self.inputs, self.outputs))
+                inputs, outputs = _among(batch, self.inputs), _among(batch, self.outputs)
                 values.append(batches.copied(self.forward(blobs, None, None, **inputs)))
                 gradients.append(batches.copied(self.backward(diffs, None, None, **outputs)))
             size = self._batch_size(arrays)
@@ -348,6 +351,10 @@ class Net:
     def save_hdf5(self, path: PathLike) -> None:
         wiring = self.internals.wiring
         formats.write_hdf5_weights(path, checkpoint.by_owner(wiring.layers, wiring.weights()))
+
+
+def _among(arrays: Arrays, names: Sequence[str]) -> Arrays:
+    return {name: arrays[name] for name in names if name in arrays}
 
 
 def net_of_layers(definition: NetParameter, creators: dict[str, Creator]) -> Net:

@@ -45,18 +45,21 @@ class Placer:
     def fall_back(self, stage: Stage, shapes: Shapes, error: DeviceError) -> None:
         """Move the layer to blame off the device, or all the stage's layers if none is to blame."""
         with stage.lock:
-            _note_measured(stage, [None] * len(stage.links))
-            bottoms, tops, _ = stage.reshaped(shapes, self.conditions())
-            on_device: dict[int | None, tuple[ACLOperator, Blobs]] = {
-                position: (layer, bottoms[position])
-                for position, (layer, _, _) in stage.links.items()
-                if isinstance(layer, ACLOperator)
-                and not (layer.failure(bottoms[position]) or layer.Bypass_acl(bottoms[position], tops[position]))
-            }
-            if on_device:
-                fall_back([on_device[error.layer]] if error.layer in on_device else list(on_device.values()), error)
-            elif stage.revision.is_current():  # else another thread has moved them
-                raise error
+            self._fall_back(stage, shapes, error)
+
+    def _fall_back(self, stage: Stage, shapes: Shapes, error: DeviceError) -> None:
+        _note_measured(stage, [None] * len(stage.links))
+        bottoms, tops, _ = stage.reshaped(shapes, self.conditions())
+        on_device: dict[int | None, tuple[ACLOperator, Blobs]] = {
+            position: (layer, bottoms[position])
+            for position, (layer, _, _) in stage.links.items()
+            if isinstance(layer, ACLOperator)
+            and not (layer.failure(bottoms[position]) or layer.Bypass_acl(bottoms[position], tops[position]))
+        }
+        if on_device:
+            fall_back([on_device[error.layer]] if error.layer in on_device else list(on_device.values()), error)
+        elif stage.revision.is_current():  # else another thread has moved them
+            raise error
 
 
 def _note_measured(stage: Stage, placements: Sequence[Placement | None]) -> None:

@@ -157,12 +157,14 @@ def _text_of(option: str) -> str:
 def read_variables(options: Iterable[str] = VARIABLES) -> None:
     with _lock:
         for option in options:
-            if _text_of(option) != _given.texts.get(option, ""):
-                _take_variable(option, _text_of(option))
+            _read_variable(option)
 
 
-def _take_variable(option: str, text: str) -> None:
+def _read_variable(option: str) -> None:
     global _given
+    text = _text_of(option)
+    if text == _given.texts.get(option, ""):
+        return
     calls, variables = dict(_given.calls), dict(_given.without([option]).variables)
     if text:
         variables[option] = VARIABLES[option].parse(text, VARIABLES[option].name)

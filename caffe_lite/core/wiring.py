@@ -104,12 +104,15 @@ class Wiring:
     def set_weights(self, weights: Mapping[Layer, checkpoint.Arrays]) -> None:
         """Have these layers take over the arrays, all in one step. Every way of loading a net ends here."""
         with self.lock:
-            blobs = {layer: _blobs_for(layer, arrays) for layer, arrays in weights.items()}
-            changes: list[Change] = []
-            for layer, arrays in weights.items():
-                for blob, array in zip(blobs[layer], arrays):
-                    changes += [] if array is None else blob.storage.loading(array)
-            self._publish(blobs, changes)
+            self._set_weights(weights)
+
+    def _set_weights(self, weights: Mapping[Layer, checkpoint.Arrays]) -> None:
+        blobs = {layer: _blobs_for(layer, arrays) for layer, arrays in weights.items()}
+        changes: list[Change] = []
+        for layer, arrays in weights.items():
+            for blob, array in zip(blobs[layer], arrays):
+                changes += [] if array is None else blob.storage.loading(array)
+        self._publish(blobs, changes)
 
     def share_weights(self, other: "Wiring") -> None:
         """Have the layers of the same names use the other's parameters: all of them, or none."""

@@ -173,12 +173,14 @@ class Executor:
             latest = self._runners.get((first, last))
             if latest is not runner:  # another thread has just made one
                 return self._runner(first, last)
-            outdated = runner.stage if runner else None
-            links = self._stretch(first, last)
-            stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self._clock, outdated)
-            users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
-            used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
-            return self._runners.add((first, last), StageRunner(stage, self.blobs, used_elsewhere))
+            return self._runners.add((first, last), self._new_runner(first, last, runner.stage if runner else None))
+
+    def _new_runner(self, first: int, last: int, outdated: Stage | None) -> StageRunner:
+        links = self._stretch(first, last)
+        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self._clock, outdated)
+        users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
+        used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
+        return StageRunner(stage, self.blobs, used_elsewhere)
 
     def _stretch(self, first: int, last: int) -> dict[int, Link]:
         """Up to a host layer, or to one whose parameter shares the memory of a blob that is still to be computed."""

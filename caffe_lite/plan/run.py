@@ -7,6 +7,8 @@ from itertools import repeat
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from caffe_lite.blob import Blob
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import DeviceError
@@ -93,37 +95,42 @@ class StageRunner:
         }
 
     def run(self, recording: Recording, last_runs: list[LastRun], times: PassTimes | None) -> None:
-        stage, owable = self.stage, self._owable
         sources = [storage.read(value.count) for storage, value in zip(self._sources, recording.inputs)]
-        with stage.lock:
-            prepared, self._prepared = self._prepared, None  # given back at the end: a pass that fails lets go of it
-            watched = list(filter(_is_watched, owable))
-            key = recording, watched, times is None
-            if prepared is None or prepared.key != key:
-                prepared = self._prepare(key, recording, watched, times is not None, prepared)
-            _, plan, copies, stored, asides = prepared
+        with self.stage.lock:
+            self._run(recording, sources, last_runs, times)
 
-            run = Run(recording, copies, self._references, stage.lock)
-            changes = [item(block.array, slice(len(values)), values) for block, values in zip(copies, sources)]
-            changes.append(attributes(self._tops, "sized", recording.sizes))
-            changes.append(attributes(owable, "debt", repeat(run)))
-            changes.append(item(last_runs, slice(stage.first, stage.stop), [(next(ticks), run)] * len(stage.links)))
-            publish(changes)
+    def _run(
+        self, recording: Recording, sources: list[np.ndarray], last_runs: list[LastRun], times: PassTimes | None
+    ) -> None:
+        stage, owable = self.stage, self._owable
+        prepared, self._prepared = self._prepared, None  # given back at the end: a pass that fails lets go of it
+        watched = list(filter(_is_watched, owable))
+        key = recording, watched, times is None
+        if prepared is None or prepared.key != key:
+            prepared = self._prepare(key, recording, watched, times is not None, prepared)
+        _, plan, copies, stored, asides = prepared
 
-            blocks = [storage.room(count) for storage, count in stored]
-            changes = [attributes(map(_first, stored), "debt", repeat(None))]
-            for index, aside in enumerate(asides, len(stored) - len(asides)):
-                count = stored[index][1]
-                changes.append(item(blocks[index].array, slice(count), aside.array[:count]))
-                blocks[index] = aside
-            if times is None:
-                plan.program.run(copies + blocks)
-            else:
-                times.run(plan, copies + blocks)
-            publish(changes)
-            self._prepared = prepared
-            for storage in filter(_is_watched, owable):
-                storage.keep_views_current()
+        run = Run(recording, copies, self._references, stage.lock)
+        changes = [item(block.array, slice(len(values)), values) for block, values in zip(copies, sources)]
+        changes.append(attributes(self._tops, "sized", recording.sizes))
+        changes.append(attributes(owable, "debt", repeat(run)))
+        changes.append(item(last_runs, slice(stage.first, stage.stop), [(next(ticks), run)] * len(stage.links)))
+        publish(changes)
+
+        blocks = [storage.room(count) for storage, count in stored]
+        changes = [attributes(map(_first, stored), "debt", repeat(None))]
+        for index, aside in enumerate(asides, len(stored) - len(asides)):
+            count = stored[index][1]
+            changes.append(item(blocks[index].array, slice(count), aside.array[:count]))
+            blocks[index] = aside
+        if times is None:
+            plan.program.run(copies + blocks)
+        else:
+            times.run(plan, copies + blocks)
+        publish(changes)
+        self._prepared = prepared
+        for storage in filter(_is_watched, owable):
+            storage.keep_views_current()
 
     def _prepare(
         self, key: object, recording: Recording, watched: list[Storage], stepwise: bool, earlier: _Prepared | None

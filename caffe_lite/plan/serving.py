@@ -44,9 +44,12 @@ class Inference:
             position = self._step(position)
         if position <= executor.last:
             with executor.lock:
-                while position <= executor.last:
-                    position = self._step(position)
+                self._finish(position)
         return {number: blobs[number].read().copy() for number in self._wanted}
+
+    def _finish(self, position: int) -> None:
+        while position <= self._executor.last:
+            position = self._step(position)
 
     def _step(self, position: int) -> int:
         return self._executor.step(position, self._executor.last, self._blobs, self._run_stage, self._run_on_host)

@@ -1,4 +1,8 @@
-"""Locks that an interrupt cannot leave held, and that a forked child never finds held by a thread that it lacks."""
+"""Locks that an interrupt cannot leave held, and that a forked child never finds held by a thread that it lacks.
+
+From Python 3.12 on, a signal at the backward jump of a `while`, or of a loop that ends in an `if`, can skip the
+`__exit__` of a `with` around it. So under a lock, such a loop stands in a function of its own.
+"""
 
 import os
 import threading

@@ -1,5 +1,6 @@
 """An exception or a signal may arrive anywhere, and must find the old state or the new."""
 
+import ast
 import functools
 import linecache
 import sys
@@ -268,3 +269,23 @@ def test_ctrl_c_while_the_compiler_is_imported_can_be_followed_by_another_try(tm
         print(net.forward(x=[-1, 2])["y"].tolist())
     """
     assert run_python(script, CAFFE_LITE_CACHE=tmp_path).stdout == "interrupted\n[1.0, 2.0]\n"
+
+
+def can_skip_an_exit(node):
+    """The loops that support/locks.py warns of."""
+    if isinstance(node, ast.For):
+        return isinstance(node.body[-1], ast.If) or can_skip_an_exit(node.body[-1])
+    is_inlined = isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp)
+    return isinstance(node, ast.While) or (is_inlined and any(part.ifs for part in node.generators))
+
+
+def test_no_loop_under_a_lock_lets_a_signal_skip_its_release():
+    locked = [
+        (path, block)
+        for path in Path(PACKAGE).rglob("*.py")
+        for block in ast.walk(ast.parse(path.read_text()))
+        if isinstance(block, ast.With) and ast.unparse(block.items[0]).endswith((".lock", "_lock"))
+    ]
+    assert len(locked) > 20
+    loops = [f"{path}:{node.lineno}" for path, block in locked for node in ast.walk(block) if can_skip_an_exit(node)]
+    assert loops == []

@@ -34,6 +34,14 @@ def _name(choice: Choice) -> str:
     return f"{choice.algorithm.name} {choice.variant}"
 
 
+def _fastest(backend: Launcher, convolution: Convolution, choices: Sequence[Choice]) -> Choice:
+    best, shortest = choices[0], math.inf
+    for choice in choices[: _TRIED_ON_GPU if backend.variant.is_gpu else _TRIED_ON_CPU]:
+        if (taken := seconds(backend, convolution, choice)) < _CLEAR_WIN * shortest:
+            best, shortest = choice, taken
+    return best
+
+
 def choose(backend: Launcher, convolution: Convolution, choices: Sequence[Choice]) -> Choice:
     """The choice that was measured fastest, else the first."""
     device, options = backend.device, backend.program.options
@@ -43,11 +51,7 @@ def choose(backend: Launcher, convolution: Convolution, choices: Sequence[Choice
             _known[device.identity] = _stored(device)
         known = _known[device.identity]
         if key not in known and len(choices) > 1 and options.tune:
-            best, shortest = choices[0], math.inf
-            for choice in choices[: _TRIED_ON_GPU if backend.variant.is_gpu else _TRIED_ON_CPU]:
-                if (taken := seconds(backend, convolution, choice)) < _CLEAR_WIN * shortest:
-                    best, shortest = choice, taken
-            known[key] = _name(best)
+            known[key] = _name(_fastest(backend, convolution, choices))
             cache.store(_entry(device), json.dumps(_stored(device) | known).encode())
     if key not in known:
         return choices[0]
