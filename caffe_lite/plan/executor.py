@@ -84,7 +84,7 @@ class Executor:
         """A failed pass does not count as steps of a sequence."""
         carried = [(blob, blob.data.copy()) for blob in self._carried]
         try:
-            self.walk(first, last, on_stage, on_host)
+            self.walk(first, last, self.blobs, on_stage, on_host)
         except BaseException:
             for blob, values in carried:
                 blob.reshape(values.shape)
@@ -107,7 +107,7 @@ class Executor:
             self.wiring.layers[position].Reshape(*self.bottom_and_top(position, self.blobs))
 
         with self.lock:
-            self.walk(0, self.last, reshape_stage, reshape_on_host)
+            self.walk(0, self.last, self.blobs, reshape_stage, reshape_on_host)
 
     def placements(self) -> list[Placement]:
         found: list[Placement] = []
@@ -119,12 +119,12 @@ class Executor:
         def place_on_host(position: int) -> None:
             found.append(self.wiring.layers[position].placement(*self.bottom_and_top(position, self.blobs)))
 
-        self.walk(0, self.last, place_stage, place_on_host)
+        self.walk(0, self.last, self.blobs, place_stage, place_on_host)
         return found
 
-    def walk(self, first: int, last: int, on_stage: OnStage, on_host: OnHost) -> None:
+    def walk(self, first: int, last: int, blobs: NumberedBlobs, on_stage: OnStage, on_host: OnHost) -> None:
         while first <= last:
-            first = self.step(first, last, self.blobs, on_stage, on_host)
+            first = self.step(first, last, blobs, on_stage, on_host)
 
     def step(self, first: int, last: int, blobs: NumberedBlobs, on_stage: OnStage, on_host: OnHost) -> int:
         """Visit the stage or the host layer at `first`, and return where to go on.

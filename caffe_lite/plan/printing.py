@@ -27,7 +27,7 @@ def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
     def describe_host_layer(position: int) -> None:
         rows.append(("", "", executor.wiring.layers[position].type, names[position], "cpu", "host"))
 
-    executor.walk(0, executor.last, describe_stage, describe_host_layer)
+    executor.walk(0, executor.last, executor.blobs, describe_stage, describe_host_layer)
     return "\n".join(aligned(rows))
 
 

@@ -41,18 +41,11 @@ class Inference:
             blobs[number].data[...] = values
         position = 0
         while position <= executor.last and _may_overlap(executor.wiring.layers[position]):
-            position = self._step(position)
+            position = executor.step(position, executor.last, blobs, self._run_stage, self._run_on_host)
         if position <= executor.last:
             with executor.lock:
-                self._finish(position)
+                executor.walk(position, executor.last, blobs, self._run_stage, self._run_on_host)
         return {number: blobs[number].read().copy() for number in self._wanted}
-
-    def _finish(self, position: int) -> None:
-        while position <= self._executor.last:
-            position = self._step(position)
-
-    def _step(self, position: int) -> int:
-        return self._executor.step(position, self._executor.last, self._blobs, self._run_stage, self._run_on_host)
 
     @cached_property
     def _last_readers(self) -> dict[int, int]:
