@@ -6,7 +6,7 @@ import numpy as np
 
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.packing import output_arguments
+from caffe_lite.cpu.packing import output_arguments, zero_pixel
 from caffe_lite.cpu.replay import ByRows, Launch, add_launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
@@ -39,7 +39,7 @@ def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
     lanes = target().lanes_for(channels)
     arguments = output_arguments(backend, epilogue, out) | {
         "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": height, "width": width,
-        "zeros": aligned_empty(channels, zeroed=True),
+        "zeros": zero_pixel(channels),
         "weights": backend.packed(weights, _pack, lanes),
         "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
         "out_height": out_height, "out_width": out_width,

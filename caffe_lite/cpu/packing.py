@@ -1,5 +1,6 @@
 """Weights and epilogues in the order that the kernels read them."""
 
+import functools
 import math
 import struct
 from typing import Any
@@ -82,6 +83,12 @@ def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
     arguments = {"values": values, "halves": halves}
     run_now(Launch(load_kernel("bfloat16", lanes=lanes), halves.size // lanes, 32 * lanes, arguments))
     return halves
+
+
+@functools.lru_cache(maxsize=64)
+def zero_pixel(channels: int) -> np.ndarray:
+    """What kernels read in place of padding."""
+    return aligned_empty(channels, zeroed=True)
 
 
 def output_arguments(backend: Backend, epilogue: Epilogue, out: Tensor) -> dict[str, Any]:

@@ -1,13 +1,11 @@
 """Winograd convolution for kernels from 2x2 to 7x7, and the cost model that says when it pays."""
 
-import functools
-
 import numpy as np
 
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.direct import product_cost, stores_half, unrolling
 from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.packing import output_arguments, pack_panels, panel_count, to_bfloat16
+from caffe_lite.cpu.packing import output_arguments, pack_panels, panel_count, to_bfloat16, zero_pixel
 from caffe_lite.cpu.replay import Launch, add_launch, run_now
 from caffe_lite.cpu.target import Tile, target
 from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem
@@ -60,12 +58,6 @@ def _transform_weights(weights: Weights, side: int, tile: Tile, band: int, half:
     return to_bfloat16(transformed, tile.lanes) if half else transformed
 
 
-@functools.lru_cache(maxsize=64)
-def _zeros(count: int) -> np.ndarray:
-    """The pixel that padding reads."""
-    return aligned_empty(count, zeroed=True)
-
-
 def _spaced(count: int) -> int:
     """An odd number of cache lines, so that positions do not compete for the same sets."""
     return (ceil_div(count, LINE) | 1) * LINE
@@ -99,7 +91,7 @@ def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
     input_step, product_step = _spaced(block * inputs), _spaced(block * band * tile.width)
     arguments = output_arguments(backend, epilogue, out) | {
         "x": x, "x_pitch": x.pitch, "height": height, "map_width": width, "inputs": inputs,
-        "zeros": _zeros(inputs), "pad_top": window.pad[0], "pad_left": window.pad[1],
+        "zeros": zero_pixel(inputs), "pad_top": window.pad[0], "pad_left": window.pad[1],
         "out_height": out_height, "out_width": out_width, "tiles": tiles, "block": block,
         "transforms": 1, "multiplies": 1, "shared": 0 if fused else backend.empty((blocks, positions, input_step)),
         "input_step": input_step, "product_step": product_step, "panels": panels, "band": band,
