@@ -1,7 +1,6 @@
 """Eight threads serve ResNet-50 at changing sizes, from one net and from a net each: python benchmarks/serving.py"""
 
 import multiprocessing
-import resource
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 
 import nets
 import numpy as np
+from worker import peak_megabytes
 
 import caffe_lite as caffe
 
@@ -49,7 +49,7 @@ def serve(files: Files, is_shared: bool) -> tuple[np.ndarray, float, float]:
         for _ in range(ROUNDS):
             answers += pool.map(work, range(THREADS))
         rate = ROUNDS * THREADS * len(SIZES) / (time.perf_counter() - began)
-    return np.array(answers), rate, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return np.array(answers), rate, peak_megabytes()
 
 
 def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:

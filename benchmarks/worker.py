@@ -15,7 +15,7 @@ from engines import ENGINES
 _ROUND_SECONDS = 0.3
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
     return int(fields["VmHWM"].split()[0]) / 1024
 
@@ -28,7 +28,7 @@ def _serve(pipe: Connection, engine: str, folder: Path, x: np.ndarray, outputs: 
     began = time.perf_counter()
     run = ENGINES[engine](x.shape, outputs, threads)
     results = [np.array(result) for result in run(x)]
-    pipe.send((results, {"start": 1e3 * (time.perf_counter() - began), "memory": _peak_megabytes()}))
+    pipe.send((results, {"start": 1e3 * (time.perf_counter() - began), "memory": peak_megabytes()}))
     while pipe.recv():
         stamps = [time.perf_counter()]
         while len(stamps) < 4 or stamps[-1] - stamps[0] < _ROUND_SECONDS:

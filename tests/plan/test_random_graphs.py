@@ -79,9 +79,9 @@ class RandomNet:
         inputs, kernel = self.channels[x], self.dice.choice([1, 3])
         groups = inputs if self.dice.random() < 0.2 else 1
         outputs = inputs if groups > 1 else self.dice.choice(CHANNELS)
-        param = {"num_output": outputs, "kernel_size": [kernel], "pad": [kernel // 2], "group": groups}
-        param |= {"weight_filler": {"type": "xavier"}, "bias_filler": RANDOM}
-        self.add(kind, [x], name, {name: outputs}, convolution_param=param)
+        bias = {"bias_term": True, "bias_filler": RANDOM}
+        self.layers.append(convolution(x, name, outputs, kernel, groups=groups, kind=kind, **bias))
+        self.channels[name] = outputs
 
     Deconvolution = Convolution
 
