@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 if TYPE_CHECKING:
     from caffe_lite.tools.preprocessing import Preprocessing
@@ -38,7 +39,7 @@ def command(
 
     net, results = run.load(prototxt, caffemodel), []
     names = None if labels is None else read_labels(labels, class_count(net, blob))
-    with output.progress("Classifying", len(images)) as advance:
+    with progress("Classifying", len(images)) as advance:
         for file in images:
             samples = classify(net, file, preprocessing, labels=names, top=top, blob=blob)
             results += [(file if len(samples) == 1 else f"{file}[{i}]", guesses) for i, guesses in enumerate(samples)]

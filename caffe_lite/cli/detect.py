@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 if TYPE_CHECKING:
     from caffe_lite.tools.preprocessing import Preprocessing
@@ -40,7 +41,7 @@ def command(
     pictures = [] if target is None else _pictures(images, target)
     net, results = run.load(prototxt, caffemodel), []
     names = None if labels is None else read_labels(labels, *classes_of(net))
-    with output.progress("Detecting", len(images)) as advance:
+    with progress("Detecting", len(images)) as advance:
         for position, file in enumerate(images):
             found = detect(net, file, preprocessing, labels=names, threshold=threshold)
             if pictures:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 if TYPE_CHECKING:
     from caffe_lite.tools.devices import Description, Verdict
@@ -29,7 +30,7 @@ def command(check: bool, device: str | None, as_json: bool) -> None:
         if not as_json:
             _show_devices(described, "" if check else problem)  # a check raises it
         if check:
-            with output.progress("Building and checking kernels", len(KERNEL_NETS) + len(TYPICAL_LAYERS)) as advance:
+            with progress("Building and checking kernels", len(KERNEL_NETS) + len(TYPICAL_LAYERS)) as advance:
                 for verdict in check_device():
                     verdicts.append(verdict)
                     advance()

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 
 @click.command()
@@ -33,7 +34,7 @@ def command(
     if caffemodel is None and net.params:
         output.note("Warning: without a caffemodel, the weights are those of the fillers")
     try:
-        with output.progress("Exporting", 3) as advance:
+        with progress("Exporting", 3) as advance:
             result = export_onnx(net, free_batch=not fixed_batch, on_step=advance, **job)
     except Inexpressible as error:
         raise Inexpressible(error.layers, "--cut") from None

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 
 @click.command()
@@ -30,7 +31,7 @@ def command(prototxt: str, caffemodel: str, run: Any, as_json: bool, **job: Any)
 
     class Bar(Progress):
         def start(self, images: int) -> None:
-            self.move = stack.enter_context(output.progress("Extracting", images))
+            self.move = stack.enter_context(progress("Extracting", images))
 
         def advance(self, images: int) -> None:
             self.move(images)

@@ -7,8 +7,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -74,22 +73,6 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_jsonable(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-@contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Yield `advance(steps=1)`, which moves a bar if stderr is a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda steps=1: None
-        return
-    from rich import progress as bars
-    from rich.console import Console
-
-    label = bars.TextColumn("{task.description}", markup=False)
-    columns = label, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(plain(description, sys.stderr), total=total)
-        yield lambda steps=1: bar.advance(task, steps)
 
 
 def shape(sizes: Sequence[int] | None) -> str:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 if TYPE_CHECKING:
     from caffe_lite.tools.running import RunOptions
@@ -33,7 +34,7 @@ def command(
     if caffemodel is None:
         raise click.UsageError("a model needs its weights to be scored")
     net = run.load(prototxt, caffemodel, level=level, stages=stages)
-    with output.progress("Testing", iterations) as advance:
+    with progress("Testing", iterations) as advance:
         scores = score(net, iterations, advance)
     if as_json:
         return output.print_json(scores)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 if TYPE_CHECKING:
     from caffe_lite.plan.profile import Profile
@@ -45,7 +46,7 @@ def command(
     net = run.load(prototxt, caffemodel, phase, level, stages)
     reshape_inputs(net, shapes)
     feed_noise(net)
-    with output.progress("Timing", iterations + 1) as advance:
+    with progress("Timing", iterations + 1) as advance:
         timing = time_net(net, iterations, advance)
     if trace is not None:
         timing.profile.save_trace(trace)

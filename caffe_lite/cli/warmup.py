@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
+from caffe_lite.support.progress import progress
 
 if TYPE_CHECKING:
     from caffe_lite.tools.running import RunOptions
@@ -31,7 +32,7 @@ def command(
 
     before = cache_entries()
     models = pair_files(files) or [(definition, None) for definition in common_definitions()]
-    with output.progress("Warming up", len(models)) as advance:
+    with progress("Warming up", len(models)) as advance:
         for definition, weights in models:
             warm_up(run.load(definition, weights), sizes, batches)
             advance()

@@ -1,20 +1,48 @@
 """The operations on the CPU."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
+from caffe_lite.core.options import Options
 from caffe_lite.cpu import chain, depthwise, direct, inner_product, pooling, winograd
-from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.loader import Kernel, compile_missing, kernel
 from caffe_lite.cpu.replay import Launch, Replay, add_launch, scratch_count
 from caffe_lite.cpu.strided import strided_launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops.backend import CHANNELS_LAST, Backend, Pooling, Reduction
+from caffe_lite.ops.algorithms import Problem
+from caffe_lite.ops.backend import CHANNELS_LAST, COPY, FILL, Backend, Pooling, Reduction
 from caffe_lite.ops.formula import Steps, power
-from caffe_lite.ops.program import Program, Runner, Step
+from caffe_lite.ops.program import Program, Runner, Step, Workspace
 from caffe_lite.ops.tensor import Tensor
 from caffe_lite.ops.window import Pair, Window
 
 _FOLDING = 4  # the cost of moving one value, in vector multiply-adds
+
+
+def _formula_kernel(steps: Steps, operands: int) -> Kernel:
+    return kernel("elementwise", lanes=target().lanes, operands=operands, steps=steps)
+
+
+def _reducing_kernel(kind: Reduction) -> Kernel:
+    return kernel("reduce", lanes=target().lanes, kind=kind)
+
+
+@functools.lru_cache(maxsize=1024)
+def _foresee(problem: Problem, options: Options) -> None:
+    backend = CpuBackend(Program(Workspace(), options))
+    if not depthwise.DEPTHWISE.applies(backend, problem):
+        direct.foresee(backend, problem)
+        winograd.foresee(backend, problem)
+        inner_product.foresee(backend, problem)
+
+
+def _foresee_moves(steps: Sequence[Step[Any]]) -> None:
+    """The kernels that a size may add to a plan: copies, fills and chains."""
+    _formula_kernel(COPY, 1)
+    _formula_kernel(FILL, 0)
+    if sum("row_mask" in step.launch.arguments for step in steps if isinstance(step.launch, Launch)) > 1:
+        kernel("chain")
 
 
 class CpuBackend(Backend):
@@ -27,27 +55,31 @@ class CpuBackend(Backend):
         self.cache_floats = program.options.threads * target().cache_floats
         self._scratch_start = 0
 
+    def foresee(self, problem: Problem) -> None:
+        _foresee(problem.enlarged, self.program.options)
+
     def elementwise(self, steps: Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
-        launch = strided_launch("elementwise", [out, *operands], numbers, 8 + 2 * len(steps), steps=steps)
+        launch = strided_launch(_formula_kernel(steps, len(operands)), [out, *operands], numbers, 8 + 2 * len(steps))
         add_launch(self, launch._replace(label="copy") if len(steps) == 1 else launch)
 
     def reduce_into(self, kind: Reduction, x: Tensor, out: Tensor, factor: float) -> None:
-        count, stride, lanes = x.shape[-1], x.strides[-1], target().lanes
+        count, stride = x.shape[-1], x.strides[-1]
         starts = Tensor(x.buffer, out.shape, x.strides[:-1], x.offset)
-        along = lanes if stride == 1 and count >= lanes else 0
-        piece = max(4096 // (count + 1), 1 if along else 2 * lanes)
+        along = stride == 1 and count >= self.lanes
+        piece = max(4096 // (count + 1), 1 if along else 4 * self.lanes)
         extras = count, stride, float(factor)
-        add_launch(self, strided_launch("reduce", [out, starts], extras, 8 * count, piece, kind=kind, along=along))
+        add_launch(self, strided_launch(_reducing_kernel(kind), [out, starts], extras, 8 * count, piece, along))
 
     def softmax(self, x: Tensor, axis: int, out: Tensor) -> Tensor:
         count = x.shape[axis]
-        if x.strides[axis] == 1 and count >= target().lanes:
-            return super().softmax(x, axis, out)
+        along = x.strides[axis] == 1 and count >= self.lanes
+        piece = max(4096 // count, 1 if along else 4 * self.lanes)
         starts, extras = [y.narrow(axis, 0, 1) for y in (out, x)], (count, out.strides[axis], x.strides[axis])
-        add_launch(self, strided_launch("softmax", starts, extras, 128 * count))
+        add_launch(self, strided_launch(kernel("softmax", lanes=self.lanes), starts, extras, 128 * count, piece, along))
         return out
 
     def pool(self, kind: Pooling, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> None:
+        _reducing_kernel("max" if kind == "max" else "sum")  # for a size at which the window covers the map
         add_launch(self, pooling.pooling(kind, self.channels_last(x), window, counted, out))
 
     def normalise_across_channels(self, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
@@ -59,9 +91,9 @@ class CpuBackend(Backend):
         )
         return out
 
-    def launch(self, kernel: str, items: int, cost: float, **arguments: Any) -> None:
+    def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
         if items:
-            add_launch(self, Launch(load_kernel(kernel), items, 16 * (cost + 1), arguments))
+            add_launch(self, Launch(kernel(name), items, 16 * (cost + 1), arguments))
 
     def folding_cost(self, count: int) -> float:
         return _FOLDING * count
@@ -73,6 +105,8 @@ class CpuBackend(Backend):
         return x if out is None else self.copy(x, out)
 
     def merge(self, steps: list[Step[Any]]) -> list[Step[Any]]:
+        _foresee_moves(steps)
+        compile_missing()
         return chain.join_steps(steps, self.program.options.threads)
 
     def prepare(self, steps: Sequence[Step[Launch]]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.loader import kernel
 from caffe_lite.cpu.replay import Launch, run_now
 
 
@@ -58,7 +58,7 @@ def select_boxes(scores: np.ndarray, offsets: np.ndarray, rules: Suppression, co
             "use_variances": coding.use_variances, "right": right, "bottom": bottom,
             "considered": considered, "most": most,
         }  # fmt: skip
-        run_now(Launch(load_kernel("select_boxes"), items, 8 * boxes + considered * most // 4, arguments))
+        run_now(Launch(kernel("select_boxes"), items, 8 * boxes + considered * most // 4, arguments))
     item, rank = np.nonzero(np.arange(counts.max(initial=0)) < counts[:, None])
     rows = np.empty((len(item), 7), np.float32)
     (rows[:, 0], rows[:, 1]), rows[:, 2:] = np.divmod(item, max(classes, 1)), kept[item, :, rank]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.loader import kernel
 from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops.program import Step
@@ -40,7 +40,7 @@ def _passes_map(writer: Step[Any], reader: Step[Any]) -> bool:
     if not all(isinstance(step.launch, Launch) and step.launch.by_rows for step in (writer, reader)):
         return False
     between = writer.launch.arguments["y"]
-    takes_rows = "row_mask" in reader.launch.arguments or _ring_rows(reader.launch) == 1
+    takes_rows = _by_rows(reader.launch).wraps or _ring_rows(reader.launch) == 1
     return between.buffer.is_passing and between == reader.launch.arguments["x"] and takes_rows
 
 
@@ -82,8 +82,12 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
     words = _HEADER * len(stages) + sum(map(len, stages))
     table, start, free = [], _HEADER * len(stages), 2 * (words + len(stages))
     for launch, own, ring in zip(launches, stages, [*rings, 0]):
-        names, (stride, pad, extent, *_), free = launch.kernel.parameters, _by_rows(launch), -(-free // LINE) * LINE
-        table += [launch.kernel.address, start, names.index("x"), names.index("y"), stride, pad, extent]
+        names, (stride, pad, extent, *_), free = (
+            launch.kernel.code.parameters,
+            _by_rows(launch),
+            -(-free // LINE) * LINE,
+        )
+        table += [launch.kernel.code.address, start, names.index("x"), names.index("y"), stride, pad, extent]
         table += [launch.arguments["y"].shape[2], 4 * free, ring - 1, 4 * _row_count(launch)]
         start, free = start + len(own), free + ring * _row_count(launch)
 
@@ -92,8 +96,8 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
     arguments = {"stages": len(stages), "strips": strips, "words": words, "spare": 4 * free}
     arguments["table"] = table + [word for own in stages for word in own]
     cost = sum(launch.items * launch.cost for launch in launches) / (batch * strips)
-    scratch = free + max(2 * launch.arguments["y"].shape[3] for launch in launches)  # a convolution's row of windows
-    return Launch(load_kernel("chain"), batch * strips, cost, arguments, scratch)
+    scratch = free + max(_by_rows(launch).scratch for launch in launches)
+    return Launch(kernel("chain"), batch * strips, cost, arguments, scratch)
 
 
 def join_steps(steps: list[Step[Any]], threads: int) -> list[Step[Any]]:

@@ -1,12 +1,13 @@
-"""Convolution with one input and one output channel a group."""
+"""Convolution with one input and one output channel a group, or with a few of each."""
 
 import math
 
 import numpy as np
 
 from caffe_lite.core.weights import Weights
-from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.packing import output_arguments, zero_pixel
+from caffe_lite.cpu.epilogue import output_arguments
+from caffe_lite.cpu.loader import kernel
+from caffe_lite.cpu.packing import zero_pixel
 from caffe_lite.cpu.replay import ByRows, Launch, add_launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
@@ -18,21 +19,26 @@ _STRIP = 7  # outputs at a time; it divides the usual map widths
 
 
 def _applies(backend: Backend, problem: Problem) -> bool:
-    return problem.is_depthwise and problem.taps <= _MOST_TAPS
+    """A group of several channels must be a fraction of a vector. Without taps to share loads, the plain tile wins."""
+    group, lanes = problem.inputs, target().lanes_for(problem.groups * problem.outputs)
+    is_narrow = group == problem.outputs and lanes % (2 * group) == 0 and problem.window.kernel[1] > 1
+    return (problem.is_depthwise or is_narrow) and problem.taps <= _MOST_TAPS
 
 
 def _pack(weights: Weights, lanes: int) -> np.ndarray:
-    """(vector, tap, lane); the last vector overlaps the one before."""
+    """(vector, kernel row, turn, kernel column, lane); the last vector overlaps the one before."""
     array = weights.array
+    outputs, group = np.arange(len(array))[:, None], array.shape[1]
+    by_turn = array[outputs, (outputs + np.arange(group)) % group]
     starts = np.minimum(np.arange(0, len(array), lanes), len(array) - lanes)
-    blocks = array.reshape(len(array), -1)[starts[:, None] + np.arange(lanes)].transpose(0, 2, 1)
+    blocks = by_turn[starts[:, None] + np.arange(lanes)].transpose(0, 3, 2, 4, 1)
     packed = aligned_empty(blocks.size)
     packed.reshape(blocks.shape)[...] = blocks
     return packed
 
 
 def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
-    x, weights, window, epilogue, out = convolution
+    x, weights, window, epilogue, out, _prologue = convolution
     x = backend.channels_last(x)
     n, channels, out_height, out_width = out.shape
     height, width = x.shape[2:]
@@ -44,12 +50,13 @@ def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
         "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
         "out_height": out_height, "out_width": out_width,
     }  # fmt: skip
-    kernel = load_kernel(
-        "depthwise", lanes=lanes, strip=_STRIP, kernel=window.kernel, stride=window.stride[1], dilation=window.dilation
-    )
-    cost = 6 * out_width * channels * window.kernel[0] * window.kernel[1]
+    convolve = kernel(
+        "depthwise", lanes=lanes, strip=_STRIP, kernel=window.kernel, stride=window.stride[1],
+        dilation=window.dilation, group=weights.shape[1],
+    )  # fmt: skip
+    cost = 6 * out_width * math.prod(weights.shape)
     by_rows = ByRows(window.stride[0], window.pad[0], window.extent[0], math.prod(weights.shape), {})
-    add_launch(backend, Launch(kernel, n * out_height, cost, arguments, by_rows=by_rows), convolution.flops)
+    add_launch(backend, Launch(convolve, n * out_height, cost, arguments, by_rows=by_rows), convolution.flops)
 
 
 DEPTHWISE = Algorithm("depthwise", _applies, best_if_it_applies, _lower)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from caffe_lite.core.weights import Weights
-from caffe_lite.cpu.loader import load_kernel
-from caffe_lite.cpu.packing import output_arguments, to_bfloat16, transpose
+from caffe_lite.cpu.epilogue import output_arguments
+from caffe_lite.cpu.loader import Kernel, kernel
+from caffe_lite.cpu.packing import to_bfloat16, transpose, transposer
 from caffe_lite.cpu.replay import Launch, add_launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
@@ -22,25 +23,47 @@ def _rows(weights: Weights, half: bool, lanes: int) -> np.ndarray:
     return to_bfloat16(weights.array, lanes) if half else weights.array
 
 
+def _streams_halves(backend: Backend, inputs: int) -> bool:
+    return backend.program.options.precision == "bfloat16" and inputs % (2 * target().lanes) == 0
+
+
+def _streaming_kernel(half: bool) -> Kernel:
+    return kernel("inner_product", lanes=target().lanes, outputs=_STREAMS, half=half)
+
+
+def _skipping_kernels(half: bool) -> tuple[Kernel, Kernel]:
+    return kernel("skipping_product", lanes=target().lanes, half=half), kernel("partial_sums", lanes=target().lanes)
+
+
+def foresee(backend: Backend, problem: Problem) -> None:
+    if not problem.may_be_few_rows:
+        return
+    _streaming_kernel(_streams_halves(backend, problem.inputs * problem.taps))
+    if _is_worth_skipping(problem):
+        _skipping_kernels(backend.program.options.precision == "bfloat16")
+        transposer()
+
+
 def _stream(backend: Backend, convolution: Convolution, _: None) -> None:
-    x, weights, _window, epilogue, out = convolution
+    x, weights, _window, epilogue, out, _prologue = convolution
     samples, channels = out.shape[:2]
     inputs = x.count // samples
-    lanes = target().lanes
-    half = backend.program.options.precision == "bfloat16" and inputs % (2 * lanes) == 0
-    rows = backend.packed(weights, _rows, half, lanes)
+    half = _streams_halves(backend, inputs)
+    rows = backend.packed(weights, _rows, half, target().lanes)
     arguments = {"x": backend.contiguous(x), "weights": rows, "samples": samples, "inputs": inputs}
     arguments |= output_arguments(backend, epilogue, out)
-    kernel = load_kernel("inner_product", lanes=lanes, outputs=_STREAMS, half=half)
     cost = 16 * _STREAMS * (x.count + 16)
-    launch = Launch(kernel, ceil_div(channels, _STREAMS), cost, arguments, label="streamed product")
+    launch = Launch(_streaming_kernel(half), ceil_div(channels, _STREAMS), cost, arguments, label="streamed product")
     add_launch(backend, launch, convolution.flops)
 
 
-def _can_skip(backend: Backend, problem: Problem) -> bool:
+def _is_worth_skipping(problem: Problem) -> bool:
     inputs = problem.inputs * problem.taps
-    is_large = min(inputs, problem.outputs) >= _SKIPPING_OUTPUTS and inputs * problem.outputs >= _SKIPPING_WEIGHTS
-    return is_large and problem.batch == 1 and problem.is_few_rows
+    return min(inputs, problem.outputs) >= _SKIPPING_OUTPUTS and inputs * problem.outputs >= _SKIPPING_WEIGHTS
+
+
+def _can_skip(backend: Backend, problem: Problem) -> bool:
+    return _is_worth_skipping(problem) and problem.batch == 1 and problem.is_few_rows
 
 
 def _columns(weights: Weights, width: int, half: bool, lanes: int) -> np.ndarray:
@@ -58,18 +81,19 @@ def _columns(weights: Weights, width: int, half: bool, lanes: int) -> np.ndarray
 
 def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
     """Each block of inputs makes a row of partial sums."""
-    x, weights, _window, epilogue, out = convolution
+    x, weights, _window, epilogue, out, _prologue = convolution
     lanes = target().lanes
     half = backend.program.options.precision == "bfloat16"
     width = ceil_div(out.count, 2 * lanes) * 2 * lanes
     sums = backend.empty((ceil_div(x.count, _SKIPPING_BLOCK), width, 1, 1))
     arguments = {"x": backend.contiguous(x), "inputs": x.count, "block": _SKIPPING_BLOCK, "width": width, "y": sums}
     arguments["weights"] = backend.packed(weights, _columns, width, half, lanes)
-    kernel = load_kernel("skipping_product", lanes=lanes, half=half)
+    multiply, add_up = _skipping_kernels(half)
     cost = 8 * _SKIPPING_BLOCK * width
-    launch = Launch(kernel, sums.shape[0], cost, arguments, 2 * _SKIPPING_BLOCK + 2, "zero-skipping product")
+    launch = Launch(multiply, sums.shape[0], cost, arguments, 2 * _SKIPPING_BLOCK + 2, "zero-skipping product")
     add_launch(backend, launch, convolution.flops)
-    backend.apply(backend.reduce("sum", sums.narrow(1, 0, out.count), [0]), epilogue, out)
+    arguments = output_arguments(backend, epilogue, out) | {"x": sums, "rows": sums.shape[0], "width": width}
+    add_launch(backend, Launch(add_up, ceil_div(out.count, lanes), 8 * lanes * sums.shape[0], arguments))
 
 
 STREAMED = Algorithm("streamed", lambda backend, problem: problem.is_few_rows, best_if_it_applies, _stream)

@@ -1,13 +1,10 @@
-"""Kernels as machine code: from the cache with llvmlite alone, or compiled by Numba on a miss."""
+"""Kernels as machine code. From the cache they need llvmlite alone; those that it lacks are compiled together."""
 
-import ctypes
 import functools
-import importlib
 import importlib.util
 import json
 import operator
 import os
-import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -16,21 +13,20 @@ from typing import Any, NamedTuple
 import llvmlite
 import llvmlite.binding as llvm
 
-from caffe_lite.cpu.target import target
+from caffe_lite.cpu.target import system_functions, target
 from caffe_lite.support import cache
 from caffe_lite.support.interrupts import uninterrupted
 
 _SOURCES = Path(__file__).with_name("kernels")
-# All that a kernel may call. The loader would crash on any other symbol.
-_C_FUNCTIONS = "memset memcpy memmove expf logf powf sqrtf floorf ceilf fmaf exp log pow floor ceil"
 
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # so that no child is born in the middle of a compilation
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
-class Kernel(NamedTuple):
-    name: str
+class Code(NamedTuple):
+    """A kernel in memory."""
+
     address: int
     parameters: list[str]
     in_order: Callable[[dict[str, Any]], tuple[Any, ...]]  # the values of its arguments
@@ -38,19 +34,93 @@ class Kernel(NamedTuple):
     has_table: bool  # whether the last is a list
 
 
+class Kernel:
+    """A kernel or a routine. It is loaded when its code is first asked for."""
+
+    def __init__(self, name: str, specialisation: dict[str, Any]) -> None:
+        self.name = name
+        self.specialisation = specialisation
+        self.module, source = _source(name)
+        self.symbol = f"{name}_{cache.digest(source, sorted(specialisation.items()), _toolchain())}"
+        self._code: Code | None = None
+
+    @property
+    def code(self) -> Code:
+        if self._code is None:
+            self._code = uninterrupted(_load, self)  # neither Numba nor llvmlite gets over an interrupt
+        return self._code
+
+
+_missing: dict[str, Kernel] = {}  # asked for, and not in the cache
+_compiled: dict[str, bytes] = {}  # by this process, which may have no cache
+
+
 @functools.cache
-def _system_functions() -> dict[str, int]:
-    windows = sys.platform == "win32"
-    library = ctypes.CDLL("ucrtbase" if windows else None)
-    functions = {name: getattr(library, name) for name in _C_FUNCTIONS.split()}
-    functions["caffe_lite_sleep"] = ctypes.CDLL("kernel32").SwitchToThread if windows else library.usleep
-    return {name: ctypes.cast(function, ctypes.c_void_p).value or 0 for name, function in functions.items()}
+def kernel(name: str, /, **specialisation: Any) -> Kernel:
+    """Asking for a kernel that may never run is a way to have it compiled with the next batch."""
+    wanted = Kernel(name, specialisation)
+    if not cache.has(wanted.symbol):
+        _missing[wanted.symbol] = wanted
+    return wanted
+
+
+def compile_missing() -> None:
+    if _missing:
+        uninterrupted(_compile_missing)
+
+
+def _compile_missing() -> None:
+    with _lock:
+        kernels = list(_missing.values())
+        try:
+            _compile([wanted for wanted in kernels if not cache.has(wanted.symbol)])  # another process may have
+        finally:
+            for wanted in kernels:
+                _missing.pop(wanted.symbol, None)
+
+
+def _compile(kernels: list[Kernel]) -> None:
+    from caffe_lite.cpu.compiling import Job, compile_all
+
+    jobs = [Job(k.module, k.specialisation, k.symbol) for k in kernels if k.symbol not in _compiled]
+    compile_all(jobs, _keep)
+
+
+def _keep(symbol: str, entry: bytes) -> None:
+    _compiled[symbol] = entry
+    cache.store(symbol, entry)
+
+
+def _load(wanted: Kernel) -> Code:
+    symbol = wanted.symbol
+    with _lock:
+        entry = _compiled.get(symbol) or cache.load(symbol)
+        if entry is None:
+            _compile([wanted])
+            entry = _compiled[symbol]
+        parameters, code = entry.split(b"\n", 1)
+        if not _engine().get_function_address(symbol):
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+            _engine().finalize_object()
+        address, kinds = _engine().get_function_address(symbol), json.loads(parameters)
+    floats = [index for index, kind in enumerate(kinds.values()) if kind == "Vector"]
+    in_order = operator.itemgetter(*kinds) if kinds else tuple
+    return Code(address, list(kinds), in_order, floats, "Table" in kinds.values())
+
+
+@functools.cache
+def _source(name: str) -> tuple[str, str]:
+    """Its module within `kernels`, and the digest of that."""
+    file = _SOURCES / f"{name}.py"
+    if file.exists():
+        return name, cache.digest(file.read_bytes())
+    return f"vectors.{name}", cache.digest((_SOURCES / "vectors" / file.name).read_bytes())
 
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
     machine = target().machine()
-    for name, address in _system_functions().items():
+    for name, address in system_functions().items():
         llvm.add_symbol(name, address)
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
 
@@ -64,44 +134,3 @@ def _toolchain() -> str:
     return cache.digest(
         [file.read_bytes() for file in files], llvmlite.__version__, llvm.get_process_triple(), target()[:2]
     )
-
-
-@functools.cache
-def _announce() -> Any:
-    import logging
-
-    log, place = logging.getLogger("caffe_lite"), cache.folder()
-    kept = f"once; they are kept in {place}" if place else "set CAFFE_LITE_CACHE to a private folder to keep them"
-    log.warning("caffe_lite: compiling kernels for this CPU, about a second each (%s)", kept)
-    return log
-
-
-def _compile(name: str, specialisation: dict[str, Any], symbol: str) -> bytes:
-    _announce().info("compiling the %s kernel", name)
-    from caffe_lite.cpu.kernels.support.compiler import compile_object
-
-    body = importlib.import_module(f"caffe_lite.cpu.kernels.{name}").build(**specialisation)
-    code, parameters = compile_object(body, symbol, target().machine(), _system_functions().keys())
-    return json.dumps(parameters).encode() + b"\n" + code
-
-
-@functools.cache
-def load_kernel(name: str, /, **specialisation: Any) -> Kernel:
-    return uninterrupted(_load, name, specialisation)  # neither Numba nor llvmlite gets over an interrupt
-
-
-def _load(name: str, specialisation: dict[str, Any]) -> Kernel:
-    source = (_SOURCES / f"{name}.py").read_bytes()
-    symbol = f"{name}_{cache.digest(source, sorted(specialisation.items()), _toolchain())}"
-    with _lock:
-        entry = cache.load(symbol)
-        if entry is None:
-            entry = _compile(name, specialisation, symbol)
-            cache.store(symbol, entry)
-        parameters, code = entry.split(b"\n", 1)
-        if not _engine().get_function_address(symbol):
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-            _engine().finalize_object()
-        address, kinds = _engine().get_function_address(symbol), json.loads(parameters)
-    floats = [index for index, kind in enumerate(kinds.values()) if kind == "float"]
-    return Kernel(name, address, list(kinds), operator.itemgetter(*kinds), floats, "Table" in kinds.values())

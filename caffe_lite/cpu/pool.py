@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.loader import kernel
 from caffe_lite.support.memory import LINE, Block
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
@@ -17,7 +17,7 @@ _Arguments = ctypes.c_int64 * 5  # state, me, launches, threads, scratch_bytes
 
 @functools.cache
 def _dispatch() -> Callable[..., None]:
-    return _Entry(load_kernel("dispatch").address)
+    return _Entry(kernel("dispatch").code.address)
 
 
 class Pool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops import formula as f
@@ -14,9 +14,13 @@ LRN_REACH = 4  # the kernel unrolls its window
 _LRN_PIXELS = 8
 
 
+def pooling_kernel(kind: str, channels: int) -> Kernel:
+    lanes = target().lanes_for(channels)
+    return kernel("pooling", lanes=lanes, vectors=4 if channels > 2 * lanes else 2, average=kind == "average")
+
+
 def pooling(kind: str, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> Launch:
     n, channels, out_height, out_width = out.shape
-    lanes = target().lanes_for(channels)
     arguments = {
         "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": x.shape[2], "width": x.shape[3], "channels": channels,
         "y": out, "pitch": out.pitch, "out_height": out_height, "out_width": out_width,
@@ -26,16 +30,15 @@ def pooling(kind: str, x: Tensor, window: Window, counted: Sequence[Pair], out: 
         "counted_top": counted[0][0], "counted_bottom": counted[0][1],
         "counted_left": counted[1][0], "counted_right": counted[1][1],
     }  # fmt: skip
-    kernel = load_kernel("pooling", lanes=lanes, vectors=4 if channels > 2 * lanes else 2, average=kind == "average")
     cost = 6 * out_width * (channels + 16) * math.prod(map(min, window.kernel, x.shape[2:]))
     by_rows = ByRows(window.stride[0], window.pad[0], window.kernel[0], 0, {})
-    return Launch(kernel, n * out_height, cost + 1, arguments, 0, f"{kind} pooling", by_rows)
+    return Launch(pooling_kernel(kind, channels), n * out_height, cost + 1, arguments, 0, f"{kind} pooling", by_rows)
 
 
 def lrn(x: Tensor, reach: int, formula: Callable[[f.Term, f.Term], f.Term], out: Tensor) -> Launch:
     channels, (steps, numbers) = x.shape[1], f.trace(formula, 2)
-    kernel = load_kernel("lrn", lanes=target().lanes_for(channels), reach=reach, steps=steps, pixels=_LRN_PIXELS)
+    normalise = kernel("lrn", lanes=target().lanes_for(channels), reach=reach, steps=steps, pixels=_LRN_PIXELS)
     arguments = {"x": x, "pitch": x.pitch, "y": out, "channels": channels, "table": numbers}
     return Launch(
-        kernel, x.count // channels, 64 * channels, arguments, (_LRN_PIXELS + 1) * (channels + reach), label="lrn"
+        normalise, x.count // channels, 64 * channels, arguments, (_LRN_PIXELS + 1) * (channels + reach), label="lrn"
     )

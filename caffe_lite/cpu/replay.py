@@ -26,29 +26,31 @@ class ByRows(NamedTuple):
 
     stride: int
     pad: int
-    extent: int  # above 1, x can be a ring of rows only if the kernel takes a `row_mask`
+    extent: int
     weight_count: int
-    arguments: dict[str, int]  # those that differ
+    arguments: dict[str, Any]  # those that differ
+    scratch: int = 0
+    wraps: bool = True  # whether it can read x from a ring of several rows, by its `row_mask`
 
 
 class Launch(NamedTuple):
     kernel: Kernel
     items: int
     cost: float  # of one item
-    arguments: dict[str, Any]  # tensors, arrays, bytes, integers and floats; a list of them for a Table
+    arguments: dict[str, Any]  # tensors, arrays, bytes, routines, integers and floats; a list of them for a Table
     scratch: int = 0  # floats for each thread
     label: str = ""  # the algorithm, if the kernel's name does not say it
     by_rows: ByRows | None = None
 
     def words(self) -> list[Any]:
         """The arguments in the kernel's order."""
-        kernel, arguments = self.kernel, self.arguments
-        if len(arguments) != len(kernel.parameters):
-            raise TypeError(f"{kernel.name} takes {list(kernel.parameters)}, not {list(arguments)}")
-        words = list(kernel.in_order(arguments))
-        for index in kernel.floats:
+        code, arguments = self.kernel.code, self.arguments
+        if len(arguments) != len(code.parameters):
+            raise TypeError(f"{self.kernel.name} takes {code.parameters}, not {list(arguments)}")
+        words = list(code.in_order(arguments))
+        for index in code.floats:
             words[index] = float(words[index])
-        return words[:-1] + words[-1] if kernel.has_table else words
+        return words[:-1] + words[-1] if code.has_table else words
 
 
 def add_launch(backend: Backend, launch: Launch, flops: float = 0) -> None:
@@ -100,7 +102,7 @@ class Replay:
             piece = max(int(budget / cost), 16 * threads)
             for first in range(0, total, piece):
                 items = min(piece, total - first)
-                rows += kernel.address, 8 * len(words), first, items, grain
+                rows += kernel.code.address, 8 * len(words), first, items, grain
                 if items > grain:
                     self._threads = threads
                 spent += items * cost
@@ -124,6 +126,8 @@ class Replay:
         self._idle: list[_Table] = []
 
     def _word(self, value: Any) -> int:
+        if isinstance(value, Kernel):
+            return value.code.address
         if isinstance(value, Tensor) and value.buffer.constant is not None:
             value = value.buffer.constant.array.reshape(-1)[value.offset :]
         if isinstance(value, np.ndarray):

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from caffe_lite.cpu.loader import load_kernel
+from caffe_lite.cpu.loader import Kernel
 from caffe_lite.cpu.replay import Launch
-from caffe_lite.cpu.target import target
 from caffe_lite.ops.tensor import Tensor, merge_axes
 
 # The most values that an item takes from its row. A transposing row must stay in the cache for the rows after it.
@@ -20,12 +18,12 @@ def _first_of_at_least(loops: list[tuple[int, ...]], size: int) -> int:
 
 
 def strided_launch(
-    name: str,
+    kernel: Kernel,
     operands: Sequence[Tensor],
     extras: Sequence[float],
     cost: float,
     piece: int = _PIECE,
-    **specialisation: Any,
+    one_at_a_time: bool = False,
 ) -> Launch:
     """The operands have one shape, and the first is the result. `cost` is for one of its values."""
     out = operands[0]
@@ -34,11 +32,10 @@ def strided_launch(
     loops += [(1,) * (len(operands) + 1)] * (2 - len(loops))
     length, *steps = loops.pop(_first_of_at_least(loops, 4))  # the vectors' axis
     loops.insert(0, loops.pop(_first_of_at_least(loops, _WORTH_AN_ITEM // length)))  # the rows'
-    accesses = tuple("dense" if step == 1 else "strided" if step else "repeated" for step in steps)
-    if "strided" in accesses:
+    if any(step not in (0, 1) for step in steps):
         piece, cost = min(piece, _STRIDED_PIECE), cost + 16
     pieces = -(-length // piece)
     table = [*operands, *steps, *extras, *(word for entry in loops for word in entry)]
     arguments = {"length": length, "pieces": pieces, "rows": loops[0][0], "axes": len(loops), "table": table}
-    kernel = load_kernel(name, lanes=target().lanes, accesses=accesses, **specialisation)
+    arguments["widest"] = 1 if one_at_a_time else length
     return Launch(kernel, pieces * math.prod(entry[0] for entry in loops), 64 + cost * length / pieces, arguments)

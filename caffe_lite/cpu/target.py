@@ -1,11 +1,15 @@
 """The processor that kernels are compiled for. NUMBA_CPU_NAME and NUMBA_CPU_FEATURES choose another, as for Numba."""
 
+import ctypes
 import functools
 import os
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
+
+_C_FUNCTIONS = "memset memcpy memmove expf logf powf sqrtf floorf ceilf fmaf exp log pow floor ceil"
 
 
 class Tile(NamedTuple):
@@ -25,7 +29,8 @@ class Target(NamedTuple):
     features: str
     lanes: int
     registers: int
-    cache_floats: int  # in one core's level 2 cache
+    near_floats: int  # in one core's level 1 cache for data
+    cache_floats: int  # in its level 2 cache
 
     @property
     def bfloat16_dot(self) -> str:
@@ -58,11 +63,12 @@ class Target(NamedTuple):
         return architecture.create_target_machine(self.name, self.features, 3, reloc, "jitdefault", jit=True)
 
 
-def _cache_floats() -> int:
+def _cache_floats(index: int, usual: int) -> int:
     try:
-        return int(Path("/sys/devices/system/cpu/cpu0/cache/index2/size").read_text().strip().rstrip("K")) * 256
+        size = Path(f"/sys/devices/system/cpu/cpu0/cache/index{index}/size").read_text()
+        return min(max(int(size.strip().rstrip("K")) * 256, usual // 2), 4 * usual)
     except (OSError, ValueError):
-        return 1 << 17
+        return usual
 
 
 @functools.cache
@@ -76,6 +82,15 @@ def target() -> Target:
     present = features.split(",")
     lanes = 16 if "+avx512f" in present else 8 if "+avx" in present or "+avx2" in present else 4
     registers = 32 if lanes == 16 or not llvm.get_process_triple().startswith("x86") else 16
-    return Target(
-        name or llvm.get_host_cpu_name(), features, lanes, registers, min(max(_cache_floats(), 1 << 16), 1 << 19)
-    )
+    caches = _cache_floats(0, 1 << 13), _cache_floats(2, 1 << 17)
+    return Target(name or llvm.get_host_cpu_name(), features, lanes, registers, *caches)
+
+
+@functools.cache
+def system_functions() -> dict[str, int]:
+    """The addresses of all that a kernel may call. The loader would crash on any other symbol."""
+    windows = sys.platform == "win32"
+    library = ctypes.CDLL("ucrtbase" if windows else None)
+    functions = {name: getattr(library, name) for name in _C_FUNCTIONS.split()}
+    functions["caffe_lite_sleep"] = ctypes.CDLL("kernel32").SwitchToThread if windows else library.usleep
+    return {name: ctypes.cast(function, ctypes.c_void_p).value or 0 for name, function in functions.items()}

@@ -12,6 +12,7 @@ from caffe_lite.support.shapes import Shape
 
 BEST = -math.inf  # the cost of an algorithm that none later in its table can beat
 FEW_ROWS = 3  # up to this many samples, a product is bound by reading its weights, and packing them gains nothing
+_LARGE = 480, 480  # outputs, which most tiles divide
 
 
 class Problem(NamedTuple):
@@ -24,11 +25,18 @@ class Problem(NamedTuple):
     size: Pair
     out_size: Pair
     window: Window
+    has_prologue: bool = False
 
     @classmethod
-    def of(cls, x: Shape, weights: Shape, window: Window, out: Shape) -> "Problem":
+    def of(cls, x: Shape, weights: Shape, window: Window, out: Shape, has_prologue: bool = False) -> "Problem":
         groups = x[1] // weights[1]
-        return cls(x[0], groups, weights[1], out[1] // groups, (x[2], x[3]), (out[2], out[3]), window)
+        return cls(x[0], groups, weights[1], out[1] // groups, (x[2], x[3]), (out[2], out[3]), window, has_prologue)
+
+    @property
+    def enlarged(self) -> "Problem":
+        """The same layer on one large image, whatever its size is now."""
+        size = self.window.reach(*_LARGE)
+        return Problem(1, self.groups, self.inputs, self.outputs, size, _LARGE, self.window, self.has_prologue)
 
     @property
     def pixels(self) -> int:
@@ -43,11 +51,16 @@ class Problem(NamedTuple):
         return self.groups > 1 and self.inputs == self.outputs == 1
 
     @property
+    def may_be_few_rows(self) -> bool:
+        """At some size."""
+        window = self.window
+        return window.kernel == window.extent and window.pad == (0, 0) and self.groups == 1 and not self.has_prologue
+
+    @property
     def is_few_rows(self) -> bool:
         """Whether it is the product of a few whole samples with a matrix."""
-        window = self.window
-        covers_map = self.out_size == (1, 1) and self.size == window.kernel == window.extent and window.pad == (0, 0)
-        return covers_map and self.groups == 1 and self.batch <= FEW_ROWS
+        covers_map = self.out_size == (1, 1) and self.size == self.window.kernel
+        return covers_map and self.batch <= FEW_ROWS and self.may_be_few_rows
 
     @property
     def suits_winograd(self) -> bool:
@@ -63,10 +76,11 @@ class Convolution(NamedTuple):
     window: Window
     epilogue: Epilogue
     out: Tensor
+    prologue: Epilogue | None = None  # applied to x first; only for one tap, no padding and one group
 
     @property
     def problem(self) -> Problem:
-        return Problem.of(self.x.shape, self.weights.shape, self.window, self.out.shape)
+        return Problem.of(self.x.shape, self.weights.shape, self.window, self.out.shape, self.prologue is not None)
 
     @property
     def flops(self) -> int:

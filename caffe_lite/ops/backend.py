@@ -22,7 +22,8 @@ Reduction = Literal["sum", "max"]
 Pooling = Literal["max", "average"]
 
 CHANNELS_LAST = (0, 2, 3, 1)
-_COPY = f.trace(lambda x: x, 1)[0]
+COPY = f.trace(lambda x: x, 1)[0]
+FILL = f.trace(lambda: 0.0, 0)[0]
 
 
 class Backend(ABC):
@@ -56,8 +57,8 @@ class Backend(ABC):
         """x may have any strides; out is channels-last."""
 
     @abstractmethod
-    def launch(self, kernel: str, items: int, cost: float, **arguments: Any) -> None:
-        """Run cpu/kernels/<kernel>.py or acl/kernels/<kernel>.cl over independent items of about `cost` operations.
+    def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
+        """Run cpu/kernels/<name>.py or acl/kernels/<name>.cl over independent items of about `cost` operations.
 
         Arguments go by name: tensors as pointers to their first value, integers and floats.
         """
@@ -110,8 +111,13 @@ class Backend(ABC):
         cost, algorithm, _ = self.choices(problem)[0]
         return cost if algorithm.name == "winograd" else math.inf
 
+    def foresee(self, problem: Problem) -> None:  # noqa: B027  (a side need not)
+        """A chance to compile, along with this plan's kernels, those that the layer would need at other sizes."""
+
     def convolve(self, convolution: Convolution) -> None:
-        _, algorithm, variant = self.choices(convolution.problem)[0]
+        problem = convolution.problem
+        self.foresee(problem)
+        _, algorithm, variant = self.choices(problem)[0]
         algorithm.lower(self, convolution, variant)
 
     def inner_product(self, x: Tensor, weights: Weights, epilogue: Epilogue, out: Tensor) -> None:
@@ -147,7 +153,7 @@ class Backend(ABC):
 
     def copy(self, x: Tensor, out: Tensor) -> Tensor:
         if x != out and out.count:
-            self.elementwise(_COPY, [], [x.broadcast(out.shape)], out)
+            self.elementwise(COPY, [], [x.broadcast(out.shape)], out)
         return out
 
     def fill(self, out: Tensor, value: float) -> Tensor:

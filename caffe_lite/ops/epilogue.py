@@ -2,17 +2,32 @@
 
 import math
 from array import array
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from caffe_lite.ops.formula import Steps
 from caffe_lite.ops.tensor import Tensor
 
 PerChannel = np.ndarray | float  # a vector with one value a channel, or one value for all
 
 
+class Tail(NamedTuple):
+    """Any formula of a value, which is its tensor 0. Its tensor 1 is the residual, and its numbers are `constants`."""
+
+    steps: Steps
+    constants: tuple[PerChannel, ...]
+
+    @property
+    def takes_residual(self) -> bool:
+        return ("tensor", (1,)) in self.steps
+
+
 class Epilogue(NamedTuple):
-    """y = clamp(leaky(x * scale + shift + residual, slope), low, high); None leaves a step out."""
+    """y = tail(clamp(leaky(x * scale + shift + residual, slope), low, high)); None leaves a step out.
+
+    A tail may take the residual for itself.
+    """
 
     scale: PerChannel | None = None
     shift: PerChannel | None = None
@@ -20,6 +35,11 @@ class Epilogue(NamedTuple):
     slope: PerChannel | None = None
     low: float = -math.inf
     high: float = math.inf
+    tail: Tail | None = None
+
+    @property
+    def adds_residual(self) -> bool:
+        return self.residual is not None and not (self.tail and self.tail.takes_residual)
 
     @property
     def has_activation(self) -> bool:
@@ -27,7 +47,8 @@ class Epilogue(NamedTuple):
 
     def step_names(self) -> list[str]:
         names = [name for name in ("scale", "shift", "slope") if getattr(self, name) is not None]
-        return names if (self.low, self.high) == (-math.inf, math.inf) else [*names, "clamp"]
+        names += ["clamp"] * ((self.low, self.high) != (-math.inf, math.inf))
+        return names + ["formula"] * (self.tail is not None)
 
     def then_multiply(self, factor: PerChannel) -> "Epilogue":
         """For one that only scales and shifts."""
@@ -40,17 +61,19 @@ class Epilogue(NamedTuple):
 
     def select(self, channels: np.ndarray | slice) -> "Epilogue":
         """The epilogue for some of the channels, or for all in another order. The residual is left out."""
-        scale, shift, slope = (v[channels] if isinstance(v, np.ndarray) else v for v in self.per_channel)
-        return Epilogue(scale, shift, None, slope, self.low, self.high)
 
-    @property
-    def per_channel(self) -> tuple[PerChannel | None, ...]:
-        return self.scale, self.shift, self.slope
+        def chosen(values: Any) -> Any:
+            return values[channels] if isinstance(values, np.ndarray) else values
+
+        tail = self.tail and Tail(self.tail.steps, tuple(map(chosen, self.tail.constants)))
+        return Epilogue(chosen(self.scale), chosen(self.shift), None, chosen(self.slope), self.low, self.high, tail)
 
     def rows(self, channels: int) -> bytes:
-        """Scale, shift and slope as three rows of float32, with neutral values for the steps left out."""
+        """Scale, shift and slope as rows of float32, neutral for the steps left out; then the tail's constants."""
+        constants = self.tail.constants if self.tail else ()
         rows = _row(self.scale, 1, channels) + _row(self.shift, 0, channels) + _row(self.slope, 1, channels)
-        assert len(rows) == 3 * 4 * channels  # kernels check no bounds
+        rows += b"".join([_row(values, 0, channels) for values in constants])
+        assert len(rows) == (3 + len(constants)) * 4 * channels  # kernels check no bounds
         return rows
 
 

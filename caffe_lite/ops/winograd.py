@@ -10,6 +10,7 @@ Matrix = tuple[tuple[float, ...], ...]
 
 # By the side of an input tile. Pairs of opposite points let a transform share half its sums.
 _POINTS = {
+    1: (),
     4: (0, 1, -1),
     5: (0.5, -0.5, 1.5, -1.5),
     6: (0, math.sqrt(0.5), -math.sqrt(0.5), math.sqrt(2), -math.sqrt(2)),
@@ -31,7 +32,7 @@ def transforms(tile: int, kernel: int) -> Transforms:
     """F(tile, kernel): `tile` outputs a side, from tile + kernel - 1 inputs."""
     points = np.array(_POINTS[tile + kernel - 1], float)
     others = [np.delete(points, j) for j in range(len(points))]
-    inputs = [[*np.poly(rest)[::-1], 0] for rest in others] + [np.poly(points)[::-1]]
+    inputs = [[*np.poly(rest)[::-1], 0] for rest in others] + [np.atleast_1d(np.poly(points))[::-1]]
     filters = [p ** np.arange(kernel) / np.prod(p - rest) for p, rest in zip(points, others)] + [np.eye(kernel)[-1]]
     outputs = np.column_stack([*(p ** np.arange(tile) for p in points), np.eye(tile)[-1]])
     return Transforms(

@@ -36,6 +36,12 @@ def _seal(name: str, content: bytes) -> bytes:
     return hashlib.sha256(name.encode() + content).digest()
 
 
+def has(name: str) -> bool:
+    """Whether there is such an entry. It may still prove to be damaged."""
+    place = folder()
+    return place is not None and os.path.exists(place / name)
+
+
 def load(name: str) -> bytes | None:
     place = folder()
     try:

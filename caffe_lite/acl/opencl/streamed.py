@@ -11,7 +11,7 @@ from caffe_lite.support.shapes import ceil_div
 
 
 def _lower(backend: Launcher, convolution: Convolution, _: None) -> None:
-    x, weights, _window, epilogue, out = convolution
+    x, weights, _window, epilogue, out, _prologue = convolution
     x = backend.contiguous(x)
     variant = backend.variant
     samples, outputs = out.shape[:2]

@@ -73,7 +73,7 @@ def _spectra(backend: Launcher, positions: int, tiles: int, channels: int) -> tu
 
 
 def _lower(backend: Launcher, convolution: Convolution, tiling: Tiling) -> None:
-    x, weights, window, epilogue, out = convolution
+    x, weights, window, epilogue, out, _prologue = convolution
     x = backend.channels_last(x)
     side, tile = tiling
     kernel = window.kernel[0]

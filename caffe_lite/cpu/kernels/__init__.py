@@ -1,8 +1,13 @@
-"""Numba sources, imported only when a kernel is not in the cache.
+"""The sources of kernels, imported only when one is not in the cache.
 
-Each module has `build(**specialisation)`, which returns a function of `(first, last, scratch, ...)` that does the work
-items from `first` up to `last`. `scratch` is the calling thread's own. The other parameters are annotated with the
-types in `support/compiler.py`, and a launch gives them by name.
+Each module has `build(**specialisation)`, which returns a function of one of two sorts:
+
+- A kernel takes `(first, last, scratch, ...)` and does the work items from `first` up to `last`. `scratch` is the
+  calling thread's own. A launch gives the other arguments by name.
+- A routine takes anything else. Kernels are given its address, and call it.
+
+The modules here are Numba functions: the loops that share out a convolution, and the irregular work. Those in
+`vectors/` are the arithmetic, and are written in `support/vector.py`'s terms.
 
 A kernel must not allocate, raise or call into Numba's runtime, and may import only from `support`.
 """

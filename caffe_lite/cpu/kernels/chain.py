@@ -6,8 +6,8 @@ below, and then the stages' own arguments.
 
 from __future__ import annotations
 
-from caffe_lite.cpu.kernels.support import system
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Table
+from caffe_lite.cpu.kernels.support.plain import Floats, Table, address, as_words, call, larger, smaller
+from caffe_lite.cpu.kernels.support.signature import Body
 
 _KERNEL, _ARGUMENTS, _X, _Y, _STRIDE, _PAD, _EXTENT, _HEIGHT, _RING, _RING_MASK, _ROW_BYTES, _HEADER = range(12)
 
@@ -16,7 +16,7 @@ def build() -> Body:
     def run(
         first: int, last: int, scratch: Floats, stages: int, strips: int, words: int, spare: int, table: Table
     ) -> None:  # fmt: skip
-        own, base, final = system.as_words(scratch), system.address(scratch), stages - 1
+        own, base, final = as_words(scratch), address(scratch), stages - 1
         for word in range(words):  # this thread's copy, whose pointers it can move; each stage's next row follows it
             own[word] = table[word]
         height = own[final * _HEADER + _HEIGHT]
@@ -25,7 +25,7 @@ def build() -> Body:
             own[words + final], stop = strip * height // strips, (strip + 1) * height // strips
             for back in range(final):
                 header = (final - back) * _HEADER
-                own[words + final - back - 1] = max(
+                own[words + final - back - 1] = larger(
                     own[words + final - back] * own[header + _STRIDE] - own[header + _PAD], 0
                 )
             stage = final
@@ -37,7 +37,7 @@ def build() -> Body:
                     own[header + _ARGUMENTS],
                 )
                 if stage:
-                    if own[words + stage - 1] < min(top + own[header + _EXTENT], own[before + _HEIGHT]):
+                    if own[words + stage - 1] < smaller(top + own[header + _EXTENT], own[before + _HEIGHT]):
                         stage -= 1
                         continue
                     # A window wraps round its ring by itself. A single row is put where the kernel will look for it.
@@ -48,7 +48,7 @@ def build() -> Body:
                 if stage < final:
                     shift = (line & own[header + _RING_MASK]) - line
                     own[arguments + own[header + _Y]] = base + own[header + _RING] + shift * own[header + _ROW_BYTES]
-                system.run_kernel(own[header + _KERNEL], base + 8 * arguments, line, line + 1, base + spare)
+                call(own[header + _KERNEL], base + 8 * arguments, line, line + 1, base + spare)
                 own[words + stage] += 1
                 stage = min(stage + 1, final)
 

@@ -1,81 +1,83 @@
-"""Pointwise, direct and first-layer convolution: one tile over runs of inputs that need no bounds checks.
+"""Pointwise, direct and first-layer convolution. An item is a block of pixels times a band of weight panels.
 
-An item is a block of pixels times a band of weight panels. `runs` has the offset of each run from a pixel's window.
+This finds each block's inputs and picks its tile; `support/tile.py` says what a tile is given. Steps are in bytes.
+The scratch holds the block's addresses, and from `masks_at`, `partial_at` and `prologue_at` on what those name.
 """
 
 from __future__ import annotations
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Table
-from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, next_tile, steps_a_fetch, zero_sums
-from caffe_lite.cpu.kernels.support.vector import WORD, Int, Pointer, at, generated, loop, smaller
+from caffe_lite.cpu.kernels.support.plain import Floats, Table, address, as_words, call, smaller
+from caffe_lite.cpu.kernels.support.signature import Body
+
+_SAMPLE = 8  # one pixel in so many is looked at first, so that dense inputs lose nothing
 
 
-def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: str, unroll: int, short: bool) -> Body:
-    """A run's length is a multiple of `unroll`, or, if `short`, just that."""
-    width, tallest = lanes * vectors, heights[0]
-    fetch_steps = steps_a_fetch(width)
-    step_words = width // 2 if half else width
-
-    @generated
-    def note_window(scratch: Pointer, index: Int, offset: Int) -> None:
-        scratch.to(WORD)[index] = offset
-
-    @generated
-    def multiply(
-        x: Pointer, scratch: Pointer, start: Int, done: Int, count: Int, reduction: tuple[Pointer, Int, Int],
-        weights: tuple[Pointer, Pointer, Int], channel: Int, last_channel: Int, output: Output,
-    ) -> Int:  # fmt: skip
-        runs, run_count, depth = reduction
-        channels = [smaller(channel + v * lanes, last_channel) for v in range(vectors)]
-
-        def tile(height: int) -> None:
-            rows = [smaller(done + r, count - 1) if height == heights[-1] else done + r for r in range(height)]
-            windows = [x + scratch.to(WORD)[row] for row in rows]
-            sums, reader = zero_sums(height, vectors, lanes), PanelReader(*weights, half, dot)
-            with loop(0, run_count) as run:
-                if short:
-                    reader.steps(sums, windows, runs[run], unroll)
-                else:
-                    reader.accumulate(sums, windows, runs[run], runs[run] + depth, unroll)
-            finish(sums, [start + row for row in rows], channels, output)
-
-        return next_tile(heights, count - done, tile)
-
+def build() -> Body:
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, image_step: int, row_step: int, column_step: int,
-        group_step: int, weights: Floats, groups: int, panels: int, band: int, block: int, by_band: int,
-        pixels: int, out_height: int, out_width: int, y: Floats, pitch: int, residual: Floats, residual_pitch: int,
-        epilogue: Floats, channels: int, depth: int, run_count: int, runs: Table,
+        first: int, last: int, scratch: Floats, x: int, height: int, width: int, row_mask: int, image_step: int,
+        row_step: int, column_step: int, zeros: int, kernel_height: int, kernel_width: int, row_stride: int,
+        column_stride: int, pad_top: int, pad_left: int, row_gap: int, column_gap: int,
+        pixels: int, out_height: int, out_width: int, block: int, band: int, by_band: int,
+        weights: int, groups: int, group_skip: int, panels: int, panel_bytes: int, lanes: int, panel_width: int,
+        depth: int, tile: int, find_nonzeros: int, sparse_tile: int, span: int, most_nonzeros: int, masks_at: int,
+        partial_at: int, apply_prologue: int, prologue: int, prologue_tail: int, inputs: int, prologue_pitch: int,
+        prologue_at: int, y: int, pitch: int, residual: int, residual_pitch: int, epilogue: int, tail: int,
+        channels: int, offsets: Table,
     ) -> None:  # fmt: skip
-        output, reduction = (y, pitch, residual, residual_pitch, epilogue, channels), (runs, run_count, depth)
+        """`most_nonzeros` is the most of a pixel's inputs that the sparse tile is the faster for, or 0."""
+        addresses, base, taps = as_words(scratch), address(scratch), kernel_height * kernel_width
+        output = y, pitch, residual, residual_pitch, epilogue, tail, channels
         blocks, bands = (pixels + block - 1) // block, (groups * panels + band - 1) // band
-        steps, group_channels = run_count * depth, channels // groups
-        for item in range(first, last):
-            start = (item % blocks if by_band else item // bands) * block
-            first_panel = (item // blocks if by_band else item % bands) * band
-            count = min(block, pixels - start)
-            column, row, image = start % out_width, start // out_width % out_height, start // out_width // out_height
-            for index in range(count):
-                note_window(scratch, index, image * image_step + row * row_step + column * column_step)
-                column += 1
-                if column == out_width:
-                    column, row = 0, row + 1
-                    if row == out_height:
-                        row, image = 0, image + 1
-            ahead_words = min(fetch_steps * step_words * tallest // count + 1, 16)
-            group, within = first_panel // panels, first_panel % panels
-            for panel in range(first_panel, min(first_panel + band, groups * panels)):
-                source, packed = at(x, group * group_step), at(weights, panel * steps * step_words)
-                channel, last_channel = group * group_channels + within * width, (group + 1) * group_channels - lanes
-                done, ahead = 0, steps * step_words
-                while done < count:
-                    reader = packed, at(packed, ahead), 4 * ahead_words
-                    done += multiply(
-                        source, scratch, start, done, count, reduction, reader, channel, last_channel, output
-                    )
-                    ahead += steps * ahead_words // fetch_steps
-                within += 1
-                if within == panels:
-                    group, within = group + 1, 0
+        listed, is_sparse = -1, False
+        while first < last:
+            start = (first % blocks if by_band else first // bands) * block
+            panel = (first // blocks if by_band else first % bands) * band
+            count, stop = smaller(block, pixels - start), smaller(panel + band, groups * panels)
+            first += 1
+
+            done = count if start == listed else 0
+            while done < count:  # a row of the output at a time
+                line, column = (start + done) // out_width, (start + done) % out_width
+                image, top = line // out_height, line % out_height * row_stride - pad_top
+                end, tap = smaller(done + out_width - column, count), 0
+                while tap < taps:
+                    row = top + tap // kernel_width * row_gap
+                    left = column * column_stride - pad_left + tap % kernel_width * column_gap
+                    source = x + image * image_step + ((image * height + row) & row_mask) * row_step
+                    row_width = width if 0 <= row < height else 0
+                    index = done
+                    while index < end:
+                        inside = (left >= 0) & (left < row_width)
+                        addresses[tap * count + index] = source + left * column_step if inside else zeros
+                        index += 1
+                        left += column_stride
+                    tap += 1
+                done = end
+
+            if start != listed:
+                listed, is_sparse = start, False
+                if apply_prologue:
+                    prepared = base + prologue_at, prologue_pitch, 0, 0, prologue, prologue_tail, inputs
+                    call(apply_prologue, base, count, prepared)
+                if most_nonzeros:
+                    whole = base, taps, count, depth, 0, 0, start
+                    sampled = (count + _SAMPLE - 1) // _SAMPLE
+                    is_sparse = call(find_nonzeros, whole, _SAMPLE, base + masks_at) <= most_nonzeros * sampled
+                    if is_sparse:
+                        call(find_nonzeros, whole, 1, base + masks_at)
+
+            while panel < stop:  # a group at a time
+                group, within = panel // panels, panel % panels
+                taken = smaller(stop - panel, panels - within)
+                source_block = base, taps, count, depth, group * group_skip, offsets, start
+                channel = group * (channels // groups) + within * panel_width
+                last_vector = (group + 1) * (channels // groups) - lanes
+                if is_sparse and taken >= span:
+                    taken -= taken % span
+                    own = weights + panel * panel_bytes, taken, channel, last_vector
+                    call(sparse_tile, source_block, own, output, base + masks_at, base + partial_at)
+                else:
+                    call(tile, source_block, (weights + panel * panel_bytes, taken, channel, last_vector), output)
+                panel += taken
 
     return run

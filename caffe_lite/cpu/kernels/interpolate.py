@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats, helper
+from caffe_lite.cpu.kernels.support.plain import Floats, helper
+from caffe_lite.cpu.kernels.support.signature import Body
 
 _ONE = np.float32(1)
 

@@ -5,7 +5,8 @@ Weights are (positions, kernel row, kernel column, inputs, outputs), and the bia
 
 from __future__ import annotations
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats
+from caffe_lite.cpu.kernels.support.plain import Floats
+from caffe_lite.cpu.kernels.support.signature import Body
 
 
 def build() -> Body:

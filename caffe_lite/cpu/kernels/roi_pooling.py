@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats, helper
+from caffe_lite.cpu.kernels.support.plain import Floats, helper
+from caffe_lite.cpu.kernels.support.signature import Body
 
 _LOWEST = np.finfo(np.float32).min
 _ZERO, _HALF, _ONE, _THINNEST = np.float32(0), np.float32(0.5), np.float32(1), np.float32(0.1)

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Ints, helper
+from caffe_lite.cpu.kernels.support.plain import Floats, Ints, helper
+from caffe_lite.cpu.kernels.support.signature import Body
 
 Box = tuple[Any, Any, Any, Any]  # of float32
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats
+from caffe_lite.cpu.kernels.support.plain import Floats
+from caffe_lite.cpu.kernels.support.signature import Body
 
 
 def build() -> Body:

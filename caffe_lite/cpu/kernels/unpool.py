@@ -6,7 +6,8 @@ It sets its entry of `strays` to 1 if a place lies outside the plane; -1, the ma
 
 from __future__ import annotations
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats
+from caffe_lite.cpu.kernels.support.plain import Floats
+from caffe_lite.cpu.kernels.support.signature import Body
 
 
 def build() -> Body:

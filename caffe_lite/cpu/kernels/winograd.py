@@ -2,146 +2,78 @@
 
 Transformed inputs and products are laid out as (position, tile, channel). When a few tiles meet many weights, a first
 launch transforms them all into `shared`, and the threads of a second divide the weights instead of the tiles.
+With a dilation, a tile takes every so many pixels, and its neighbours start at the pixels between. Steps are in floats.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from caffe_lite.cpu.kernels.support.plain import Floats, address, as_words, call, helper, smaller
+from caffe_lite.cpu.kernels.support.signature import Body
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats
-from caffe_lite.cpu.kernels.support.tile import Output, PanelReader, finish, next_tile, steps_a_fetch, zero_sums
-from caffe_lite.cpu.kernels.support.transform import Matrix, transform
-from caffe_lite.cpu.kernels.support.vector import (
-    Int,
-    Pointer,
-    Variable,
-    at,
-    choose,
-    generated,
-    local_floats,
-    local_ints,
-    loop,
-    smaller,
-    vectors,
-)
+_NO_OVERLAP = 1 << 40
 
 
-def build(
-    lanes: int,
-    input_lanes: int,
-    unroll: int,
-    vector_count: int,
-    heights: Sequence[int],
-    half: bool,
-    forward: Matrix,
-    inverse: Matrix,
-) -> Body:
-    side, tile_side, width, tallest = len(forward), len(inverse), lanes * vector_count, heights[0]
-    fetch_steps = steps_a_fetch(width)
-    positions, step_words = side * side, width // 2 if half else width
+@helper
+def _origin(tile: int, side: int, gap: int) -> int:
+    """Along one axis, the first output of a tile."""
+    return tile % gap + tile // gap * gap * side
 
-    @generated
-    def transform_input(
-        source: tuple[Pointer, Int, Int, Int, Int, Pointer], image: Int, top: Int, left: Int, target: Pointer, step: Int
-    ) -> None:
-        x, pitch, height, map_width, inputs, zeros = source
-        addresses, halfway = local_ints(positions), local_floats(positions * input_lanes)
-        with loop(0, side) as i:
-            row = x + ((image * height + top + i) * map_width + left) * pitch
-            for k in range(side):
-                inside = (top + i >= 0) & (top + i < height) & (left + k >= 0) & (left + k < map_width)
-                addresses[i * side + k] = choose(inside, row + k * pitch, zeros).address
-        with vectors(inputs, input_lanes) as channel:
-            with loop(0, side) as j:
-                column = [(addresses[j + i * side].as_pointer() + channel).load(input_lanes) for i in range(side)]
-                for k, value in enumerate(transform(forward, column)):
-                    (halfway + (j + k * side) * input_lanes).store(value)
-            with loop(0, side) as i:
-                values = [(halfway + (i * side + j) * input_lanes).load(input_lanes) for j in range(side)]
-                for k, value in enumerate(transform(forward, values)):
-                    (target + (i * side + k) * step + channel).store(value)
 
-    @generated
-    def multiply(
-        source: Pointer, inputs: Int, left: Int, weights: tuple[Pointer, Pointer, Int], target: Pointer, pitch: Int
-    ) -> Int:
-        def tile(height: int) -> None:
-            rows = [smaller(left - 1, r) if height == heights[-1] else r for r in range(height)]
-            sums = zero_sums(height, vector_count, lanes)
-            PanelReader(*weights, half).accumulate(sums, [source + inputs * row for row in rows], 0, inputs, unroll)
-            for row, totals in zip(rows, sums):
-                for v, total in enumerate(totals):
-                    (target + pitch * row + v * lanes).store(total.value)
-
-        return next_tile(heights, left, tile)
-
-    @generated
-    def transform_output(
-        products: Pointer, step: Int, first_channel: Int, channel_count: Int,
-        pixel: Int, rows: Int, columns: Int, out_width: Int, output: Output,
-    ) -> None:  # fmt: skip
-        halfway = local_floats(tile_side * side * lanes)
-        with loop(0, channel_count, lanes) as offset:
-            with loop(0, side) as j:
-                column = [(products + (j + i * side) * step + offset).load(lanes) for i in range(side)]
-                for k, value in enumerate(transform(inverse, column)):
-                    (halfway + (j + k * side) * lanes).store(value)
-            with loop(0, rows) as i:
-                values = transform(inverse, [(halfway + (i * side + j) * lanes).load(lanes) for j in range(side)])
-                # Columns past the map land on its last one, whose own value is stored after theirs.
-                pixels = [pixel + i * out_width + smaller(columns - 1, j) for j in range(tile_side)]
-                channel = smaller(first_channel + offset, output[-1] - lanes)
-                finish([[Variable(value)] for value in values[::-1]], pixels[::-1], [channel], output)
-
+def build() -> Body:
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, x_pitch: int, height: int, map_width: int, inputs: int,
-        zeros: Floats, pad_top: int, pad_left: int, out_height: int, out_width: int, tiles: int, block: int,
-        transforms: int, multiplies: int, shared: Floats, input_step: int, product_step: int,
-        weights: Floats, panels: int, band: int,
-        y: Floats, pitch: int, residual: Floats, residual_pitch: int, epilogue: Floats, channels: int,
+        first: int, last: int, scratch: Floats, x: int, x_pitch: int, height: int, width: int, inputs: int, zeros: int,
+        pad_top: int, pad_left: int, row_gap: int, column_gap: int, out_height: int, out_width: int,
+        tile_height: int, tile_width: int, down: int, across: int, positions: int, tiles: int, block: int,
+        transforms: int, multiplies: int, shared: int, input_pitch: int, input_step: int, product_step: int,
+        products_at: int, weights: int, groups: int, panels: int, panel_bytes: int, panel_width: int, band: int,
+        transform_input: int, multiply: int, transform_output: int,
+        y: int, pitch: int, residual: int, residual_pitch: int, epilogue: int, tail: int, channels: int,
     ) -> None:  # fmt: skip
-        output, source = (
-            (y, pitch, residual, residual_pitch, epilogue, channels),
-            (x, x_pitch, height, map_width, inputs, zeros),
-        )
-        across, down = (out_width + tile_side - 1) // tile_side, (out_height + tile_side - 1) // tile_side
-        blocks, bands, panel_words = (tiles + block - 1) // block, (panels + band - 1) // band, inputs * step_words
-        for item in range(first, last):
+        addresses, products = as_words(scratch), address(scratch) + 4 * products_at
+        source = x, x_pitch, height, width, inputs, zeros, row_gap, column_gap
+        output = y, pitch, residual, residual_pitch, epilogue, tail, channels
+        blocks, bands, depth = (tiles + block - 1) // block, (groups * panels + band - 1) // band, inputs // groups
+        while first < last:
             # An item is a block, a tile to transform, or one band of a block to multiply.
-            index = item // block if not multiplies else item % blocks
-            start, count = index * block, min(block, tiles - index * block)
-            transformed = at(scratch, positions * product_step)
-            first_tile, end_tile, first_band, end_band = start, start + count, 0, bands
-            if not (transforms and multiplies):
-                transformed = at(shared, index * positions * input_step)
-                first_tile, end_tile = item, item + transforms
-                first_band, end_band = item // blocks, item // blocks + multiplies
-            for tile in range(first_tile, end_tile):
-                top, left = tile // across % down * tile_side - pad_top, tile % across * tile_side - pad_left
-                transform_input(
-                    source, tile // across // down, top, left, at(transformed, (tile - start) * inputs), input_step
-                )
-            ahead_words = min(fetch_steps * step_words * tallest // count + 1, 16)
-            for b in range(first_band, end_band):
-                taken = min(band, panels - b * band)
-                packed = at(weights, b * band * positions * panel_words)
-                for position in range(positions):
-                    for panel in range(taken):
-                        done, ahead = 0, panel_words
-                        while done < count:
-                            rows = at(transformed, position * input_step + done * inputs)
-                            target = at(scratch, position * product_step + (done * band + panel) * width)
-                            reader = packed, at(packed, ahead), 4 * ahead_words
-                            done += multiply(rows, inputs, count - done, reader, target, band * width)
-                            ahead += inputs * ahead_words // fetch_steps
-                        packed = at(packed, panel_words)
-                for tile in range(start, start + count):
-                    top, left = tile // across % down * tile_side, tile % across * tile_side
-                    pixel = (tile // across // down * out_height + top) * out_width + left
-                    transform_output(
-                        at(scratch, (tile - start) * band * width), product_step,
-                        b * band * width, min(taken * width, channels - b * band * width),
-                        pixel, min(tile_side, out_height - top), out_width - left, out_width, output,
-                    )  # fmt: skip
+            index = first % blocks if multiplies else first // block
+            start, count = index * block, smaller(block, tiles - index * block)
+            transformed = products + 4 * positions * product_step
+            tile, end_tile, panel, end_panel = start, start + count, 0, bands * band
+            if shared:
+                transformed = shared + 4 * index * positions * input_step
+                tile, end_tile = first, first + transforms
+                panel, end_panel = first // blocks * band, (first // blocks + multiplies) * band
+            first += 1
+
+            while tile < end_tile:
+                top = _origin(tile // across % down, tile_height, row_gap) - pad_top
+                left = _origin(tile % across, tile_width, column_gap) - pad_left
+                target = transformed + 4 * (tile - start) * input_pitch
+                call(transform_input, source, tile // across // down, top, left, target, input_step)
+                tile += 1
+
+            tile = 0
+            while tile < count * multiplies:
+                addresses[tile] = transformed + 4 * tile * input_pitch
+                tile += 1
+            while panel < end_panel:
+                taken = smaller(band, groups * panels - panel)
+                packed, position = weights + panel * positions * panel_bytes, 0
+                while position < positions:
+                    rows = addresses, 1, count, depth, position * input_step + panel // panels * depth, 0, 0
+                    sums = products + 4 * position * product_step, band * panel_width, 0, 0, 0, 0, 0
+                    call(multiply, rows, (packed + position * taken * panel_bytes, taken, 0, _NO_OVERLAP), sums)
+                    position += 1
+                tile, channel = start, panel * panel_width
+                while tile < start + count:
+                    top = _origin(tile // across % down, tile_height, row_gap)
+                    left = _origin(tile % across, tile_width, column_gap)
+                    own = products + 4 * (tile - start) * band * panel_width, product_step
+                    place = tile // across // down, top, left, out_height, out_width, row_gap, column_gap
+                    call(
+                        transform_output, own, channel, smaller(taken * panel_width, channels - channel), place, output
+                    )
+                    tile += 1
+                panel += band
 
     return run

@@ -25,7 +25,7 @@ def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
 
 
 def _expand(node: Node, work: Convolve) -> Value:
-    n, groups, inputs, outputs, _, size, _ = work.problem(node)
+    n, groups, inputs, outputs, _, size, *_ = work.problem(node)
     x, *residual = node.inputs
     parts = []
     for group in range(groups):

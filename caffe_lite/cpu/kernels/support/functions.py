@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from caffe_lite.cpu.kernels.support import halves
-from caffe_lite.cpu.kernels.support.vector import Int, Vector, choose
+from caffe_lite.cpu.kernels.support.vector import Vector, choose
 
 Steps = tuple[tuple[str, tuple[int, ...]], ...]  # as in ops/formula.py
 
@@ -63,14 +63,14 @@ def number_count(steps: Steps) -> int:
     return sum(operation == "number" for operation, _ in steps)
 
 
-def evaluate(steps: Steps, tensors: Sequence[Vector], numbers: Sequence[Int], lanes: int) -> Vector:
-    """A traced formula. Its numbers come as the words of a launch."""
+def evaluate(steps: Steps, tensors: Sequence[Vector], numbers: Sequence[Vector]) -> Vector:
+    """A traced formula."""
     values: list[Any] = []
     for operation, arguments in steps:
         if operation == "tensor":
             values.append(tensors[arguments[0]])
         elif operation == "number":
-            values.append(numbers[arguments[0]].as_floats().splat(lanes))
+            values.append(numbers[arguments[0]])
         else:
             values.append(_OPERATIONS[operation](*(values[i] for i in arguments)))
     return values[-1]

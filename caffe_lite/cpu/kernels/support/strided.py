@@ -1,37 +1,38 @@
 """The loops of a kernel whose operands have any strides. `cpu/strided.py` writes their table."""
 
-from __future__ import annotations
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from caffe_lite.cpu.kernels.support.control import as_long_as, first_that_holds, loop, vectors
+from caffe_lite.cpu.kernels.support.signature import Body
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Table, Variable, Vector, choose, local_floats, smaller
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats, Table
-from caffe_lite.cpu.kernels.support.vector import (
-    Int,
-    Pointer,
-    Variable,
-    Vector,
-    either,
-    generated,
-    loop,
-    vectors,
-)
+# An operand's stride along a vector: 1; 1 or 0, for one that is only read where it stands; or any.
+Access = Literal["dense", "broadcast", "strided"]
 
 
-class Cursor:
-    """One operand at one vector's start. Along the vector it is "dense", "repeated" or "strided"."""
+class Sweep(NamedTuple):
+    """One way to walk a row. A kernel holds several, so that no shape or layout needs another kernel."""
 
-    def __init__(self, pointer: Pointer, lanes: int, access: str, stride: Int) -> None:
-        self.pointer, self.lanes, self.access, self.stride = pointer, lanes, access, stride
+    lanes: int
+    result: Access
+    operands: Access
+
+
+class Cursor(NamedTuple):
+    """One operand at one vector's start."""
+
+    pointer: Pointer
+    lanes: int
+    stride: Int | None  # None if its lanes lie together
 
     def load(self, offset: Int | int = 0) -> Vector:
         pointer = self.pointer + offset
-        if self.access == "strided":
-            return pointer.gather(self.lanes, self.stride)
-        return pointer.load(self.lanes) if self.access == "dense" else pointer.splat(self.lanes)
+        return pointer.load(self.lanes) if self.stride is None else pointer.gather(self.lanes, self.stride)
 
     def store(self, values: Vector, offset: Int | int = 0) -> None:
-        if self.access == "dense":
+        if self.stride is None:
             (self.pointer + offset).store(values)
         else:
             (self.pointer + offset).scatter(values, self.stride)
@@ -40,12 +41,29 @@ class Cursor:
 Visit = Callable[[list[Cursor], list[Int]], None]
 
 
-def strided_kernel(lanes: int, accesses: tuple[str, ...], extras: int, visit: Visit) -> Body:
-    """Call `visit` with the operands' cursors and the launch's extra words, for every vector."""
-    count = len(accesses)
+def _fits(sweep: Sweep, length: Int, strides: Sequence[Int]) -> Int:
+    fits = length >= sweep.lanes
+    for index, stride in enumerate(strides):
+        access = sweep.operands if index else sweep.result
+        if access != "strided":
+            fits &= stride.equals(1) if access == "dense" else (stride | 1).equals(1)
+    return fits
 
-    @generated
-    def walk(table: Pointer, axes: Int, outer: Int, row: Int, rows: Int, start: Int, length: Int) -> None:
+
+def _whole_vector(pointer: Pointer, stride: Int, lanes: int) -> Pointer:
+    """A value that is repeated is first spread over a vector on the stack."""
+    spread = local_floats(lanes)
+    spread.store(pointer.splat(lanes))
+    return choose(stride.equals(0), spread, pointer)
+
+
+def strided_kernel(count: int, extras: int, sweeps: Sequence[Sweep], visit: Visit) -> Body:
+    """Call `visit` for every vector, with a cursor for each of `count` tensors and with the launch's extra words.
+
+    The first sweep that fits is used, and else one value at a time.
+    """
+
+    def walk(table: Table, axes: Int, widest: Int, outer: Int, row: Int, rows: Int, start: Int, length: Int) -> None:
         strides = [table[count + i] for i in range(count)]
         words = [table[2 * count + i] for i in range(extras)]
         shape = table + (2 * count + extras)  # for each outer axis, the rows' first: its size, then the strides
@@ -58,29 +76,33 @@ def strided_kernel(lanes: int, accesses: tuple[str, ...], extras: int, visit: Vi
             for i, base in enumerate(bases):
                 base.value += index * entry[1 + i]
 
-        def sweep(width: int) -> None:
-            with loop(row, row + rows) as r, vectors(length, width) as v:
-                steps = [v if access == "dense" else v * stride for access, stride in zip(accesses, strides)]
-                pointers = [base.value + r * row_strides[i] + steps[i] for i, base in enumerate(bases)]
-                visit(
-                    [Cursor(p, width, access, stride) for p, access, stride in zip(pointers, accesses, strides)], words
-                )
+        def run_sweep(lanes: int, result: Access, operands: Access) -> None:
+            accesses = [result] + [operands] * (count - 1)
+            with loop(row, row + rows) as r:
+                starts = [base.value + r * step for base, step in zip(bases, row_strides)]
+                if operands == "broadcast":
+                    starts[1:] = [_whole_vector(*operand, lanes) for operand in zip(starts[1:], strides[1:])]
+                with vectors(length, lanes) as v:
+                    cursors = [
+                        Cursor(
+                            at + (v if access == "dense" else v * step), lanes, step if access == "strided" else None
+                        )
+                        for at, access, step in zip(starts, accesses, strides)
+                    ]
+                    visit(cursors, words)
 
-        with ExitStack() as narrower:
-            for width in sorted({lanes, min(lanes, 4)} - {1}, reverse=True):
-                then, otherwise = narrower.enter_context(either(length >= width))
-                with then:
-                    sweep(width)
-                narrower.enter_context(otherwise)
-            sweep(1)
+        cases = [(_fits(sweep, smaller(length, widest), strides), partial(run_sweep, *sweep)) for sweep in sweeps]
+        first_that_holds(*cases, otherwise=partial(run_sweep, 1, "strided", "strided"))
 
     def run(
-        first: int, last: int, scratch: Floats, length: int, pieces: int, rows: int, axes: int, table: Table
-    ) -> None:
-        while first < last:
-            row, piece, outer = first % rows, first // rows % pieces, first // rows // pieces
-            start, taken = piece * length // pieces, min(last - first, rows - row)
-            walk(table, axes, outer, row, taken, start, (piece + 1) * length // pieces - start)
-            first += taken
+        first: Int, last: Int, scratch: Pointer, length: Int, pieces: Int, rows: Int, axes: Int, widest: Int,
+        table: Table,
+    ) -> None:  # fmt: skip
+        item = Variable(first)
+        with as_long_as(lambda: item.value < last):
+            row, piece, outer = item.value % rows, item.value // rows % pieces, item.value // rows // pieces
+            start, taken = piece * length // pieces, smaller(last - item.value, rows - row)
+            walk(table, axes, widest, outer, row, taken, start, (piece + 1) * length // pieces - start)
+            item.value += taken
 
     return run

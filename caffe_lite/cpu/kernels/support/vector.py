@@ -1,8 +1,8 @@
-"""Vector code for Numba kernels, written with Python's operators.
+"""Vector code, written with Python's operators.
 
-Numba will not keep a tile of sums in vector registers by itself. A function marked `@generated` runs once, while its
-caller compiles, and every operation on its values writes LLVM IR. So Python's `for` and `if` unroll and specialise;
-`loop` and `when` make loops and branches that run. The IR names no instruction set.
+Numba will not keep a tile of sums in vector registers by itself. A function of the values below runs once, when it is
+compiled, and every operation writes LLVM IR. So Python's `for` and `if` unroll and specialise, and `control.py` has
+the loops and branches that run. The IR names no instruction set.
 """
 
 from __future__ import annotations
@@ -12,13 +12,19 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 WORD, INT32, FLOAT = ir.IntType(64), ir.IntType(32), ir.FloatType()
 
-_builders: list[ir.IRBuilder] = []  # Numba compiles one function at a time
+_builders: list[ir.IRBuilder] = []  # one function is compiled at a time
+
+
+@contextmanager
+def writing_to(current: ir.IRBuilder) -> Iterator[None]:
+    _builders.append(current)
+    try:
+        yield
+    finally:
+        _builders.pop()
 
 
 def builder() -> ir.IRBuilder:
@@ -26,8 +32,8 @@ def builder() -> ir.IRBuilder:
 
 
 def call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder().call(cgutils.get_or_insert_function(builder().module, kind, name), arguments)
+    module, kind = builder().module, ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder().call(module.globals.get(name) or ir.Function(module, kind, name), arguments)
 
 
 class Value:
@@ -62,15 +68,30 @@ class Int(Value):
     __sub__, __rsub__ = _operator("sub"), _operator("sub", reverse=True)
     __floordiv__, __mod__ = _operator("udiv"), _operator("urem")  # of values that are not negative
     __and__, __or__, __lshift__, __rshift__ = _operator("and_"), _operator("or_"), _operator("shl"), _operator("ashr")
+    __xor__ = _operator("xor")
+    equals, differs = _comparison("icmp_signed", "=="), _comparison("icmp_signed", "!=")
     __lt__, __le__ = _comparison("icmp_signed", "<"), _comparison("icmp_signed", "<=")
     __gt__, __ge__ = _comparison("icmp_signed", ">"), _comparison("icmp_signed", ">=")
 
-    def scalar(self) -> Int:
-        """A vector's first lane."""
-        return Int(builder().extract_element(self.ir, INT32(0)))
+    def is_index(self, size: Int) -> Int:
+        """Whether 0 <= self < size."""
+        return Int(builder().icmp_unsigned("<", self.ir, size.ir))
+
+    def lowest_bit(self) -> Int:
+        """The position of the lowest 1. There must be one."""
+        return Int(call("llvm.cttz.i64", WORD, self.ir, ir.IntType(1)(1)))
+
+    def bit_count(self) -> Int:
+        return Int(call("llvm.ctpop.i64", WORD, self.ir))
 
     def as_pointer(self) -> Pointer:
         return Pointer(builder().inttoptr(self.ir, FLOAT.as_pointer()))
+
+    def as_words(self) -> Words:
+        return Words(builder().inttoptr(self.ir, WORD.as_pointer()))
+
+    def as_number(self) -> Vector:
+        return Vector(builder().bitcast(builder().sitofp(self.ir, FLOAT), ir.VectorType(FLOAT, 1)))
 
     def as_floats(self) -> Vector:
         """The bits of a vector of int32, or the low half of one int64."""
@@ -91,6 +112,11 @@ class Vector(Value):
     @classmethod
     def full(cls, lanes: int, number: float) -> Vector:
         return cls(ir.Constant(ir.VectorType(FLOAT, lanes), [float(number)] * lanes))
+
+    @classmethod
+    def counting(cls, lanes: int) -> Vector:
+        """0, 1, 2 and so on."""
+        return cls(ir.Constant(ir.VectorType(FLOAT, lanes), [float(lane) for lane in range(lanes)]))
 
     def like(self, other: Any) -> ir.Value:
         return (other if isinstance(other, Value) else Vector.full(self.lanes, other)).ir
@@ -130,21 +156,20 @@ class Vector(Value):
         half = self.lanes // 2
         return combine(self.shuffle(range(half)), self.shuffle(range(half, 2 * half))).fold(combine) if half else self
 
+    def nonzero_lanes(self) -> Int:
+        """A bit for each lane that is not 0, a NaN included."""
+        flags = builder().fcmp_unordered("!=", self.ir, self.like(0))
+        return Int(builder().zext(builder().bitcast(flags, ir.IntType(self.lanes)), WORD))
+
     def as_bits(self) -> Int:
         return Int(builder().bitcast(self.ir, ir.VectorType(INT32, self.lanes)))
 
 
 class Pointer(Value):
-    """To float32 for `load` and `store`; to int64 for indexing."""
+    """To float32."""
 
-    def __add__(self, offset: Int | int) -> Pointer:
-        return Pointer(builder().gep(self.ir, [integer(offset).ir]))
-
-    def __getitem__(self, index: Int | int) -> Int:
-        return Int(builder().load((self + index).ir))
-
-    def __setitem__(self, index: Int | int, value: Int | int) -> None:
-        builder().store(integer(value).ir, (self + index).ir)
+    def __add__(self: Same, offset: Int | int) -> Same:
+        return type(self)(builder().gep(self.ir, [integer(offset).ir]))
 
     @property
     def address(self) -> Int:
@@ -152,6 +177,9 @@ class Pointer(Value):
 
     def to(self, kind: ir.Type) -> Pointer:
         return Pointer(builder().bitcast(self.ir, kind.as_pointer()))
+
+    def as_words(self) -> Words:
+        return Words(self.to(WORD).ir)
 
     def load(self, lanes: int) -> Vector:
         return Vector(builder().load(self.to(ir.VectorType(FLOAT, lanes)).ir, align=4))
@@ -177,14 +205,31 @@ class Pointer(Value):
         call("llvm.prefetch.p0", ir.VoidType(), self.to(ir.IntType(8)).ir, INT32(0), INT32(4 - level), INT32(1))
 
 
-Words = Pointer  # as a result, says that it points to int64
+class Words(Pointer):
+    """To int64."""
+
+    def __getitem__(self, index: Int | int) -> Int:
+        return Int(builder().load((self + index).ir))
+
+    def __setitem__(self, index: Int | int, value: Int | int) -> None:
+        builder().store(integer(value).ir, (self + index).ir)
+
+
+class Table(Words):
+    """A kernel's last parameter only: a list of any length."""
+
+
+def _on_stack(kind: ir.Type, count: int | None = None) -> ir.AllocaInstr:
+    """At the function's start, so that a loop does not take room again and again."""
+    with builder().goto_entry_block():
+        return builder().alloca(kind, count)
 
 
 class Variable(Generic[Same]):
     """A value that a loop or a branch changes."""
 
     def __init__(self, initial: Same) -> None:
-        self._kind, self._slot = type(initial), cgutils.alloca_once(builder(), initial.ir.type)
+        self._kind, self._slot = type(initial), _on_stack(initial.ir.type)
         self.value = initial
 
     @property
@@ -208,81 +253,15 @@ def smaller(a: Int, b: Int | int) -> Int:
     return choose(a < b, a, b)
 
 
+def larger(a: Int, b: Int | int) -> Int:
+    return choose(a > b, a, b)
+
+
 def local_floats(count: int) -> Pointer:
-    room = cgutils.alloca_once(builder(), FLOAT, size=count)
+    room = _on_stack(FLOAT, count)
     room.align = 64
     return Pointer(room)
 
 
-def local_ints(count: int) -> Pointer:
-    return Pointer(cgutils.alloca_once(builder(), WORD, size=count))
-
-
-@contextmanager
-def loop(start: Int | int, stop: Int | int, step: int = 1) -> Iterator[Int]:
-    """A loop that LLVM leaves as written, which also keeps compiling short."""
-    b, start, stop = builder(), integer(start), integer(stop)
-    before, body, after = b.block, b.append_basic_block(), b.append_basic_block()
-    b.cbranch((start < stop).ir, body, after)
-    b.position_at_end(body)
-    index = b.phi(WORD)
-    yield Int(index)
-    following = Int(index) + step
-    index.add_incoming(start.ir, before)
-    index.add_incoming(following.ir, b.block)
-    hints = b.module.add_metadata([f"loop {len(b.module.metadata)}"])
-    hints.operands = (hints, b.module.add_metadata(["llvm.loop.disable_nonforced"]))  # LLVM wants it to name itself
-    b.cbranch((following < stop).ir, body, after).set_metadata("llvm.loop", hints)
-    b.position_at_end(after)
-
-
-@contextmanager
-def vectors(count: Int, lanes: int) -> Iterator[Int]:
-    """The starts of vectors that cover `count >= lanes` values. The last overlaps its neighbour, so none is masked."""
-    with loop(0, count, lanes) as start:
-        yield smaller(start, count - lanes)
-
-
-def when(condition: Int) -> Any:
-    return builder().if_then(condition.ir)
-
-
-def either(condition: Int) -> Any:
-    """`with either(c) as (then, otherwise)`, and a `with` block for each."""
-    return builder().if_else(condition.ir)
-
-
-def _wrap(context: Any, kind: Any, value: ir.Value) -> Any:
-    if issubclass(type(kind), types.BaseTuple):
-        return tuple(_wrap(context, k, builder().extract_value(value, i)) for i, k in enumerate(kind))
-    if isinstance(kind, types.CPointer):
-        return Pointer(value)
-    if isinstance(kind, types.Float):
-        return Vector(builder().bitcast(value, ir.VectorType(FLOAT, 1)))
-    return Int(context.cast(builder(), value, kind, types.int64))
-
-
-def generated(write: Callable[..., Any]) -> Any:
-    """Make a function of Int, Pointer and Vector values callable from Numba. It returns what its annotation says."""
-    result = {"None": types.void, "Int": types.int64, "Pointer": types.CPointer(types.float32)}
-    result["Words"] = types.CPointer(types.int64)
-    returns = result[write.__annotations__["return"]]
-
-    def typing(_: Any, *kinds: types.Type) -> Any:
-        def emit(context: Any, current: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
-            _builders.append(current)
-            try:
-                value = write(*_wrap(context, signature.args[0], arguments[0]))
-            finally:
-                _builders.pop()
-            return context.get_dummy_value() if value is None else value.ir
-
-        return returns(types.StarArgTuple.from_types(kinds)), emit
-
-    return intrinsic(typing)
-
-
-@generated
-def at(pointer: Pointer, offset: Int) -> Pointer:
-    """Pointer arithmetic for plain Numba code."""
-    return pointer + offset
+def local_words(count: int) -> Words:
+    return Words(_on_stack(WORD, count))

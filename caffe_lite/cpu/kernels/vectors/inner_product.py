@@ -1,12 +1,12 @@
 """InnerProduct for a few rows, at memory bandwidth: the weights stream by once, in their original order."""
 
-from __future__ import annotations
-
 import operator
 
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats
-from caffe_lite.cpu.kernels.support.tile import Output, finish, load_weights, zero_sums
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, at, generated, loop, smaller
+from caffe_lite.cpu.kernels.support.control import loop
+from caffe_lite.cpu.kernels.support.epilogue import Output, finish, zero_sums
+from caffe_lite.cpu.kernels.support.signature import Body
+from caffe_lite.cpu.kernels.support.tile import load_weights
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, smaller
 
 _AHEAD = 128  # words
 
@@ -14,9 +14,8 @@ _AHEAD = 128  # words
 def build(lanes: int, outputs: int, half: bool) -> Body:
     """An item is `outputs` rows of weights. In bfloat16 the number of inputs is a multiple of two vectors."""
 
-    @generated
     def multiply(x: Pointer, weights: Pointer, inputs: Int, sample: Int, first: Int, output: Output) -> None:
-        channels = [smaller(first + i, output[-1] - 1) for i in range(outputs)]
+        channels = [smaller(first + i, output.channels - 1) for i in range(outputs)]
         rows = [weights + channel * (inputs // 2 if half else inputs) for channel in channels]
         whole = inputs // (2 * lanes) * (2 * lanes)
         sums = [row[0] for row in zero_sums(outputs, 1, lanes)]
@@ -34,12 +33,9 @@ def build(lanes: int, outputs: int, half: bool) -> Body:
         finish([totals], [sample], channels, output)
 
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, weights: Floats, samples: int, inputs: int,
-        y: Floats, pitch: int, residual: Floats, residual_pitch: int, epilogue: Floats, channels: int,
-    ) -> None:  # fmt: skip
-        output = y, pitch, residual, residual_pitch, epilogue, channels
-        for item in range(first, last):
-            for sample in range(samples):
-                multiply(at(x, sample * inputs), weights, inputs, sample, item * outputs, output)
+        first: Int, last: Int, scratch: Pointer, x: Pointer, weights: Pointer, samples: Int, inputs: Int, output: Output
+    ) -> None:
+        with loop(first, last) as item, loop(0, samples) as sample:
+            multiply(x + sample * inputs, weights, inputs, sample, item * outputs, output)
 
     return run

@@ -4,23 +4,10 @@ After a ReLU, that is half of them or more. Weights are (input, output), so that
 the processor fetches ahead by itself. An item is a block of inputs, and makes one row of partial sums.
 """
 
-from __future__ import annotations
-
-from caffe_lite.cpu.kernels.support.compiler import Body, Floats
+from caffe_lite.cpu.kernels.support.control import loop
+from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import load_weights
-from caffe_lite.cpu.kernels.support.vector import (
-    WORD,
-    Int,
-    Pointer,
-    Variable,
-    Vector,
-    at,
-    choose,
-    generated,
-    integer,
-    loop,
-    smaller,
-)
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, choose, integer, smaller
 
 _ROWS = 4  # read together
 
@@ -29,14 +16,13 @@ def build(lanes: int, half: bool) -> Body:
     """`width` is a multiple of two vectors."""
     floats_a_word = 2 if half else 1
 
-    @generated
     def multiply(
         x: Pointer, start: Int, stop: Int, weights: Pointer, width: Int, sums: Pointer, scratch: Pointer
     ) -> None:
-        listed, found = scratch.to(WORD), Variable(integer(0))
+        listed, found = scratch.as_words(), Variable(integer(0))
         with loop(start, stop) as k:
             listed[found.value] = k
-            found.value = choose(((x + k).load(1).apply("fabs") <= 0).scalar(), found.value, found.value + 1)
+            found.value += (x + k).load(1).nonzero_lanes()
         with loop(0, width, lanes) as j:
             (sums + j).store(Vector.full(lanes, 0))
         with loop(0, found.value, _ROWS) as i:
@@ -51,10 +37,10 @@ def build(lanes: int, half: bool) -> Body:
                     (sums + j * floats_a_word + v * lanes).store(total)
 
     def run(
-        first: int, last: int, scratch: Floats, x: Floats, inputs: int, block: int,
-        weights: Floats, width: int, y: Floats,
+        first: Int, last: Int, scratch: Pointer, x: Pointer, inputs: Int, block: Int, weights: Pointer, width: Int,
+        y: Pointer,
     ) -> None:  # fmt: skip
-        for item in range(first, last):
-            multiply(x, item * block, min((item + 1) * block, inputs), weights, width, at(y, item * width), scratch)
+        with loop(first, last) as item:
+            multiply(x, item * block, smaller((item + 1) * block, inputs), weights, width, y + item * width, scratch)
 
     return run

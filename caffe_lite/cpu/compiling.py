@@ -1,0 +1,135 @@
+"""Compiles a batch of kernels on all the cores. LLVM runs in one thread of a process at a time, so helpers are processes.
+
+A helper is only a way to save time: whatever one cannot do, this process does.
+"""
+
+import contextlib
+import functools
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from caffe_lite.cpu.kernels.support.compiler import compile_entry
+from caffe_lite.cpu.target import system_functions, target
+
+_JOBS_A_HELPER = 5  # starting one takes as long as a few jobs
+_MOST_HELPERS = 4  # they finish before this process has run Numba
+_HELPER_SECONDS = 120  # after which one counts as stuck
+_HELPER = "import sys; sys.path[:] = sys.argv[1:]; from caffe_lite.cpu.compiling import serve; serve()"
+
+_log = logging.getLogger("caffe_lite")
+
+Keep = Callable[[str, bytes], None]  # takes a symbol and its entry
+
+
+class Job(NamedTuple):
+    module: str
+    specialisation: dict[str, Any]
+    symbol: str
+
+    @property
+    def needs_numba(self) -> bool:
+        return not self.module.startswith("vectors.")
+
+    def run(self) -> bytes:
+        return compile_entry(*self, target().machine(), system_functions().keys())
+
+
+def compile_all(jobs: list[Job], keep: Keep) -> None:
+    """Only this process imports Numba. It starts with those jobs, and then joins the helpers at the others."""
+    from caffe_lite.support.progress import progress
+
+    if not jobs:
+        return
+    _announce()
+    shared = deque(job for job in jobs if not job.needs_numba)
+    with progress("Compiling kernels", len(jobs)) as advance:
+
+        def done(symbol: str, entry: bytes) -> None:
+            _log.info("compiled %s", symbol)
+            keep(symbol, entry)
+            advance()
+
+        helpers = _start_helpers(shared, done)
+        for job in jobs:
+            if job.needs_numba:
+                done(job.symbol, job.run())
+        _work_through(shared, done)
+        for helper in helpers:
+            helper.join()
+        _work_through(shared, done)
+
+
+@functools.cache
+def _announce() -> None:
+    from caffe_lite.support import cache
+
+    place = cache.folder()
+    kept = f"once; they are kept in {place}" if place else "set CAFFE_LITE_CACHE to a private folder to keep them"
+    _log.warning("caffe_lite: compiling kernels for this CPU, which takes a few seconds (%s)", kept)
+
+
+def _next(jobs: deque[Job]) -> Job | None:
+    try:
+        return jobs.popleft()
+    except IndexError:
+        return None
+
+
+def _work_through(jobs: deque[Job], done: Keep) -> None:
+    while job := _next(jobs):
+        done(job.symbol, job.run())
+
+
+def _start_helpers(jobs: deque[Job], done: Keep) -> list[threading.Thread]:
+    from caffe_lite.core.options import get_num_threads
+
+    # In a frozen program, or a server that embeds Python, the executable is that program.
+    if getattr(sys, "frozen", False) or not Path(sys.executable or "").name.lower().startswith("python"):
+        return []
+    helpers = []
+    for _ in range(min(get_num_threads() - 1, len(jobs) // _JOBS_A_HELPER, _MOST_HELPERS)):
+        helper = threading.Thread(target=_feed_helper, args=(jobs, done), name="caffe_lite compiler")
+        with contextlib.suppress(RuntimeError):  # no more threads can be had
+            helper.start()
+            helpers.append(helper)
+    return helpers
+
+
+def _feed_helper(jobs: deque[Job], done: Keep) -> None:
+    command = [sys.executable, "-S", "-c", _HELPER, str(Path(__file__).parents[2]), *map(os.fspath, sys.path)]
+    pipe, job = subprocess.PIPE, None
+    with (
+        contextlib.suppress(OSError, EOFError, RuntimeError, pickle.UnpicklingError),
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process,
+    ):
+        assert process.stdin and process.stdout
+        watchdog = threading.Timer(_HELPER_SECONDS, process.kill)
+        watchdog.start()
+        try:
+            same_target = pickle.load(process.stdout) == target()[:2]
+            while same_target and (job := _next(jobs)):
+                pickle.dump(job, process.stdin)
+                process.stdin.flush()
+                done(job.symbol, pickle.load(process.stdout))
+        finally:
+            watchdog.cancel()
+            process.kill()
+    if job:
+        jobs.append(job)
+
+
+def serve() -> None:
+    """A helper's life: it names its processor, and then answers each job with an entry."""
+    answer: object = target()[:2]
+    while True:
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        answer = pickle.load(sys.stdin.buffer).run()

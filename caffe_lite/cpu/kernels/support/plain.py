@@ -1,0 +1,89 @@
+"""Kernels in plain Python, which Numba turns into LLVM IR."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import llvmlite.binding as llvm
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import compiler, registry
+from numba.extending import intrinsic
+
+from caffe_lite.cpu.kernels.support import control, vector
+from caffe_lite.cpu.kernels.support.signature import Body, Parameters, write_function
+from caffe_lite.cpu.kernels.support.vector import FLOAT, INT32, WORD, Int, Pointer, Vector, Words
+
+Floats: TypeAlias = Any  # a pointer to float32
+Ints: TypeAlias = Any  # a pointer to int64
+Table: TypeAlias = Any  # the last parameter only: a pointer to a list of any length, one int64 an entry
+
+# Kernel modules postpone their annotations, so these are names.
+_KINDS: Parameters = {"int": Int, "float": Vector, "Floats": Pointer, "Ints": Words, "Table": vector.Table}
+_NUMBA_TYPES = {
+    Int: types.int64,
+    Vector: types.float32,
+    Pointer: types.CPointer(types.float32),
+    Words: types.CPointer(types.int64),
+    vector.Table: types.CPointer(types.int64),
+}
+
+# For plain functions that kernels call.
+helper: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", error_model="numpy")
+
+
+def _flat_values(context: Any, kind: Any, value: ir.Value) -> list[Int | Pointer]:
+    builder = vector.builder()
+    if isinstance(kind, types.BaseTuple):
+        parts = [_flat_values(context, part, builder.extract_value(value, i)) for i, part in enumerate(kind)]
+        return [value for part in parts for value in part]
+    return [
+        Pointer(value) if isinstance(kind, types.CPointer) else Int(context.cast(builder, value, kind, types.int64))
+    ]
+
+
+def _for_numba(result: type, write: Callable[..., Any]) -> Any:
+    """A function of vector code that Numba can call. Tuples among its arguments are taken apart."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+        with vector.writing_to(builder):
+            return write(*_flat_values(context, signature.args[0], arguments[0])).ir
+
+    def typing(_: Any, *kinds: types.Type) -> Any:
+        return _NUMBA_TYPES[result](types.StarArgTuple.from_types(kinds)), emit
+
+    return intrinsic(typing)
+
+
+address = _for_numba(Int, lambda pointer: pointer.address)
+as_words = _for_numba(Words, Pointer.as_words)
+call = _for_numba(Int, control.call_routine)
+# For integers. Numba would compile a function of its own for each use of min and max.
+smaller = _for_numba(Int, vector.smaller)
+larger = _for_numba(Int, vector.larger)
+
+
+def translate(body: Body, symbol: str) -> tuple[llvm.ModuleRef, Parameters]:
+    """Only Numba's front end runs: its own optimiser, wrappers and machine code would be thrown away."""
+    parameters = {name: _KINDS[p.annotation] for name, p in inspect.signature(body).parameters.items()}
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.nrt, flags.error_model = False, "numpy"
+    contexts = registry.cpu_target.typing_context, registry.cpu_target.target_context
+    kinds = tuple(_NUMBA_TYPES[kind] for kind in parameters.values())
+    compiled = compiler.compile_extra(*contexts, body, kinds, types.void, flags, {})
+
+    def call_body(*arguments: vector.Value) -> None:
+        builder = vector.builder()
+        values = [builder.bitcast(value.ir, FLOAT) if isinstance(value, Vector) else value.ir for value in arguments]
+        places = [builder.alloca(WORD.as_pointer()) for _ in ("result", "exception")]
+        vector.call(compiled.fndesc.llvm_func_name, INT32, *places, *values)
+
+    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    for library in dict.fromkeys(compiled.library._linking_libraries):
+        module.link_in(llvm.parse_assembly(library.get_llvm_str()))
+    entry = write_function(symbol, parameters, call_body)
+    entry.triple, entry.data_layout = module.triple, module.data_layout
+    module.link_in(llvm.parse_assembly(str(entry)))
+    return module, parameters

@@ -1,0 +1,1 @@
+"""Kernels and routines that write their own vector code, and so compile without Numba."""

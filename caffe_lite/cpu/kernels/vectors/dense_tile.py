@@ -1,0 +1,63 @@
+"""The register tile that matrix products are made of: a few pixels by a few vectors of outputs."""
+
+from caffe_lite.cpu.kernels.support import halves
+from caffe_lite.cpu.kernels.support.control import as_long_as, loop
+from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, finish, zero_sums
+from caffe_lite.cpu.kernels.support.signature import Body
+from caffe_lite.cpu.kernels.support.tile import Block, Panels, load_weights, next_tile
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, integer, smaller
+
+_LINE_BYTES = 64
+
+
+def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: str, gathers: bool) -> Body:
+    """`dot` names a function in `halves`, if inputs and weights are both pairs of bfloat16."""
+    multiply_add = getattr(halves, dot) if dot else Vector.multiply_add
+    step_words = lanes * vectors // (2 if half else 1)
+    unroll = 2 if heights[0] * vectors > 16 else 4
+    fetches = -(-unroll * step_words // 32)  # in one turn of the loop: enough for two tiles to fetch a whole panel
+
+    def step(sums: Sums, rows: list[Pointer], offset: Int, weights: Variable[Pointer]) -> None:
+        factors = load_weights(weights.value, lanes, vectors, half)
+        weights.value += step_words
+        for row, row_sums in zip(rows, sums):
+            x = (row + offset).splat(lanes)
+            for total, factor in zip(row_sums, factors):
+                total.value = multiply_add(x, factor, total.value)
+
+    def multiply(block: Block, panels: Panels, output: Output) -> None:
+        panel_words = block.taps * block.depth * step_words
+        whole = block.depth // unroll * unroll
+        # While the tiles pass over one panel, each fetches its share of the next from memory.
+        fetch_bytes = smaller(integer(4 * unroll * step_words * heights[0] // fetches) // block.count + 1, _LINE_BYTES)
+
+        def offset(k: Int) -> Int:
+            return block.offsets[k] if gathers else k
+
+        with loop(0, panels.panel_count) as panel:
+            start = panels.weights + panel * panel_words
+            ahead, done = Variable((start + panel_words).address), Variable(integer(0))
+
+            def tile(height: int) -> None:
+                pixels = [done.value + r for r in range(height)]
+                if height == heights[-1]:
+                    pixels = [smaller(pixel, block.count - 1) for pixel in pixels]
+                sums, weights = zero_sums(height, vectors, lanes), Variable(start)
+                with loop(0, block.taps) as tap:
+                    rows = [block.inputs(tap, pixel) for pixel in pixels]
+                    with loop(0, whole, unroll) as k:
+                        for _ in range(fetches):
+                            ahead.value.as_pointer().prefetch(level=2)
+                            ahead.value += fetch_bytes
+                        for later in range(unroll):
+                            step(sums, rows, offset(k + later), weights)
+                    with loop(whole, block.depth) as k:
+                        step(sums, rows, offset(k), weights)
+                outputs = [block.first_pixel + pixel for pixel in pixels]
+                finish(sums, outputs, panels.channels(panel, lanes, vectors), output)
+
+            with as_long_as(lambda: done.value < block.count):
+                rows_done = next_tile(heights, block.count - done.value, tile)
+                done.value += rows_done
+
+    return multiply

@@ -1,0 +1,35 @@
+"""When a direct convolution may skip its inputs that are zero. Whether it does is up to each block's data."""
+
+from typing import NamedTuple
+
+from caffe_lite.cpu.loader import Kernel, kernel
+from caffe_lite.cpu.packing import panel_count
+from caffe_lite.cpu.target import Tile, target
+from caffe_lite.ops.algorithms import Problem
+
+_FEWEST_SUMS = 8  # vectors, which keep both multiply-add units busy
+_FEWEST_INPUTS = 32
+_DENSEST = 0.68  # the share of inputs that are not zero at which the dense tile is as fast
+FEWEST_PIXELS = 24  # in a block, to make up for bringing each chunk of weights into the first cache
+
+
+class Sparse(NamedTuple):
+    find_nonzeros: Kernel
+    tile: Kernel
+    span: int  # panels at a time
+    chunk: int  # inputs at a time
+    most_nonzeros: int  # of one pixel's inputs
+
+
+def sparse_way(problem: Problem, tile: Tile) -> Sparse | None:
+    span = -(-_FEWEST_SUMS // tile.vectors)
+    if problem.groups > 1 or problem.inputs < _FEWEST_INPUTS or panel_count(problem.outputs, tile) < span:
+        return None
+    chunk = 64 if 64 * span * tile.width <= 0.8 * target().near_floats else 32
+    return Sparse(
+        kernel("nonzeros", lanes=tile.lanes, chunk=chunk),
+        kernel("sparse_tile", lanes=tile.lanes, vectors=tile.vectors, span=span, chunk=chunk),
+        span,
+        chunk,
+        int(_DENSEST * problem.inputs * problem.taps),
+    )
