@@ -48,6 +48,8 @@ def _foresee_moves(steps: Sequence[Step[Any]]) -> None:
 class CpuBackend(Backend):
     name = "cpu"
     algorithms = inner_product.SKIPPING, inner_product.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
+    most_small_copies = 16
+    takes_prologues = True
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)

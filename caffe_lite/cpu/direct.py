@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.core.weights import Weights
-from caffe_lite.cpu.epilogue import output_arguments, table_of, tail_of
+from caffe_lite.cpu.epilogue import output_arguments, table_of
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.packing import packer, panel_count, panels_of, to_bfloat16, zero_pixel
 from caffe_lite.cpu.replay import ByRows, Launch, add_launch
@@ -149,10 +149,10 @@ def _geometry(x: Tensor, window: Window) -> dict[str, Any]:
 
 def _prologue_arguments(prologue: Epilogue | None, inputs: int) -> dict[str, Any]:
     if prologue is None:
-        return {"apply_prologue": 0, "prologue": 0, "prologue_tail": 0, "inputs": inputs, "prologue_pitch": 0}
+        return {"apply_prologue": 0, "prologue": 0, "inputs": inputs, "prologue_pitch": 0}
     return {
         "apply_prologue": kernel("prologue", lanes=target().lanes_for(inputs)), "prologue": table_of(prologue, inputs),
-        "prologue_tail": tail_of(prologue), "inputs": inputs, "prologue_pitch": (ceil_div(inputs, LINE) | 1) * LINE,
+        "inputs": inputs, "prologue_pitch": (ceil_div(inputs, LINE) | 1) * LINE,
     }  # fmt: skip
 
 

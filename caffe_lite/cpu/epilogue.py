@@ -21,7 +21,7 @@ def table_of(epilogue: Epilogue, channels: int) -> bytes:
     return _HEADER.pack(epilogue.low, epilogue.high, flags) + epilogue.rows(channels) + _SPARE
 
 
-def tail_of(epilogue: Epilogue) -> Kernel | int:
+def _tail_of(epilogue: Epilogue) -> Kernel | int:
     return kernel("tail", lanes=target().lanes, steps=epilogue.tail.steps) if epilogue.tail else 0
 
 
@@ -31,5 +31,5 @@ def output_arguments(backend: Backend, epilogue: Epilogue, out: Tensor) -> dict[
     residual = epilogue.residual and backend.channels_last(epilogue.residual)
     return {
         "y": out, "pitch": out.pitch, "residual": residual or 0, "residual_pitch": residual.pitch if residual else 0,
-        "epilogue": table_of(epilogue, channels), "tail": tail_of(epilogue), "channels": channels,
+        "epilogue": table_of(epilogue, channels), "tail": _tail_of(epilogue), "channels": channels,
     }  # fmt: skip

@@ -62,11 +62,6 @@ class Problem(NamedTuple):
         covers_map = self.out_size == (1, 1) and self.size == self.window.kernel
         return covers_map and self.batch <= FEW_ROWS and self.may_be_few_rows
 
-    @property
-    def suits_winograd(self) -> bool:
-        height, width = self.window.kernel
-        return self.groups == 1 and height == width and self.window.stride == self.window.dilation == (1, 1)
-
 
 class Convolution(NamedTuple):
     """x and the epilogue's residual may have any strides; out is channels-last. Outside x lie zeros."""

@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 from typing import Any, ClassVar, Literal, TypeVar
 
-import numpy as np
-
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops import formula as f
 from caffe_lite.ops.algorithms import BEST, Algorithm, Choice, Convolution, Problem
@@ -33,6 +31,8 @@ class Backend(ABC):
     algorithms: ClassVar[Sequence[Algorithm]]  # of equal costs, the first wins
     lanes: int  # values in a vector
     cache_floats: float  # a map with more values is worth passing on row by row
+    most_small_copies: ClassVar[int]  # that cost less than one copy which shuffles single values
+    takes_prologues: ClassVar[bool]
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -224,17 +224,6 @@ class Backend(ABC):
                 x=x, indices=self.contiguous(indices), y=out, available=x.shape[axis], length=length, inner=inner,
             )  # fmt: skip
         return out
-
-    def apply(self, x: Tensor, epilogue: Epilogue, out: Tensor) -> None:
-        """An epilogue on its own, after a kernel that has none. x is a map."""
-        rows = np.frombuffer(bytearray(epilogue.rows(x.shape[1])), np.float32).reshape(3, -1)
-        scale, shift, slope = (self.constant(Weights(row), (len(row), 1, 1)) for row in rows)
-
-        def formula(y: f.Term, scale: f.Term, shift: f.Term, slope: f.Term, *residual: f.Term) -> f.Term:
-            y = f.leaky(sum(residual, y * scale + shift), slope)
-            return f.at_most(f.at_least(y, epilogue.low), epilogue.high)
-
-        self.map(formula, x, scale, shift, slope, *filter(None, [epilogue.residual]), out=out)
 
     def refuse_if(self, flags: Tensor, message: str) -> None:
         worst = self.reduce("max", flags, range(len(flags.shape)))

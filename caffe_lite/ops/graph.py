@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from caffe_lite.ops.backend import Backend, Backends
+from caffe_lite.ops.nodes import Check
 from caffe_lite.ops.program import Origin
 from caffe_lite.ops.value import Map, Node, Recorder, Value, View, record
 
@@ -45,6 +46,15 @@ class Graph:
         if not replacements:
             return self
         return self.replace(nodes=[part for node in self.nodes for part in replacements.get(node.out, (node,))])
+
+    def without_dead_nodes(self) -> "Graph":
+        """Without the nodes that serve no output and no check."""
+        needed, kept = set(self.outputs), []
+        for node in reversed(self.nodes):
+            if node.out in needed or isinstance(node.work, Check):
+                needed.update(node.inputs)
+                kept.append(node)
+        return self.replace(nodes=kept[::-1])
 
     def nodes_of(self, kind: type) -> list[Node]:
         return [node for node in self.nodes if type(node.work) is kind]

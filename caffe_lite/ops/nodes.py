@@ -26,13 +26,16 @@ class Convolve(NamedTuple):
     weights: Weights  # (outputs, inputs / groups, height, width), which gives the groups
     window: Window
     epilogue: Epilogue
+    prologue: Epilogue | None = None
 
     def problem(self, node: Node) -> Problem:
-        return Problem.of(node.inputs[0].shape, self.weights.shape, self.window, node.out.shape)
+        x, has_prologue = node.inputs[0], self.prologue is not None
+        return Problem.of(x.shape, self.weights.shape, self.window, node.out.shape, has_prologue)
 
     def lower(self, backend: Backend, node: Node, inputs: Tensors, home: Tensor | None) -> Tensor:
         out = home or backend.feature_map(node.out.shape)
-        backend.convolve(Convolution(inputs[0], self.weights, self.window, _with_residual(self.epilogue, inputs), out))
+        epilogue = _with_residual(self.epilogue, inputs)
+        backend.convolve(Convolution(inputs[0], self.weights, self.window, epilogue, out, self.prologue))
         return out
 
 

@@ -41,14 +41,14 @@ def _lower(backend: Launcher, convolution: Convolution, strip: Strip) -> None:
     _, channels, height, width = x.shape
     lanes = backend.variant.lanes_for(channels)
     items, patches = backend.variant.patches(out.shape, strip.columns, lanes)
-    arguments, spacings = backend.epilogue_arguments(epilogue, out)
+    arguments, spacings, defines = backend.finishing(epilogue, out)
     arguments |= patches | {
         "x": x, "x_pitch": x.pitch, "height": height, "width": width,
         "weights": backend.uploaded(weights, _by_tap),
         "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
         "row_gap": window.dilation[0], "column_gap": window.dilation[1],
     }  # fmt: skip
-    defines = vector_defines(lanes, [*spacings, x.offset, x.pitch])
+    defines |= vector_defines(lanes, [*spacings, x.offset, x.pitch])
     defines |= {"STRIP": strip.columns, "STRIDE": window.stride[1]}
     defines |= {"KERNEL_HEIGHT": window.kernel[0], "KERNEL_WIDTH": window.kernel[1]}
     launch = Launch(source("depthwise"), items, arguments, defines, strip.group)

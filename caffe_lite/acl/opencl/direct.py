@@ -59,10 +59,10 @@ def _lower(backend: Launcher, convolution: Convolution, tile: Tile) -> None:
     parts = backend.empty((tile.splits * out.shape[0], *out.shape[1:]), CHANNELS_LAST)
     first_part = parts.narrow(0, 0, out.shape[0])
     backend.add(label, multiply(backend, x, panels, window, Epilogue(), first_part, tile, groups), flops)
-    arguments = backend.epilogue_arguments(epilogue, out)[0] | {"parts": parts, "splits": tile.splits}
-    backend.add(
-        label, Launch(source("partial_sums"), out.count, arguments, {"LANES": 1, "RAGGED": 0}, backend.variant.group)
-    )
+    arguments, _, defines = backend.finishing(epilogue, out)
+    arguments |= {"parts": parts, "splits": tile.splits}
+    defines |= {"LANES": 1, "RAGGED": 0}
+    backend.add(label, Launch(source("partial_sums"), out.count, arguments, defines, backend.variant.group))
 
 
 DIRECT = Algorithm("direct", always, _costs, _lower)

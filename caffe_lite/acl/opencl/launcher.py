@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from caffe_lite.acl.opencl import memory
 from caffe_lite.acl.opencl.devices import require_device
+from caffe_lite.acl.opencl.formulas import statements
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.variant import variant_for
 from caffe_lite.core.weights import Weights
@@ -18,9 +19,26 @@ from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE
 
 
+class Finishing(NamedTuple):
+    """What a launch gives epilogue.h."""
+
+    arguments: dict[str, Any]
+    spacings: list[int]  # for `vector_defines`
+    defines: dict[str, Any]
+
+
+def _tail_defines(epilogue: Epilogue) -> dict[str, Any]:
+    if epilogue.tail is None:
+        return {}
+    lines = statements(epilogue.tail.steps, ("value", "other").__getitem__, lambda row: f"TABLE({3 + row}, channel)")
+    return {"TAIL(channel)": " ".join([*lines, "value = result;"]), "ADDS_RESIDUAL": epilogue.adds_residual}
+
+
 class Launcher(Backend):
     name = "opencl"
     cache_floats = math.inf  # each kernel covers a whole map
+    most_small_copies = 1  # each is a launch
+    takes_prologues = False  # an item has one panel, and would repeat the work for each
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -37,8 +55,8 @@ class Launcher(Backend):
         """`arrange(weights.array, *arguments)` on the device, uploaded once for all shapes."""
         return self.packed(weights, memory.upload_weights, self.device, self.half, arrange, *arguments)
 
-    def epilogue_arguments(self, epilogue: Epilogue, out: Tensor) -> tuple[dict[str, Any], list[int]]:
-        """For epilogue.h and a channels-last map; and their spacings, for `vector_defines`."""
+    def finishing(self, epilogue: Epilogue, out: Tensor) -> Finishing:
+        """For a channels-last map."""
         channels = out.shape[1]
         table = np.frombuffer(bytearray(epilogue.rows(channels) + bytes(4 * LINE)), np.float32)
         residual = self.channels_last(epilogue.residual) if epilogue.residual else out
@@ -48,4 +66,5 @@ class Launcher(Backend):
             "table": memory.constant(self.device, table), "channels": channels,
             "leaky": epilogue.slope is not None, "low": epilogue.low, "high": epilogue.high,
         }  # fmt: skip
-        return arguments, [channels, out.offset, out.pitch, residual.offset, residual.pitch]
+        spacings = [channels, out.offset, out.pitch, residual.offset, residual.pitch]
+        return Finishing(arguments, spacings, _tail_defines(epilogue))

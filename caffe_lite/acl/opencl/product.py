@@ -1,6 +1,6 @@
 """Launches of the two kernels that multiply windows of a map by packed weights."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,8 +51,7 @@ def multiply(
     elif not checked and window.dilation[1] * column_step == depth:  # each row of the kernel is one run
         kw, depth = 1, kw * depth
 
-    arguments: dict[str, Any]
-    arguments, spacings = backend.epilogue_arguments(epilogue, out)
+    arguments, spacings, defines = backend.finishing(epilogue, out)
     arguments |= {
         "x": x, "image_step": image_step, "row_step": row_step, "column_step": column_step,
         "height": height, "width": width, "row_stride": window.stride[0], "column_stride": window.stride[1],
@@ -64,7 +63,7 @@ def multiply(
         "pixels": product.pixels, "out_height": out_height, "out_width": out_width,
     }  # fmt: skip
     aligned = not any(step % 4 for step in (depth, x.offset, image_step, row_step, column_step, groups.x_step))
-    defines = vector_defines(tile.lanes, [*spacings, groups.outputs, groups.y_step]) | {
+    defines |= vector_defines(tile.lanes, [*spacings, groups.outputs, groups.y_step]) | {
         "ROWS": tile.rows, "VECTORS": tile.vectors, "KERNEL_HEIGHT": kh, "KERNEL_WIDTH": kw,
         "CHECKED": checked, "FLAT": flat, "BY_FOURS": aligned and backend.variant.is_gpu and tile.lanes == 4,
     }  # fmt: skip

@@ -17,9 +17,9 @@ def _lower(backend: Launcher, convolution: Convolution, _: None) -> None:
     samples, outputs = out.shape[:2]
     inputs = x.count // samples
     streams = 1 if variant.is_gpu else 4
-    arguments, _spacings = backend.epilogue_arguments(epilogue, out)
+    arguments, _spacings, defines = backend.finishing(epilogue, out)
     arguments |= {"x": x, "weights": backend.uploaded(weights, np.asarray), "samples": samples, "inputs": inputs}
-    defines = vector_defines(variant.lanes, [inputs, x.offset]) | {"STREAMS": streams, "TEAM": variant.group}
+    defines |= vector_defines(variant.lanes, [inputs, x.offset]) | {"STREAMS": streams, "TEAM": variant.group}
     items = samples * ceil_div(outputs, streams)
     launch = Launch(source("inner_product"), items, arguments, defines, variant.group, team=True)
     backend.add("streamed product", launch, convolution.flops)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from caffe_lite.acl.opencl.formulas import statements
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import Source, source
 from caffe_lite.acl.opencl.variant import Variant
@@ -16,24 +17,12 @@ _LOOPS = 8  # in loops.h
 _PATCH, _STRIDED_LENGTH = 4096, 256  # values for one item on a CPU; a transposed row must stay in the cache
 _FULL_GPU = 1 << 15  # work-items
 
-_OPERATIONS = {
-    "tensor": "OPERAND(x{})", "number": "number{}",
-    "add": "v{} + v{}", "subtract": "v{} - v{}", "multiply": "v{} * v{}", "divide": "v{} / v{}", "negate": "-v{}",
-    "less": "v{} < v{}", "less_equal": "v{} <= v{}", "where": "v{} ? v{} : v{}",
-    "at_least": "AT_LEAST(v{}, v{})", "at_most": "AT_MOST(v{}, v{})", "abs": "fabs(v{})",
-    "sqrt": "sqrt(v{})", "log": "log(v{})", "pow": "pow(v{}, v{})", "exp": "exp(v{})", "tanh": "tanh(v{})",
-}  # fmt: skip
-
 
 @functools.cache
 def _formula_source(steps: Steps, operands: int, numbers: int) -> Source:
     parameters = [f", INPUT(x{i}), int8 x{i}_steps" for i in range(operands)]
     parameters += [f", float number{i}" for i in range(numbers)]
-    lines = [
-        f"const {'mask' if 'less' in operation else 'vec'} v{i} = {_OPERATIONS[operation].format(*arguments)};"
-        for i, (operation, arguments) in enumerate(steps)
-    ]
-    lines.append(f"const vec result = v{len(steps) - 1};")
+    lines = statements(steps, "OPERAND(x{})".format, "number{}".format)
     return source("elementwise", PARAMETERS="".join(parameters), FORMULA="\n".join(lines))
 
 

@@ -36,7 +36,9 @@ def _sides(backend: Launcher, problem: Problem) -> tuple[int, ...]:
 
 def _applies(backend: Launcher, problem: Problem) -> bool:
     is_wide = min(problem.inputs, problem.outputs) >= _FEWEST_CHANNELS
-    return is_wide and problem.suits_winograd and bool(_sides(backend, problem))
+    (height, width), stride, _, dilation = problem.window
+    is_plain = problem.groups == 1 and height == width and stride == dilation == (1, 1)
+    return is_wide and is_plain and bool(_sides(backend, problem))
 
 
 def _product_of(problem: Problem, side: int) -> Product:
@@ -82,15 +84,15 @@ def _lower(backend: Launcher, convolution: Convolution, tiling: Tiling) -> None:
     matrices = transforms(side, kernel)
     label = f"winograd F({side},{kernel})"
     panels = backend.uploaded(weights, _transform_weights, side, panel_width(tile, outputs))
-    finishing, spacings = backend.epilogue_arguments(epilogue, out)
+    finishing, spacings, tail = backend.finishing(epilogue, out)
     lanes = 1 if variant.is_gpu else variant.lanes
 
-    def transform(name: str, matrix: Matrix, spacings: list[int], **arguments: Any) -> None:
+    def transform(name: str, matrix: Matrix, spacings: list[int], defines: dict[str, Any], **arguments: Any) -> None:
         channels = arguments["channels"]
         patch = lanes if variant.is_gpu else 8 * lanes
         arguments |= {"first_tile": first, "patch_channels": patch}
         arguments |= {"tiles_high": -(-out.shape[2] // side), "tiles_wide": -(-out.shape[3] // side)}
-        defines = {"TILE": side, "SIDE": side + kernel - 1, "MATRIX": _literal(matrix)}
+        defines = defines | {"TILE": side, "SIDE": side + kernel - 1, "MATRIX": _literal(matrix)}
         defines |= vector_defines(lanes, [channels, *spacings])
         backend.add(label, Launch(source(name), count * -(-channels // patch), arguments, defines, variant.group))
 
@@ -102,7 +104,7 @@ def _lower(backend: Launcher, convolution: Convolution, tiling: Tiling) -> None:
         count = min(batch, tiles - first)
         (spectra, x_step), (products, y_step) = (_spectra(backend, positions, count, c) for c in (inputs, outputs))
         transform(
-            "winograd_input", matrices.input, [x.offset, x.pitch], x=x, channels=inputs, x_pitch=x.pitch,
+            "winograd_input", matrices.input, [x.offset, x.pitch], {}, x=x, channels=inputs, x_pitch=x.pitch,
             height=x.shape[2], width=x.shape[3], pad_top=window.pad[0], pad_left=window.pad[1],
             spectra=spectra, position_step=x_step,
         )  # fmt: skip
@@ -111,7 +113,7 @@ def _lower(backend: Launcher, convolution: Convolution, tiling: Tiling) -> None:
             label, multiply(backend, spectra, panels, Window((1, 1)), Epilogue(), products, tile, groups), flops
         )
         transform(
-            "winograd_output", matrices.output, spacings, products=products, position_step=y_step,
+            "winograd_output", matrices.output, spacings, tail, products=products, position_step=y_step,
             out_height=out.shape[2], out_width=out.shape[3], **finishing,
         )  # fmt: skip
 

@@ -20,7 +20,7 @@ def build() -> Body:
         pixels: int, out_height: int, out_width: int, block: int, band: int, by_band: int,
         weights: int, groups: int, group_skip: int, panels: int, panel_bytes: int, lanes: int, panel_width: int,
         depth: int, tile: int, find_nonzeros: int, sparse_tile: int, span: int, most_nonzeros: int, masks_at: int,
-        partial_at: int, apply_prologue: int, prologue: int, prologue_tail: int, inputs: int, prologue_pitch: int,
+        partial_at: int, apply_prologue: int, prologue: int, inputs: int, prologue_pitch: int,
         prologue_at: int, y: int, pitch: int, residual: int, residual_pitch: int, epilogue: int, tail: int,
         channels: int, offsets: Table,
     ) -> None:  # fmt: skip
@@ -57,7 +57,7 @@ def build() -> Body:
             if start != listed:
                 listed, is_sparse = start, False
                 if apply_prologue:
-                    prepared = base + prologue_at, prologue_pitch, 0, 0, prologue, prologue_tail, inputs
+                    prepared = base + prologue_at, prologue_pitch, 0, 0, prologue, 0, inputs
                     call(apply_prologue, base, count, prepared)
                 if most_nonzeros:
                     whole = base, taps, count, depth, 0, 0, start

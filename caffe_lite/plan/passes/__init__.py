@@ -7,17 +7,25 @@ from caffe_lite.ops.graph import Graph
 from caffe_lite.plan.passes.affine import fold_affine
 from caffe_lite.plan.passes.chains import chain_rows
 from caffe_lite.plan.passes.deconvolutions import convolve_sub_pixels
+from caffe_lite.plan.passes.distribution import push_through_joins
 from caffe_lite.plan.passes.epilogues import make_epilogues
 from caffe_lite.plan.passes.groups import split_groups
 from caffe_lite.plan.passes.joins import join_in_place
 from caffe_lite.plan.passes.maps import merge_maps
 from caffe_lite.plan.passes.multipliers import repeat_inputs
+from caffe_lite.plan.passes.prologues import make_prologues
+from caffe_lite.plan.passes.shuffles import fold_shuffles
 from caffe_lite.plan.passes.strides import fold_strides
+from caffe_lite.plan.passes.tails import make_tails
 
 PASSES: list[Callable[[Graph, Backends], Graph]] = [
+    push_through_joins,
     make_epilogues,
+    make_prologues,
     fold_affine,
     merge_maps,
+    make_tails,
+    fold_shuffles,
     convolve_sub_pixels,
     repeat_inputs,
     fold_strides,

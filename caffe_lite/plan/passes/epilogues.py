@@ -1,6 +1,7 @@
 """Moves the elementwise nodes after a convolution or a product into its kernel, which then stores only once."""
 
 import math
+from collections.abc import Container
 
 from caffe_lite.ops import Value
 from caffe_lite.ops.backend import Backends
@@ -17,7 +18,10 @@ def make_epilogues(graph: Graph, backends: Backends) -> Graph:
     for node in graph.nodes:
         work = node.work
         if isinstance(work, (Convolve, Deconvolve, Product)):
-            epilogue, inputs, taken = _take_on(graph, node, work.epilogue, ready)
+            # A deconvolution's pixels are put in order after its epilogue, so it can take no residual.
+            residuals = () if isinstance(work, Deconvolve) else ready
+            epilogue, residual, taken = standard_run(graph, work.epilogue, graph.sole_reader(node), node.out, residuals)
+            inputs = node.inputs if residual is None else (*node.inputs, residual)
             if taken:
                 replacements.update({step.out: [] for step in taken})
                 replacements[node.out] = [node.absorbing(taken, work._replace(epilogue=epilogue), inputs)]
@@ -26,21 +30,22 @@ def make_epilogues(graph: Graph, backends: Backends) -> Graph:
     return graph.with_replacements(replacements)
 
 
-def _take_on(
-    graph: Graph, head: Node, epilogue: Epilogue, ready: set[Value]
-) -> tuple[Epilogue, tuple[Value, ...], list[Node]]:
-    """The head's new epilogue and inputs, and the nodes whose work it does. A residual must be `ready` before it."""
-    inputs = head.inputs
-    epilogue, taken = affine_run(graph, epilogue, graph.sole_reader(head), head.out)
-    last = taken[-1] if taken else head
-    takes_residual = not isinstance(head.work, Deconvolve)  # whose pixels are put in order after its epilogue
-    while (node := graph.sole_reader(last)) is not None:
-        operation, other = step_on(last.out, node)
-        operand = channel_values(other, last.out)
-        if operation == "add" and isinstance(other, Value) and other in ready and other.shape == last.out.shape:
-            if not takes_residual or len(inputs) > 1 or epilogue.has_activation:
+def standard_run(
+    graph: Graph, epilogue: Epilogue, node: Node | None, x: Value, residuals: Container[Value]
+) -> tuple[Epilogue, Value | None, list[Node]]:
+    """The nodes from this one on that an epilogue's own steps can do to x. Before them: the epilogue with their work
+    added, and its residual, which is one of the values given."""
+    residual = None
+    epilogue, taken = affine_run(graph, epilogue, node, x)
+    if taken:
+        x, node = taken[-1].out, graph.sole_reader(taken[-1])
+    while node is not None:
+        operation, other = step_on(x, node)
+        operand = channel_values(other, x)
+        if operation == "add" and isinstance(other, Value) and other in residuals and other.shape == x.shape:
+            if residual is not None or epilogue.has_activation:
                 break
-            inputs = *inputs, other
+            residual = other
         elif operation == "leaky" and operand is not None and not epilogue.has_activation:
             epilogue = epilogue._replace(slope=operand)
         elif operation == "at_least" and isinstance(operand, float) and operand < math.inf:
@@ -52,5 +57,5 @@ def _take_on(
         else:
             break
         taken.append(node)
-        last = node
-    return epilogue, inputs, taken
+        x, node = node.out, graph.sole_reader(node)
+    return epilogue, residual, taken

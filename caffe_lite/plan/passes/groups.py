@@ -1,4 +1,6 @@
-"""Splits a convolution of a few groups into one for each, where Winograd, which knows no groups, then wins."""
+"""Splits a convolution of a few groups into one for each, where only then Winograd applies and wins."""
+
+import math
 
 import numpy as np
 
@@ -21,7 +23,14 @@ def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
     if not 1 < groups <= _MOST_GROUPS:
         return False
     problem = work.problem(node)
-    return groups * backend.winograd_cost(problem._replace(groups=1)) < backend.choices(problem)[0].cost
+    if backend.winograd_cost(problem.enlarged) < math.inf:  # this side's Winograd takes these groups as they are
+        return False
+    single = problem._replace(groups=1)
+    if backend.winograd_cost(single.enlarged) == math.inf:
+        return False
+    backend.foresee(problem)  # another size may decide otherwise
+    backend.foresee(single)
+    return groups * backend.winograd_cost(single) < backend.choices(problem)[0].cost
 
 
 def _expand(node: Node, work: Convolve) -> Value:

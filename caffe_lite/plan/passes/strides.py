@@ -1,5 +1,7 @@
 """Gives a strided convolution the stride 1, where Winograd then wins: squares of its input become channels."""
 
+import math
+
 import numpy as np
 
 from caffe_lite import ops
@@ -21,7 +23,16 @@ def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
     if not 1 < stride < kernel or work.window != Window((kernel, kernel), (stride, stride), work.window.pad):
         return False
     problem = work.problem(node)
-    cost = backend.winograd_cost(_folded_problem(problem)) + backend.folding_cost(node.inputs[0].count)
+    if not _pays(problem.enlarged, backend):
+        return False
+    backend.foresee(problem)  # another size may decide otherwise
+    backend.foresee(_folded_problem(problem))
+    return _pays(problem, backend)
+
+
+def _pays(problem: Problem, backend: Backend) -> bool:
+    count = problem.batch * problem.groups * problem.inputs * math.prod(problem.size)
+    cost = backend.winograd_cost(_folded_problem(problem)) + backend.folding_cost(count)
     return cost < backend.choices(problem)[0].cost
 
 
