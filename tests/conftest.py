@@ -60,6 +60,16 @@ def small_cache(monkeypatch):
     monkeypatch.setattr(cpu_backend, "target", lambda: target()._replace(cache_floats=1 << 11))
 
 
+@pytest.fixture(params=[(16, 32), (8, 16), (4, 32)], ids=["AVX-512", "AVX2", "NEON"])
+def any_tiles(request, monkeypatch):
+    """Each instruction set's tiles in turn. LLVM splits vectors that are too wide, so any processor can run them."""
+    lanes, registers = request.param
+    other, own = target()._replace(lanes=lanes, registers=registers), target
+    for name, module in sys.modules.items():
+        if name.startswith("caffe_lite.cpu.") and name != own.__module__ and vars(module).get("target") is own:
+            monkeypatch.setattr(module, "target", lambda: other)
+
+
 @pytest.fixture
 def frequent_switches():
     """Between threads, so that a race shows in a short test."""

@@ -1,6 +1,7 @@
-"""Compiles a batch of kernels on all the cores. LLVM runs in one thread of a process at a time, so helpers are processes.
+"""Compiles a batch of kernels on all the cores.
 
-A helper is only a way to save time: whatever one cannot do, this process does.
+LLVM runs in one thread of a process at a time, so helpers are processes. A helper is only a way to save time: whatever
+one cannot do, this process does.
 """
 
 import contextlib
@@ -16,8 +17,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from caffe_lite.cpu.kernels.support.compiler import compile_entry
-from caffe_lite.cpu.target import system_functions, target
+from caffe_lite.cpu.kernels.support.compiler import compile_entry, machine_for
+from caffe_lite.cpu.linking import system_functions
+from caffe_lite.cpu.target import target
 
 _JOBS_A_HELPER = 5  # starting one takes as long as a few jobs
 _MOST_HELPERS = 4  # they finish before this process has run Numba
@@ -39,7 +41,7 @@ class Job(NamedTuple):
         return not self.module.startswith("vectors.")
 
     def run(self) -> bytes:
-        return compile_entry(*self, target().machine(), system_functions().keys())
+        return compile_entry(*self, machine_for(target().name, target().features), system_functions().keys())
 
 
 def compile_all(jobs: list[Job], keep: Keep) -> None:
@@ -114,7 +116,7 @@ def _feed_helper(jobs: deque[Job], done: Keep) -> None:
         watchdog = threading.Timer(_HELPER_SECONDS, process.kill)
         watchdog.start()
         try:
-            same_target = pickle.load(process.stdout) == target()[:2]
+            same_target = pickle.load(process.stdout) == target().instruction_set
             while same_target and (job := _next(jobs)):
                 pickle.dump(job, process.stdin)
                 process.stdin.flush()
@@ -128,7 +130,7 @@ def _feed_helper(jobs: deque[Job], done: Keep) -> None:
 
 def serve() -> None:
     """A helper's life: it names its processor, and then answers each job with an entry."""
-    answer: object = target()[:2]
+    answer: object = target().instruction_set
     while True:
         pickle.dump(answer, sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""Kernels as machine code. From the cache they need llvmlite alone; those that it lacks are compiled together."""
+"""Kernels as machine code. From the cache they need no compiler; those that it lacks are compiled together."""
 
 import functools
 import importlib.util
@@ -8,14 +8,16 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import llvmlite
-import llvmlite.binding as llvm
 
-from caffe_lite.cpu.target import system_functions, target
+from caffe_lite.cpu.linking import link_flat, link_object
+from caffe_lite.cpu.target import target
 from caffe_lite.support import cache
 from caffe_lite.support.interrupts import uninterrupted
+
+Result = TypeVar("Result")
 
 _SOURCES = Path(__file__).with_name("kernels")
 
@@ -47,7 +49,7 @@ class Kernel:
     @property
     def code(self) -> Code:
         if self._code is None:
-            self._code = uninterrupted(_load, self)  # neither Numba nor llvmlite gets over an interrupt
+            self._code = _load(self)
         return self._code
 
 
@@ -66,24 +68,28 @@ def kernel(name: str, /, **specialisation: Any) -> Kernel:
 
 def compile_missing() -> None:
     if _missing:
-        uninterrupted(_compile_missing)
+        _uninterrupted_under_lock(_compile_missing)
+
+
+def _uninterrupted_under_lock(work: Callable[..., Result], *arguments: Any) -> Result:
+    """For whatever calls Numba or LLVM, which get over neither an interrupt nor a second thread."""
+
+    def locked() -> Result:
+        with _lock:
+            return work(*arguments)
+
+    return uninterrupted(locked)
 
 
 def _compile_missing() -> None:
-    with _lock:
-        kernels = list(_missing.values())
-        try:
-            _compile([wanted for wanted in kernels if not cache.has(wanted.symbol)])  # another process may have
-        finally:
-            for wanted in kernels:
-                _missing.pop(wanted.symbol, None)
+    taken = [_missing.pop(symbol) for symbol in list(_missing)]
+    _compile([wanted for wanted in taken if not cache.has(wanted.symbol)])  # another process may have
 
 
 def _compile(kernels: list[Kernel]) -> None:
     from caffe_lite.cpu.compiling import Job, compile_all
 
-    jobs = [Job(k.module, k.specialisation, k.symbol) for k in kernels if k.symbol not in _compiled]
-    compile_all(jobs, _keep)
+    compile_all([Job(k.module, k.specialisation, k.symbol) for k in kernels if k.symbol not in _compiled], _keep)
 
 
 def _keep(symbol: str, entry: bytes) -> None:
@@ -93,16 +99,13 @@ def _keep(symbol: str, entry: bytes) -> None:
 
 def _load(wanted: Kernel) -> Code:
     symbol = wanted.symbol
-    with _lock:
-        entry = _compiled.get(symbol) or cache.load(symbol)
-        if entry is None:
-            _compile([wanted])
-            entry = _compiled[symbol]
-        parameters, code = entry.split(b"\n", 1)
-        if not _engine().get_function_address(symbol):
-            _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-            _engine().finalize_object()
-        address, kinds = _engine().get_function_address(symbol), json.loads(parameters)
+    entry = _compiled.get(symbol) or cache.load(symbol)
+    if entry is None:
+        _uninterrupted_under_lock(_compile, [wanted])
+        entry = _compiled[symbol]
+    header, code = entry.split(b"\n", 1)
+    kinds, layout = json.loads(header)
+    address = link_flat(code, *layout) if layout else _uninterrupted_under_lock(link_object, code, symbol)
     floats = [index for index, kind in enumerate(kinds.values()) if kind == "Vector"]
     in_order = operator.itemgetter(*kinds) if kinds else tuple
     return Code(address, list(kinds), in_order, floats, "Table" in kinds.values())
@@ -118,19 +121,9 @@ def _source(name: str) -> tuple[str, str]:
 
 
 @functools.cache
-def _engine() -> llvm.ExecutionEngine:
-    machine = target().machine()
-    for name, address in system_functions().items():
-        llvm.add_symbol(name, address)
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-
-
-@functools.cache
 def _toolchain() -> str:
     """Everything besides a kernel's own source that decides its machine code."""
     numba = importlib.util.find_spec("numba")
     version = Path(numba.origin).with_name("_version.py") if numba and numba.origin else None
     files = [*sorted(_SOURCES.glob("support/*.py")), *([version] if version and version.exists() else [])]
-    return cache.digest(
-        [file.read_bytes() for file in files], llvmlite.__version__, llvm.get_process_triple(), target()[:2]
-    )
+    return cache.digest([file.read_bytes() for file in files], llvmlite.__version__, target().instruction_set)

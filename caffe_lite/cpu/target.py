@@ -1,15 +1,18 @@
 """The processor that kernels are compiled for. NUMBA_CPU_NAME and NUMBA_CPU_FEATURES choose another, as for Numba."""
 
-import ctypes
 import functools
+import itertools
+import json
 import os
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
-import llvmlite.binding as llvm
+import llvmlite
 
-_C_FUNCTIONS = "memset memcpy memmove expf logf powf sqrtf floorf ceilf fmaf exp log pow floor ceil"
+from caffe_lite.support import cache
+from caffe_lite.support.imports import import_whole
+
+_MODEL_FIELDS = "vendor_id", "cpu family", "model", "flags"  # of an x86 processor in /proc/cpuinfo
 
 
 class Tile(NamedTuple):
@@ -27,10 +30,15 @@ class Tile(NamedTuple):
 class Target(NamedTuple):
     name: str
     features: str
+    triple: str
     lanes: int
     registers: int
     near_floats: int  # in one core's level 1 cache for data
     cache_floats: int  # in its level 2 cache
+
+    @property
+    def instruction_set(self) -> tuple[str, str, str]:
+        return self.name, self.features, self.triple
 
     @property
     def bfloat16_dot(self) -> str:
@@ -54,14 +62,6 @@ class Target(NamedTuple):
         vectors = min(shapes, key=lambda count: -(-needed // count) * count / shapes[count][1])
         return Tile(lanes, vectors, shapes[vectors][0])
 
-    def machine(self) -> llvm.TargetMachine:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        llvm.initialize_native_asmparser()
-        architecture = llvm.Target.from_triple(llvm.get_process_triple())
-        reloc = "static" if architecture.name.startswith("x86") else "default"
-        return architecture.create_target_machine(self.name, self.features, 3, reloc, "jitdefault", jit=True)
-
 
 def _cache_floats(index: int, usual: int) -> int:
     try:
@@ -71,26 +71,43 @@ def _cache_floats(index: int, usual: int) -> int:
         return usual
 
 
+def _ask_llvm() -> list[str]:
+    llvm = import_whole("llvmlite.binding")
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # it cannot tell on some systems
+        features = ""
+    return [llvm.get_host_cpu_name(), features, llvm.get_process_triple()]
+
+
+def _processor_model() -> list[str]:
+    """Empty unless this is Linux on x86-64."""
+    try:
+        with open("/proc/cpuinfo") as lines:
+            first_core = list(itertools.takewhile(str.strip, lines))
+    except OSError:
+        return []
+    return [line for line in first_core if line.startswith(_MODEL_FIELDS)] if os.uname().machine == "x86_64" else []
+
+
+def _host() -> list[str]:
+    """This processor's name, features and triple. They are cached, so that a warm process need not load LLVM."""
+    model = _processor_model()
+    if not model:
+        return _ask_llvm()
+    entry = f"processor-{cache.digest(model, llvmlite.__version__)}"
+    known = cache.load(entry)
+    if known is None:
+        cache.store(entry, known := json.dumps(_ask_llvm()).encode())
+    return list(json.loads(known))
+
+
 @functools.cache
 def target() -> Target:
-    name, features = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
-    if features is None:
-        try:
-            features = "" if name == "generic" else llvm.get_host_cpu_features().flatten()
-        except RuntimeError:  # LLVM cannot tell on some systems
-            features = ""
+    name, features, triple = _host()
+    name = os.environ.get("NUMBA_CPU_NAME") or name
+    features = os.environ.get("NUMBA_CPU_FEATURES", "" if name == "generic" else features)
     present = features.split(",")
     lanes = 16 if "+avx512f" in present else 8 if "+avx" in present or "+avx2" in present else 4
-    registers = 32 if lanes == 16 or not llvm.get_process_triple().startswith("x86") else 16
-    caches = _cache_floats(0, 1 << 13), _cache_floats(2, 1 << 17)
-    return Target(name or llvm.get_host_cpu_name(), features, lanes, registers, *caches)
-
-
-@functools.cache
-def system_functions() -> dict[str, int]:
-    """The addresses of all that a kernel may call. The loader would crash on any other symbol."""
-    windows = sys.platform == "win32"
-    library = ctypes.CDLL("ucrtbase" if windows else None)
-    functions = {name: getattr(library, name) for name in _C_FUNCTIONS.split()}
-    functions["caffe_lite_sleep"] = ctypes.CDLL("kernel32").SwitchToThread if windows else library.usleep
-    return {name: ctypes.cast(function, ctypes.c_void_p).value or 0 for name, function in functions.items()}
+    registers = 32 if lanes == 16 or not triple.startswith("x86") else 16
+    return Target(name, features, triple, lanes, registers, _cache_floats(0, 1 << 13), _cache_floats(2, 1 << 17))

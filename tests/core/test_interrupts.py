@@ -255,7 +255,7 @@ def test_ctrl_c_while_the_compiler_is_imported_can_be_followed_by_another_try(tm
 
         class Interrupter:
             def find_spec(self, name, *_):
-                if name.startswith("numba.core."):
+                if name.startswith("llvmlite.ir."):
                     sys.meta_path.remove(self)
                     os.kill(os.getpid(), signal.SIGINT)
 

@@ -1,7 +1,9 @@
 """The cache of machine code: a warm process needs no compiler, and nothing wrong with the cache is fatal."""
 
 import os
+import platform
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +17,7 @@ RELU = """
     import numpy as np
     from support import run_layer
     assert run_layer("ReLU", np.array([[-1, 2]]), on="cpu").tolist() == [[0, 2]]
-    print("numba" in sys.modules, "pyopencl" in sys.modules)
+    print("caffe_lite.cpu.compiling" in sys.modules, "pyopencl" in sys.modules)
 """
 
 
@@ -33,11 +35,18 @@ def test_a_warm_process_compiles_nothing(filled):
     assert (warm.stdout.split(), warm.stderr) == (["False", "False"], "")
 
 
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="elsewhere LLVM links the code")
+def test_a_warm_process_loads_neither_llvm_nor_what_its_net_does_not_name(filled):
+    loaded = run_python(RELU + "    print(*sys.modules)", CAFFE_LITE_CACHE=filled).stdout.split()
+    assert "caffe_lite.layers.relu" in loaded
+    assert not {"llvmlite.binding", "numba", "caffe_lite.acl.opencl", "caffe_lite.layers.pooling"} & set(loaded)
+
+
 def test_damaged_entries_are_replaced(filled, tmp_path):
     folder = shutil.copytree(filled, tmp_path / "cache")
     for number, entry in enumerate(sorted(folder.glob("*/*"))):
         content = entry.read_bytes()
-        entry.write_bytes([b"", content[:-9], content[:200] + bytes(100) + content[300:]][number % 3])
+        entry.write_bytes([b"", content[:-9], content[:40] + bytes(20) + content[60:]][number % 3])
     assert run_python(RELU, CAFFE_LITE_CACHE=folder).stdout.startswith("True")
     assert run_python(RELU, CAFFE_LITE_CACHE=folder).stdout.startswith("False")
 

@@ -13,6 +13,10 @@ AFFINE = {"bias_term": True, "filler": {"type": "gaussian"}, "bias_filler": {"ty
 
 # For each pass: an input's shape, and layers that give it work.
 CASES = {
+    "push_through_joins": (
+        (2, 8, 5, 5),
+        [convolution("x", "a", 8), convolution("x", "b", 8), layer("Concat", "a b", "j"), layer("ReLU", "j", "y")],
+    ),
     "make_epilogues": (
         (2, 8, 5, 5),
         [
@@ -22,21 +26,28 @@ CASES = {
             layer("ReLU6", "e", "y"),
         ],
     ),
+    "make_prologues": ((2, 8, 5, 5), [layer("ReLU", "x", "r"), convolution("r", "y", 8)]),
     "fold_affine": (
         (2, 8, 5, 5),
         [layer("Scale", "x", "s", scale_param=AFFINE), layer("Scale", "s", "y", scale_param=AFFINE)],
     ),
     "merge_maps": ((2, 8, 5, 5), [layer("Sigmoid", "x", "s"), layer("TanH", "s", "y")]),
+    "make_tails": ((2, 8, 5, 5), [convolution("x", "c", 8), layer("Sigmoid", "c", "y")]),
+    "fold_shuffles": (
+        (2, 8, 5, 5),
+        [layer("ShuffleChannel", "x", "s", shuffle_channel_param={"group": 2}), convolution("s", "y", 8)],
+    ),
     "convolve_sub_pixels": ((2, 8, 5, 5), [convolution("x", "y", 6, 4, 2, kind="Deconvolution")]),
     "repeat_inputs": ((1, 16, 9, 9), [convolution("x", "y", 32, 3, groups=16)]),
     "fold_strides": ((1, 3, 227, 227), [convolution("x", "y", 96, 11, 4)]),
-    "split_groups": ((1, 96, 27, 27), [convolution("x", "y", 256, 5, groups=2)]),
+    "split_groups": ((1, 96, 27, 27), [convolution("x", "y", 250, 5, groups=2)]),
     "join_in_place": (
         (2, 8, 5, 5),
         [convolution("x", "a", 8), convolution("x", "b", 16, 3), layer("Concat", "a b", "y")],
     ),
     "chain_rows": ((1, 16, 160, 160), [convolution("x", "wide", 96), convolution("wide", "y", 96, 3, 2, 96)]),
 }
+CPU_ONLY = "make_prologues", "chain_rows"
 
 
 def test_every_pass_has_a_case():
@@ -53,7 +64,7 @@ def test_a_pass_changes_the_plan_and_not_the_answers(backend, name, monkeypatch)
         plan, result = plan_of(net), net.infer(x=x)["y"]
         with net.acl.flags(skip_passes=name):
             assert_close(net.infer(x=x)["y"], result, 1e-4)
-            assert (plan_of(net) == plan) == ((name, backend) == ("chain_rows", "opencl"))
+            assert (plan_of(net) == plan) == (backend == "opencl" and name in CPU_ONLY)
 
 
 def test_a_net_runs_without_any_pass(backend):

@@ -12,17 +12,24 @@
 #define ADDS_RESIDUAL 1
 #endif
 
-#define FINISH(sum, pixel, channel, count) FINISH_AT((pixel) * pitch + (channel), sum, pixel, channel, count)
-#define FINISH_AT(index, sum, pixel, channel, count) {                                                         \
+// Declares `value`. `read_residual` is an expression, which is evaluated only if there is a residual.
+#define FINISHED(sum, channel, read_residual)                                                                  \
     vec value = (sum) * TABLE(0, channel) + TABLE(1, channel), other = 0;                                      \
     if (residual_pitch) {                                                                                      \
-        other = LOAD_VECTOR(residual, (pixel) * residual_pitch + (channel), count);                            \
+        other = read_residual;                                                                                 \
         if (ADDS_RESIDUAL) value += other;                                                                     \
     }                                                                                                          \
     if (leaky) value = value < 0 ? value * TABLE(2, channel) : value;                                          \
     value = AT_LEAST(value, (vec)low);                                                                         \
     value = AT_MOST(value, (vec)high);                                                                         \
-    TAIL(channel)                                                                                              \
+    TAIL(channel)
+
+#define FINISH(sum, pixel, channel, count) FINISH_AT((pixel) * pitch + (channel), sum, pixel, channel, count)
+#define FINISH_AT(index, sum, pixel, channel, count) {                                                         \
+    FINISHED(sum, channel, LOAD_VECTOR(residual, (pixel) * residual_pitch + (channel), count))                 \
     STORE_VECTOR(y, index, count, value);                                                                      \
 }
+
+#ifndef TABLE
 #define TABLE(row, channel) whole_float(AT(table, (row) * channels + (channel)))  // it has a vector to spare
+#endif

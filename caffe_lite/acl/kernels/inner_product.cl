@@ -1,5 +1,6 @@
 // InnerProduct for a few samples, at memory bandwidth: the weights stream by once, in their original order.
 // A team makes STREAMS outputs of one sample.
+#define TABLE(row, channel) (vec)LOAD(table, (row) * channels + (channel))  // every lane finishes the same output
 #include "vectors.h"
 #include "epilogue.h"
 #include "team.h"
@@ -20,11 +21,8 @@ __kernel void inner_product(int items, INPUT(x), INPUT(weights), int samples, in
     UNROLLED (int s = 0; s < STREAMS; s++) {
         const float total = combine_team(shares[s], sum_of_lanes(sums[s]));
         if (member == 0 && first + s < channels) {
-            float value = total * LOAD(table, first + s) + LOAD(table, channels + first + s);
-            if (residual_pitch) value += LOAD(residual, sample * residual_pitch + first + s);
-            if (leaky && value < 0) value *= LOAD(table, 2 * channels + first + s);
-            value = AT_LEAST(value, low);
-            STORE(y, sample * pitch + first + s, AT_MOST(value, high));
+            FINISHED(total, first + s, LOAD(residual, sample * residual_pitch + first + s))
+            STORE(y, sample * pitch + first + s, *(float*)&value);
         }
     }
 }

@@ -106,13 +106,13 @@ class OpenCLBackend(Launcher):
         self.add("lrn", Launch(source("lrn"), items, arguments | patches, defines, self.variant.group))
         return out
 
-    def launch(self, kernel: str, items: int, cost: float, **arguments: Any) -> None:
+    def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
         if items:
             group = self.variant.group if self.variant.is_gpu or cost >= _WORTH_A_GROUP else 64
-            launch = Launch(source(kernel), items, arguments, {}, group)
+            launch = Launch(source(name), items, arguments, {}, group)
             for out in launch.tensors("OUTPUT"):
                 self._inherit_precision([], out)
-            self.add(kernel, launch)
+            self.add(name, launch)
 
     # Crossings.
 

@@ -1,4 +1,4 @@
-"""From a kernel's Python source to an object file that runs without Numba."""
+"""From a kernel's Python source to machine code that runs without Numba."""
 
 import importlib
 import json
@@ -7,13 +7,23 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from caffe_lite.cpu.kernels.support.flattening import flatten
 from caffe_lite.cpu.kernels.support.signature import parameters_of, table_parameters, write_function
+
+
+def machine_for(name: str, features: str) -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    architecture = llvm.Target.from_triple(llvm.get_process_triple())
+    reloc = "static" if architecture.name.startswith("x86") else "default"
+    return architecture.create_target_machine(name, features, 3, reloc, "jitdefault", jit=True)
 
 
 def compile_entry(
     module_name: str, specialisation: dict[str, Any], symbol: str, machine: llvm.TargetMachine, available: Set[str]
 ) -> bytes:
-    """A line of JSON with the kinds of the parameters that a launch gives, and then the machine code."""
+    """A line of JSON, with the kinds of the parameters that a launch gives and any layout; then the machine code."""
     body = importlib.import_module(f"caffe_lite.cpu.kernels.{module_name}").build(**specialisation)
     if module_name.startswith("vectors."):
         parameters = parameters_of(body)
@@ -30,7 +40,8 @@ def compile_entry(
     if missing:
         raise TypeError(f"the kernel {symbol} calls {', '.join(missing)}, which a process without Numba lacks")
     kinds = {name: kind.__name__ for name, kind in table_parameters(parameters).items()}
-    return json.dumps(kinds).encode() + b"\n" + machine.emit_object(module)
+    layout, code = flatten(machine.emit_object(module), symbol)
+    return json.dumps([kinds, layout]).encode() + b"\n" + code
 
 
 def _tidy(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:

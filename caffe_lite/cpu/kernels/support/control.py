@@ -1,4 +1,4 @@
-"""The loops, branches and calls of vector code. Each block of a `with` is written once, and runs as often as it says."""
+"""The loops, branches and calls of vector code. The block of a `with` is written once, however often it runs."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager

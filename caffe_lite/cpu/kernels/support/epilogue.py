@@ -75,9 +75,8 @@ def _store_through_tail(sums: Sums, pixels: Sequence[Int], channels: Sequence[In
     places = local_words(rows + len(channels))
     for index, place in enumerate([*pixels, *channels]):
         places[index] = place
-    for r, row in enumerate(sums):
-        for v, total in enumerate(row):
-            (values + (v * rows + r) * TAIL_SLOT).store(total.value)
+    for index, total in enumerate(total for column in zip(*sums) for total in column):
+        (values + index * TAIL_SLOT).store(total.value)
     with loop(0, len(channels)) as v:
         channel, column = places[rows + v], values + v * (rows * TAIL_SLOT)
         with when(output.residual_pitch > 0), loop(0, rows) as r:

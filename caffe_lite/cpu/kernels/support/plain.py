@@ -21,7 +21,7 @@ Table: TypeAlias = Any  # the last parameter only: a pointer to a list of any le
 
 # Kernel modules postpone their annotations, so these are names.
 _KINDS: Parameters = {"int": Int, "float": Vector, "Floats": Pointer, "Ints": Words, "Table": vector.Table}
-_NUMBA_TYPES = {
+_NUMBA_TYPES: dict[type, Any] = {
     Int: types.int64,
     Vector: types.float32,
     Pointer: types.CPointer(types.float32),
@@ -35,7 +35,7 @@ helper: Callable[[Callable[..., Any]], Any] = numba.njit(inline="always", error_
 
 def _flat_values(context: Any, kind: Any, value: ir.Value) -> list[Int | Pointer]:
     builder = vector.builder()
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, types.Tuple | types.UniTuple):
         parts = [_flat_values(context, part, builder.extract_value(value, i)) for i, part in enumerate(kind)]
         return [value for part in parts for value in part]
     return [
@@ -67,7 +67,7 @@ larger = _for_numba(Int, vector.larger)
 def translate(body: Body, symbol: str) -> tuple[llvm.ModuleRef, Parameters]:
     """Only Numba's front end runs: its own optimiser, wrappers and machine code would be thrown away."""
     parameters = {name: _KINDS[p.annotation] for name, p in inspect.signature(body).parameters.items()}
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     flags.nrt, flags.error_model = False, "numpy"
     contexts = registry.cpu_target.typing_context, registry.cpu_target.target_context

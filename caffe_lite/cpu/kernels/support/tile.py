@@ -11,16 +11,16 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 class Block(NamedTuple):
     """Some pixels' inputs. Padding is a pixel of zeros, so no tile checks a bound."""
 
-    addresses: Words  # (taps, count): where the input lies that each tap reads for each pixel
+    addresses: Words  # (taps, pixels): where the input lies that each tap reads for each pixel
     taps: Int
-    count: Int
+    pixels: Int
     depth: Int  # values to read at each address
     skip: Int  # values to skip first: those of earlier groups
     offsets: Words  # for a tile that gathers: where each of those values lies
     first_pixel: Int  # in the output
 
     def inputs(self, tap: Int, pixel: Int) -> Pointer:
-        return self.addresses[tap * self.count + pixel].as_pointer() + self.skip
+        return self.addresses[tap * self.pixels + pixel].as_pointer() + self.skip
 
 
 class Panels(NamedTuple):

@@ -29,7 +29,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
         panel_words = block.taps * block.depth * step_words
         whole = block.depth // unroll * unroll
         # While the tiles pass over one panel, each fetches its share of the next from memory.
-        fetch_bytes = smaller(integer(4 * unroll * step_words * heights[0] // fetches) // block.count + 1, _LINE_BYTES)
+        fetch_bytes = smaller(integer(4 * unroll * step_words * heights[0] // fetches) // block.pixels + 1, _LINE_BYTES)
 
         def offset(k: Int) -> Int:
             return block.offsets[k] if gathers else k
@@ -41,7 +41,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
             def tile(height: int) -> None:
                 pixels = [done.value + r for r in range(height)]
                 if height == heights[-1]:
-                    pixels = [smaller(pixel, block.count - 1) for pixel in pixels]
+                    pixels = [smaller(pixel, block.pixels - 1) for pixel in pixels]
                 sums, weights = zero_sums(height, vectors, lanes), Variable(start)
                 with loop(0, block.taps) as tap:
                     rows = [block.inputs(tap, pixel) for pixel in pixels]
@@ -56,8 +56,8 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
                 outputs = [block.first_pixel + pixel for pixel in pixels]
                 finish(sums, outputs, panels.channels(panel, lanes, vectors), output)
 
-            with as_long_as(lambda: done.value < block.count):
-                rows_done = next_tile(heights, block.count - done.value, tile)
+            with as_long_as(lambda: done.value < block.pixels):
+                rows_done = next_tile(heights, block.pixels - done.value, tile)
                 done.value += rows_done
 
     return multiply

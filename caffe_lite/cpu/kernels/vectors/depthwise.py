@@ -7,7 +7,7 @@ An item is one row of outputs. Inputs outside the map are read from `zeros`.
 from caffe_lite.cpu.kernels.support.control import loop
 from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, finish, zero_sums
 from caffe_lite.cpu.kernels.support.signature import Body
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, choose, smaller
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, choose, smaller
 
 
 def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation: tuple[int, int], group: int) -> Body:
@@ -16,9 +16,9 @@ def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation
     reads = sorted({o * stride + j * column_gap for o in range(strip) for j in range(columns)})
     turned = [lane - lane % group + (lane + 1) % group for lane in range(lanes)]
 
-    def add_products(sums: Sums, value_at: list, taps: Pointer) -> None:
+    def add_products(sums: Sums, values: list[Vector], taps: Pointer) -> None:
         factors = [(taps + j * lanes).load(lanes) for j in range(columns)]
-        for read, value in zip(reads, value_at):
+        for read, value in zip(reads, values):
             for j, factor in enumerate(factors):
                 o, between = divmod(read - j * column_gap, stride)
                 if 0 <= o < strip and not between:

@@ -74,7 +74,8 @@ def _share(state: Words, threads: Int, kernel: Int, arguments: Int, start: Int, 
 
 def build() -> Body:
     def run(
-        first: Int, last: Int, scratch: Pointer, state: Words, me: Int, launches: Words, threads: Int, scratch_bytes: Int
+        first: Int, last: Int, scratch: Pointer, state: Words, me: Int, launches: Words, threads: Int,
+        scratch_bytes: Int,
     ) -> None:  # fmt: skip
         """Lead the launches from `first` to `last`, or, as a worker (`me` above 0), help until things go quiet."""
         float_control = system.flush_denormals()

@@ -15,8 +15,8 @@ def build(lanes: int) -> Body:
     """The depth is a multiple of `lanes`."""
 
     def multiply(block: Block, panels: Panels, output: Output) -> None:
-        with loop(0, block.count, _HEIGHT) as done, loop(0, panels.panel_count) as panel:
-            pixels = [smaller(done + r, block.count - 1) for r in range(_HEIGHT)]
+        with loop(0, block.pixels, _HEIGHT) as done, loop(0, panels.panel_count) as panel:
+            pixels = [smaller(done + r, block.pixels - 1) for r in range(_HEIGHT)]
             sums = [row[0] for row in zero_sums(_HEIGHT, 1, lanes)]
             with loop(0, block.taps) as tap:
                 rows = [block.inputs(tap, pixel) for pixel in pixels]

@@ -12,13 +12,13 @@ def build(lanes: int, chunk: int) -> Body:
     def find(block: Block, pixel_step: Int, masks: Words) -> Int:
         """Return how many there are, in every `pixel_step`th pixel."""
         found, chunks = Variable(integer(0)), (block.depth + (chunk - 1)) // chunk
-        with loop(0, block.taps) as tap, loop(0, block.count, pixel_step) as pixel, loop(0, chunks) as index:
+        with loop(0, block.taps) as tap, loop(0, block.pixels, pixel_step) as pixel, loop(0, chunks) as index:
             x, mask = block.inputs(tap, pixel), integer(0)
             for lane in range(0, chunk, lanes):
                 wanted = index * chunk + lane
                 start = smaller(wanted, block.depth - lanes)
                 mask |= ((x + start).load(lanes).nonzero_lanes() >> (wanted - start)) << lane
-            masks[(tap * chunks + index) * block.count + pixel] = mask
+            masks[(tap * chunks + index) * block.pixels + pixel] = mask
             found.value += mask.bit_count()
         return found.value
 

@@ -8,7 +8,7 @@ from caffe_lite.cpu.kernels.support.control import as_long_as, either, loop, whe
 from caffe_lite.cpu.kernels.support.epilogue import Output, finish, zero_sums
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import Block, Panels
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Words, choose, integer, smaller
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, Words, choose, integer, smaller
 
 _LINE = 16
 
@@ -21,9 +21,9 @@ def build(lanes: int, vectors: int, span: int, chunk: int) -> Body:
         panel_words = block.taps * block.depth * width
         chunks = (block.depth + (chunk - 1)) // chunk
         stages = block.taps * chunks
-        share = (integer(chunk * width // _LINE) + block.count - 1) // block.count * _LINE
+        share = (integer(chunk * width // _LINE) + block.pixels - 1) // block.pixels * _LINE
 
-        def add_products(sums: list, mask: Int, x: Pointer, weights: list[Pointer]) -> None:
+        def add_products(sums: list[Variable[Vector]], mask: Int, x: Pointer, weights: list[Pointer]) -> None:
             left = Variable(mask)
             with as_long_as(lambda: left.value.differs(0)):
                 k = left.value.lowest_bit()
@@ -39,10 +39,8 @@ def build(lanes: int, vectors: int, span: int, chunk: int) -> Body:
             first = panels.weights + panel * panel_words + (tap * block.depth + start) * width
             weights = [first + panel_words * p for p in range(span)]
             following = smaller(block.depth - start, chunk) * width + choose(is_last, panel_words * (span - 1), 0)
-            channels = panels.channels(panel * 1, lanes, vectors)
-            for p in range(1, span):
-                channels += panels.channels(panel + p, lanes, vectors)
-            with loop(0, block.count) as pixel:
+            channels = [channel for p in range(span) for channel in panels.channels(panel + p, lanes, vectors)]
+            with loop(0, block.pixels) as pixel:
                 with loop(pixel * share, smaller((pixel + 1) * share, chunk * width), _LINE) as line:
                     for own in weights:
                         (own + following + line).prefetch(level=2)
@@ -51,7 +49,7 @@ def build(lanes: int, vectors: int, span: int, chunk: int) -> Body:
                 with when(stage > 0):
                     for total, place in zip(sums, places):
                         total.value = place.load(lanes)
-                add_products(sums, masks[stage * block.count + pixel], block.inputs(tap, pixel) + start, weights)
+                add_products(sums, masks[stage * block.pixels + pixel], block.inputs(tap, pixel) + start, weights)
                 with either(is_last) as (at_the_end, before):
                     with at_the_end:
                         finish([sums], [block.first_pixel + pixel], channels, output)
