@@ -7,6 +7,7 @@ from typing import Any
 from caffe_lite._version import __version__ as __version__
 from caffe_lite.compat.moved import MovedModuleFinder
 from caffe_lite.core import extensions
+from caffe_lite.support.collector import collector_paused
 
 
 def _backward_layer(*arguments: Any) -> None:
@@ -68,6 +69,7 @@ _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names
 __all__ = sorted([*_MODULE_OF, "io", "layers"])
 
 
+@collector_paused()
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
         return importlib.import_module(f"caffe_lite.{name}")

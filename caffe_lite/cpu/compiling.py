@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from caffe_lite.cpu.kernels.support.compiler import compile_entry, machine_for
 from caffe_lite.cpu.linking import system_functions
 from caffe_lite.cpu.target import target
+from caffe_lite.support.collector import collector_paused
 
 _JOBS_A_HELPER = 5  # starting one takes as long as a few jobs
 _MOST_HELPERS = 4  # they finish before this process has run Numba
@@ -40,6 +41,7 @@ class Job(NamedTuple):
     def needs_numba(self) -> bool:
         return not self.module.startswith("vectors.")
 
+    @collector_paused()
     def run(self) -> bytes:
         return compile_entry(*self, machine_for(target().name, target().features), system_functions().keys())
 

@@ -14,6 +14,7 @@ from caffe_lite.ops.program import Origin, Program, Workspace
 from caffe_lite.ops.tensor import Tensor
 from caffe_lite.ops.value import Node, Recorder
 from caffe_lite.plan.passes import PASSES
+from caffe_lite.support.collector import collector_paused
 
 
 class Plan(NamedTuple):
@@ -21,6 +22,7 @@ class Plan(NamedTuple):
     program: Program  # runs on a block for each of the graph's inputs, and then for each output
 
 
+@collector_paused()
 def make_plan(
     graph: Graph, options: Options, workspace: Workspace, titles: Mapping[int, str], stepwise: bool = False
 ) -> Plan:
