@@ -6,12 +6,13 @@ import sys
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.acl.catalogue import layer_creator
+from caffe_lite.acl.catalogue import has_users_code, layer_creator
 from caffe_lite.acl.log import log_lines
 from caffe_lite.acl.placement_file import read_placement, write_placement
 from caffe_lite.acl.placer import Placer
@@ -101,9 +102,9 @@ class Net:
         wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
         placer = Placer(wiring.layers)
         self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
+        self.internals.executor.clock.layers_are_out = bool(creators) or has_users_code(wiring.layers)
         self.acl = placer.flags
         self.name: str = definition.name
-        self.layers: list[Layer] = [layer.exposed() for layer in wiring.layers]  # a Python layer is the user's object
         self.params = wiring.params
 
         # These are pycaffe's, and scripts use them.
@@ -116,14 +117,23 @@ class Net:
 
         self.blobs: OrderedDict[str, Blob] = OrderedDict(zip(self._blob_names, self._blobs))
         self.blob_loss_weights = OrderedDict(zip(self._blob_names, self._blob_loss_weights))
-        self.layer_dict: OrderedDict[str, Layer] = OrderedDict(zip(self._layer_names, self.layers))
         self.inputs = [self._blob_names[number] for number in self._inputs]
         self.outputs = [self._blob_names[number] for number in self._outputs]
         self.top_names, self.bottom_names = (
             OrderedDict((name, [self._blob_names[n] for n in ids(i)]) for i, name in enumerate(self._layer_names))
             for ids in (self._top_ids, self._bottom_ids)
         )
-        self._built_attributes = vars(self).keys() - earlier | {"_built_attributes"}
+        self._built_attributes = vars(self).keys() - earlier | {"_built_attributes", "layers", "layer_dict"}
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        """A Python layer is the user's own object."""
+        self.internals.executor.clock.layers_are_out = True
+        return [layer.exposed() for layer in self.internals.wiring.layers]
+
+    @cached_property
+    def layer_dict(self) -> OrderedDict[str, Layer]:
+        return OrderedDict(zip(self._layer_names, self.layers))
 
     def __getstate__(self) -> NetState:
         wiring, executor, _, allow_python_layers, _ = self.internals
@@ -143,7 +153,7 @@ class Net:
         return list(self.internals.wiring.links[layer].bottoms)
 
     def _position(self, name: str) -> int:
-        if name not in self.layer_dict:
+        if name not in self.top_names:
             raise ValueError(f'there is no layer "{name}"')
         return self._layer_names.index(name)
 

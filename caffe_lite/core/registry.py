@@ -16,12 +16,12 @@ def register_layer(*types: str) -> Callable[[AnyCreator], AnyCreator]:
 
     def add(creator: AnyCreator) -> AnyCreator:
         for name in types:
-            if not _is_built_in(creator) or _is_built_in(creators.get(name, creator)):
+            if not is_built_in(creator) or is_built_in(creators.get(name, creator)):
                 creators[name] = creator
         return creator
 
     return add
 
 
-def _is_built_in(creator: Creator) -> bool:
+def is_built_in(creator: Creator) -> bool:
     return getattr(creator, "__module__", "").startswith("caffe_lite.")

@@ -26,19 +26,22 @@ class Debt(Protocol):
 
 
 class Clock:
-    """Its tick is another object whenever something that it covers may have changed: one net's storages and layers.
+    """It covers one net's storages and layers, and only spares a pass from going through them all."""
 
-    It only spares a pass from comparing them all.
-    """
-
-    __slots__ = ("tick",)
+    __slots__ = ("layers_are_out", "stir", "tick")
 
     def __init__(self) -> None:
-        self.tick = object()
+        self.tick = object()  # another object whenever a layer's settings or weights may have changed
+        self.stir = object()  # and whenever a blob's shape or debt may have, other than by a steady pass
+        self.layers_are_out = True  # whether someone may hold a layer, and edit its settings in place
+
+
+def stirring(clock: Clock | None) -> list[Change]:
+    return [attribute(clock, "stir", object())] if clock else []
 
 
 def ticking(clock: Clock | None) -> list[Change]:
-    return [attribute(clock, "tick", object())] if clock else []
+    return [attribute(clock, "tick", object()), *stirring(clock)] if clock else []
 
 
 class InMemory:
@@ -93,9 +96,9 @@ class Storage:
         """For a blob of `present` values. As in Caffe, growing starts afresh with zeros and leaves views behind."""
         state = self.state
         if max(count, present) <= self.capacity and not isinstance(state, Weights):
-            return []
+            return stirring(self.clock)
         capacity = max(self.capacity, present, len(state.block.array) if isinstance(state, InMemory) else 0)
-        changes = [attribute(self, "capacity", max(count, capacity))]
+        changes = [attribute(self, "capacity", max(count, capacity)), *stirring(self.clock)]
         if isinstance(state, Weights):
             changes += ticking(self.clock)
         if count > capacity:
@@ -127,9 +130,15 @@ class Storage:
         """The values, to look at and not to keep. This neither unfreezes them nor has later passes store them."""
         return self._settled(self._read, count)
 
+    def watch(self) -> None:
+        """Have the next pass store it."""
+        self.is_watched = True
+        if self.debt is not None:
+            publish(stirring(self.clock))
+
     def lend(self, count: int) -> np.ndarray:
         """A view that may be held and written."""
-        self.is_watched = True
+        self.watch()
         return self._settled(self._lend, count)
 
     def freeze(self, shape: tuple[int, ...]) -> Weights:

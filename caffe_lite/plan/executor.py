@@ -54,7 +54,7 @@ class Executor:
                 self._users[storage] = self._users.get(storage, (position,))[0], position
                 storage.is_activation = True
         self._carried = self.blobs[len(wiring.blobs) :]
-        self._clock = Clock()
+        self.clock = Clock()
         self.forget_plans()
 
     def forget_plans(self) -> None:
@@ -77,7 +77,7 @@ class Executor:
 
         with self.lock:
             for number in wanted:
-                self.blobs[number].storage.is_watched = True
+                self.blobs[number].storage.watch()
             self._walk_or_rewind(first, last, run_stage, run_on_host)
 
     def _walk_or_rewind(self, first: int, last: int, on_stage: OnStage, on_host: OnHost) -> None:
@@ -177,7 +177,7 @@ class Executor:
 
     def _new_runner(self, first: int, last: int, outdated: Stage | None) -> StageRunner:
         links = self._stretch(first, last)
-        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self._clock, outdated)
+        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self.clock, outdated)
         users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
         used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
         return StageRunner(stage, self.blobs, used_elsewhere)

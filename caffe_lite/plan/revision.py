@@ -14,6 +14,7 @@ from caffe_lite.layer import Layer
 from caffe_lite.support.shapes import Shape
 
 _tick = attrgetter("tick")
+_layers_are_out = attrgetter("layers_are_out")
 _serialised = methodcaller("SerializeToString")
 
 
@@ -40,7 +41,7 @@ class Revision:
         self._clocks = list(clocks | {storage.clock_or(clock) for storage in self._storages})
         ticks = list(map(_tick, self._clocks))
         self._versions = [layer.settings_version for layer in layers]
-        self.editables = _Editables(layers)
+        self.editables = _Editables(layers, list(clocks))
         shapes = [shape for layer in layers for shape in layer.parameter_shapes()]
         self._parameters = [
             _Parameter(blob, blob.sized, shape, blob.storage.freeze(shape)) for blob, shape in zip(owned, shapes)
@@ -71,12 +72,14 @@ def _not_frozen(parameters: list[_Parameter]) -> list[_Parameter]:
 class _Editables:
     """The settings that can be edited in place, which no clock tells: classes, containers, arrays and messages."""
 
-    def __init__(self, layers: Sequence[Layer]) -> None:
+    def __init__(self, layers: Sequence[Layer], clocks: list[Clock]) -> None:
+        self._clocks = clocks
         self._users = [layer for layer in layers if not layer.is_built_in()]
         classes = {base for kind in set(map(type, layers)) for base in kind.__mro__[: kind.__mro__.index(Layer)]}
         settings = [value for layer in layers for value in vars(layer).values()]
         containers = [value for value in settings if isinstance(value, (list, dict, set)) and (value or self._users)]
-        self._containers = [*map(vars, classes), *containers]
+        self._classes = list(map(vars, classes))
+        self._containers = containers
         self._arrays = [value for value in settings if isinstance(value, np.ndarray)]
         readers = [layer for layer in layers if not layer.reads_param_once]
         self._params = [layer.layer_param for layer in readers for _ in layer.parameters]
@@ -90,7 +93,8 @@ class _Editables:
             self._accept()
 
     def _accept(self) -> None:
-        self._copies = [dict(part) if hasattr(part, "keys") else copy.copy(part) for part in self._containers]
+        self._class_copies = list(map(dict, self._classes))
+        self._copies = list(map(copy.copy, self._containers))
         self._contents = self._read_contents()
 
     def _read_contents(self) -> list[bytes]:
@@ -102,6 +106,10 @@ class _Editables:
 
     def are_unchanged(self) -> bool:
         try:
+            if self._classes != self._class_copies:
+                return False
+            if not any(map(_layers_are_out, self._clocks)):
+                return True
             return self._containers == self._copies and self._read_contents() == self._contents
         except ValueError:  # an array has taken another's place in a container
             return False

@@ -175,3 +175,39 @@ def test_a_net_works_again_after_a_failed_allocation(channels, side):
         net.blobs["x"].reshape(*x.shape)
         assert_close(net.forward(x=x)["y"], expected)
     """)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_happens_between_steady_passes_each_blob_reads_as_the_last_pass_left_it(seed):
+    net = steady(*(layer("Power", f"p{n - 1}" if n else "x", f"p{n}", power_param={"shift": 1}) for n in range(5)))
+    rng, held = np.random.default_rng(seed), []
+    disturbances = [
+        lambda name: net.blobs[name].read(),
+        lambda name: net.blobs[name].data.fill(-1),
+        lambda name: held.append(net.blobs[name].data),
+        lambda name: held.clear(),
+        lambda name: net.blobs[name].reshape(1),
+        lambda name: net.forward([name]),
+        lambda name: net.forward(end=name, x=noise(*SHAPE)),
+    ]
+    for step in range(60):
+        disturbances[rng.integers(len(disturbances))](f"p{rng.integers(5)}")
+        for repeat in range(rng.integers(1, 5)):
+            x = np.full(SHAPE, 10 * step + repeat, np.float32)
+            net.forward(x=x)
+        if rng.random() < 0.4:
+            assert [net.blobs[f"p{n}"].read().tolist() for n in range(5)] == [(x + n + 1).tolist() for n in range(5)]
+
+
+def test_a_steady_pass_leaves_alone_the_blobs_that_it_does_not_store():
+    class Noting(caffe.Blob):
+        def __setattr__(self, name, value):
+            touched.append(name)
+
+    net, touched = steady(convolution("x", "c", 8), layer("ReLU", "c", "y")), []
+    net.blobs["c"].__class__ = Noting
+    net.forward(x=noise(*SHAPE))
+    assert touched == []
+    net.blobs["c"].read()
+    net.forward(x=noise(*SHAPE))
+    assert touched == ["sized"]
