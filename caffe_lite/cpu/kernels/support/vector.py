@@ -175,6 +175,11 @@ class Pointer(Value):
     def address(self) -> Int:
         return Int(builder().ptrtoint(self.ir, WORD))
 
+    def in_register(self) -> Pointer:
+        """Keeps the compiler from adding it up again in each access, which costs Intel's cores an operation each."""
+        kind = ir.FunctionType(self.ir.type, [self.ir.type])
+        return Pointer(builder().asm(kind, "", "=r,0", [self.ir], side_effect=False))
+
     def to(self, kind: ir.Type) -> Pointer:
         return Pointer(builder().bitcast(self.ir, kind.as_pointer()))
 

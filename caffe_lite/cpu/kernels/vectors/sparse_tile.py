@@ -29,8 +29,9 @@ def build(lanes: int, vectors: int, span: int, chunk: int) -> Body:
                 k = left.value.lowest_bit()
                 left.value &= left.value - 1
                 value = (x + k).splat(lanes)
+                rows = [(panel + k * width).in_register() for panel in weights]
                 for index, total in enumerate(sums):
-                    factor = (weights[index // vectors] + k * width + index % vectors * lanes).load(lanes)
+                    factor = (rows[index // vectors] + index % vectors * lanes).load(lanes)
                     total.value = value.multiply_add(factor, total.value)
 
         with loop(0, panels.panel_count, span) as panel, loop(0, block.taps) as tap, loop(0, chunks) as index:
