@@ -14,7 +14,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
     """`dot` names a function in `halves`, if inputs and weights are both pairs of bfloat16."""
     multiply_add = getattr(halves, dot) if dot else Vector.multiply_add
     step_words = lanes * vectors // (2 if half else 1)
-    unroll = 2 if heights[0] * vectors > 16 else 4
+    unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
     fetches = -(-unroll * step_words // 32)  # in one turn of the loop: enough for two tiles to fetch a whole panel
 
     def step(sums: Sums, rows: list[Pointer], offset: Int, weights: Variable[Pointer]) -> None:
