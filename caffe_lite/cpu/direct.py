@@ -25,6 +25,7 @@ _FEW_CHANNELS = 4  # up to this many, a whole window is gathered from any layout
 _FEW_OUTPUTS = 3  # up to this many, vectors run along the inputs
 _DOT_TILE = Tile(1, 1, (8,))
 _DOT_COST = 1.5  # of a vector multiply-add in that tile, which loads for each
+_PANEL_SHARE = 0.2  # of the level 2 cache
 _ITEMS_A_THREAD = 8
 _MOST_ADDRESSES = 4096  # in a block
 
@@ -99,6 +100,7 @@ def _lower(backend: Backend, convolution: Convolution, tile: Tile) -> None:
         "pixels": pixels, "out_height": out.shape[2], "out_width": out.shape[3], "by_band": int(by_band),
         "weights": packed.array, "groups": groups, "panels": panels, "lanes": tile.lanes, "panel_width": tile.width,
         "panel_bytes": packed.nbytes // (groups * panels), "tile": _routine(backend, problem, half),
+        "slice_depth": 0 if gathers or tile == _DOT_TILE else _slice_depth(tile, steps),
     }  # fmt: skip
 
     by_rows = None
@@ -113,6 +115,12 @@ def _lower(backend: Backend, convolution: Convolution, tile: Tile) -> None:
     label = "first-layer" if gathers else "pointwise" if taps == 1 else "direct"
     launch = Launch(kernel("convolution"), count, item_cost, arguments | items, scratch, label, by_rows)
     add_launch(backend, launch, convolution.flops)
+
+
+def _slice_depth(tile: Tile, steps: int) -> int:
+    """A panel must stay in the cache while the tiles pass over it, and leave room for the next. Else it is cut up."""
+    fitting = int(_PANEL_SHARE * target().cache_floats) // tile.width
+    return fitting // 2 if steps > fitting else 0
 
 
 def _by_taps(backend: Backend, x: Tensor, inputs: int, window: Window, problem: Problem) -> dict[str, Any]:
@@ -167,7 +175,8 @@ def _items_of(block: int, band: int, sparse: Sparse | None, arguments: dict[str,
         items |= {"find_nonzeros": sparse.find_nonzeros, "sparse_tile": sparse.tile}
         items |= {"span": sparse.span, "most_nonzeros": sparse.most_nonzeros}
     else:
-        partial_at = prologue_at = masks_at
+        partial_at = masks_at
+        prologue_at = partial_at + (_whole_lines(block * arguments["panel_width"]) if arguments["slice_depth"] else 0)
         items |= {"find_nonzeros": 0, "sparse_tile": 0, "span": 0, "most_nonzeros": 0}
     items |= {"partial_at": 4 * partial_at, "prologue_at": 4 * prologue_at}
     return items, prologue_at + block * arguments["prologue_pitch"]

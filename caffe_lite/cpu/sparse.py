@@ -10,9 +10,6 @@ from caffe_lite.ops.algorithms import Problem
 _FEWEST_SUMS = 8  # vectors, which keep both multiply-add units busy
 _FEWEST_INPUTS = 32
 _CHUNKS = 64, 48, 32  # inputs at a time
-# The share of inputs that are not zero at which the dense tile is as fast. The sparse tile loads a vector for each
-# multiply-add, which only AMD's cores were seen to keep up with.
-_DENSEST_ON_AMD, _DENSEST = 0.68, 0.42
 FEWEST_PIXELS = 24  # in a block, to make up for bringing each chunk of weights into the first cache
 
 
@@ -24,16 +21,23 @@ class Sparse(NamedTuple):
     most_nonzeros: int  # of one pixel's inputs
 
 
+def _densest() -> float:
+    """The share of inputs that are not zero at which the dense tile is as fast.
+
+    The sparse tile loads a vector for each multiply-add, which only AMD's cores were seen to keep up with.
+    """
+    return 0.68 if target().name.startswith("znver") else 0.42
+
+
 def sparse_way(problem: Problem, tile: Tile) -> Sparse | None:
     span = -(-_FEWEST_SUMS // tile.vectors)
     if problem.groups > 1 or problem.inputs < _FEWEST_INPUTS or panel_count(problem.outputs, tile) < span:
         return None
     chunk = next((c for c in _CHUNKS if c * span * tile.width <= 0.8 * target().near_floats), _CHUNKS[-1])
-    densest = _DENSEST_ON_AMD if target().name.startswith("znver") else _DENSEST
     return Sparse(
         kernel("nonzeros", lanes=tile.lanes, chunk=chunk),
         kernel("sparse_tile", lanes=tile.lanes, vectors=tile.vectors, span=span, chunk=chunk),
         span,
         chunk,
-        int(densest * problem.inputs * problem.taps),
+        int(_densest() * problem.inputs * problem.taps),
     )

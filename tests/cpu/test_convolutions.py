@@ -48,10 +48,22 @@ def test_skipping_zeros_keeps_every_bit(any_tiles, monkeypatch, rng, share, inpu
     x, w = noise(1, inputs, 15, 14), noise(outputs, inputs, side, side, seed=1)
     x[rng.random(x.shape) < share] = 0
     results = []
-    for densest in 0, 10:  # never, and always
-        monkeypatch.setattr("caffe_lite.cpu.sparse._DENSEST", densest)
+    for densest in (lambda: 0), (lambda: 10):  # never, and always
+        monkeypatch.setattr("caffe_lite.cpu.sparse._densest", densest)
         with acl.flags(algorithm="direct"):
             results.append(net_of(x.shape, w, [side // 2]).forward(x=x)["y"])
+    assert_close(results[0], formulas.convolve(x, w, pad=(side // 2,) * 2))
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("inputs, outputs, side, groups", [(100, 70, 1, 1), (37, 40, 3, 1), (90, 42, 3, 2)])
+def test_cutting_up_a_deep_panel_keeps_every_bit(any_tiles, monkeypatch, inputs, outputs, side, groups):
+    x, w = noise(2, inputs, 7, 9), noise(outputs, inputs // groups, side, side, seed=1)
+    results = []
+    for depth in (lambda *_: 0), (lambda *_: 17):
+        monkeypatch.setattr("caffe_lite.cpu.direct._slice_depth", depth)
+        with acl.flags(algorithm="direct"):
+            results.append(net_of(x.shape, w, [side // 2], groups).forward(x=x)["y"])
     assert_close(results[0], formulas.convolve(x, w, pad=(side // 2,) * 2))
     np.testing.assert_array_equal(*results)
 

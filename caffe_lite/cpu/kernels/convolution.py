@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from caffe_lite.cpu.kernels.support.plain import Floats, Table, address, as_words, call, smaller
 from caffe_lite.cpu.kernels.support.signature import Body
+from caffe_lite.cpu.kernels.support.tile import NO_OVERLAP
 
 _SAMPLE = 8  # one pixel in so many is looked at first, so that dense inputs lose nothing
 
@@ -19,12 +20,15 @@ def build() -> Body:
         column_stride: int, pad_top: int, pad_left: int, row_gap: int, column_gap: int,
         pixels: int, out_height: int, out_width: int, block: int, band: int, by_band: int,
         weights: int, groups: int, group_skip: int, panels: int, panel_bytes: int, lanes: int, panel_width: int,
-        depth: int, tile: int, find_nonzeros: int, sparse_tile: int, span: int, most_nonzeros: int, masks_at: int,
-        partial_at: int, apply_prologue: int, prologue: int, inputs: int, prologue_pitch: int,
+        depth: int, slice_depth: int, tile: int, find_nonzeros: int, sparse_tile: int, span: int, most_nonzeros: int,
+        masks_at: int, partial_at: int, apply_prologue: int, prologue: int, inputs: int, prologue_pitch: int,
         prologue_at: int, y: int, pitch: int, residual: int, residual_pitch: int, epilogue: int, tail: int,
         channels: int, offsets: Table,
     ) -> None:  # fmt: skip
-        """`most_nonzeros` is the most of a pixel's inputs that the sparse tile is the faster for, or 0."""
+        """`most_nonzeros` is the most of a pixel's inputs that the sparse tile is the faster for, or 0.
+
+        With a `slice_depth`, the dense tile takes so many steps of a panel at a time.
+        """
         addresses, base, taps = as_words(scratch), address(scratch), kernel_height * kernel_width
         output = y, pitch, residual, residual_pitch, epilogue, tail, channels
         blocks, bands = (pixels + block - 1) // block, (groups * panels + band - 1) // band
@@ -69,15 +73,29 @@ def build() -> Body:
             while panel < stop:  # a group at a time
                 group, within = panel // panels, panel % panels
                 taken = smaller(stop - panel, panels - within)
-                source_block = base, taps, count, depth, group * group_skip, offsets, start
+                own, partial, skip = weights + panel * panel_bytes, base + partial_at, group * group_skip
+                source_block = base, taps, count, depth, skip, offsets, start
                 channel = group * (channels // groups) + within * panel_width
                 last_vector = (group + 1) * (channels // groups) - lanes
                 if is_sparse and taken >= span:
                     taken -= taken % span
-                    own = weights + panel * panel_bytes, taken, channel, last_vector
-                    call(sparse_tile, source_block, own, output, base + masks_at, base + partial_at)
+                    own_panels = own, taken, channel, last_vector, 0
+                    call(sparse_tile, source_block, own_panels, output, base + masks_at, partial)
+                elif slice_depth:
+                    taken, step, resumed = 1, 0, 0
+                    while step < taps * depth:
+                        steps = smaller(slice_depth, depth - step % depth)
+                        sliced = base + 8 * (step // depth) * count, 1, count, steps, skip + step % depth, 0, start
+                        own_slice = own + step * panel_bytes // (taps * depth)
+                        step += steps
+                        if step < taps * depth:
+                            aside = partial - 4 * start * panel_width, panel_width, 0, 0, 0, 0, 0
+                            call(tile, sliced, (own_slice, 1, 0, NO_OVERLAP, resumed), aside)
+                        else:
+                            call(tile, sliced, (own_slice, 1, channel, last_vector, resumed), output)
+                        resumed = partial
                 else:
-                    call(tile, source_block, (weights + panel * panel_bytes, taken, channel, last_vector), output)
+                    call(tile, source_block, (own, taken, channel, last_vector, 0), output)
                 panel += taken
 
     return run

@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from caffe_lite.cpu.kernels.support.plain import Floats, address, as_words, call, helper, smaller
 from caffe_lite.cpu.kernels.support.signature import Body
-
-_NO_OVERLAP = 1 << 40
+from caffe_lite.cpu.kernels.support.tile import NO_OVERLAP
 
 
 @helper
@@ -62,7 +61,7 @@ def build() -> Body:
                 while position < positions:
                     rows = addresses, 1, count, depth, position * input_step + panel // panels * depth, 0, 0
                     sums = products + 4 * position * product_step, band * panel_width, 0, 0, 0, 0, 0
-                    call(multiply, rows, (packed + position * taken * panel_bytes, taken, 0, _NO_OVERLAP), sums)
+                    call(multiply, rows, (packed + position * taken * panel_bytes, taken, 0, NO_OVERLAP, 0), sums)
                     position += 1
                 tile, channel = start, panel * panel_width
                 while tile < start + count:

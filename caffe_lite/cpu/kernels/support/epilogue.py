@@ -27,6 +27,14 @@ def zero_sums(rows: int, vectors: int, lanes: int) -> Sums:
     return [[Variable(Vector.full(lanes, 0)) for _ in range(vectors)] for _ in range(rows)]
 
 
+def fetch_residual(pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
+    """Start bringing in what `finish` will add, so that it arrives while the sums are made."""
+    with when(output.residual_pitch > 0):
+        for pixel in pixels:
+            for channel in channels:
+                (output.residual + pixel * output.residual_pitch + channel).prefetch(level=2)
+
+
 def finish(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
     """Apply the epilogue, and store each sum at its pixel and channel. Rows are stored in order."""
     with when(output.epilogue.address.differs(0)):

@@ -7,6 +7,8 @@ from caffe_lite.cpu.kernels.support import halves
 from caffe_lite.cpu.kernels.support.control import first_that_holds
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, Words, smaller
 
+NO_OVERLAP = 1 << 40  # a `last_vector` for sums that are stored as whole panels
+
 
 class Block(NamedTuple):
     """Some pixels' inputs. Padding is a pixel of zeros, so no tile checks a bound."""
@@ -30,6 +32,7 @@ class Panels(NamedTuple):
     panel_count: Int
     first_channel: Int
     last_vector: Int  # the channel where the group's last vector starts; later ones overlap it
+    resumed: Pointer  # (pixel, output): the sums of a single panel's earlier steps, or null
 
     def channels(self, panel: Int, lanes: int, vectors: int) -> list[Int]:
         start = self.first_channel + panel * (lanes * vectors)

@@ -1,8 +1,8 @@
 """The register tile that matrix products are made of: a few pixels by a few vectors of outputs."""
 
 from caffe_lite.cpu.kernels.support import halves
-from caffe_lite.cpu.kernels.support.control import as_long_as, loop
-from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, finish, zero_sums
+from caffe_lite.cpu.kernels.support.control import as_long_as, loop, when
+from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, fetch_residual, finish, zero_sums
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import Block, Panels, load_weights, next_tile
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, integer, smaller
@@ -25,6 +25,11 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
             for total, factor in zip(row_sums, factors):
                 total.value = multiply_add(x, factor, total.value)
 
+    def resume(sums: Sums, pixels: list[Int], earlier: Pointer) -> None:
+        for pixel, row_sums in zip(pixels, sums):
+            for v, total in enumerate(row_sums):
+                total.value = (earlier + pixel * (vectors * lanes) + v * lanes).load(lanes)
+
     def multiply(block: Block, panels: Panels, output: Output) -> None:
         panel_words = block.taps * block.depth * step_words
         whole = block.depth // unroll * unroll
@@ -43,6 +48,10 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
                 if height == heights[-1]:
                     pixels = [smaller(pixel, block.pixels - 1) for pixel in pixels]
                 sums, weights = zero_sums(height, vectors, lanes), Variable(start)
+                outputs, channels = [block.first_pixel + p for p in pixels], panels.channels(panel, lanes, vectors)
+                with when(panels.resumed.address.differs(0), likely=False):
+                    resume(sums, pixels, panels.resumed)
+                fetch_residual(outputs, channels, output)
                 with loop(0, block.taps) as tap:
                     rows = [block.inputs(tap, pixel) for pixel in pixels]
                     with loop(0, whole, unroll) as k:
@@ -53,8 +62,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
                             step(sums, rows, offset(k + later), weights)
                     with loop(whole, block.depth) as k:
                         step(sums, rows, offset(k), weights)
-                outputs = [block.first_pixel + pixel for pixel in pixels]
-                finish(sums, outputs, panels.channels(panel, lanes, vectors), output)
+                finish(sums, outputs, channels, output)
 
             with as_long_as(lambda: done.value < block.pixels):
                 rows_done = next_tile(heights, block.pixels - done.value, tile)
