@@ -27,6 +27,7 @@ _DOT_TILE = Tile(1, 1, (8,))
 _DOT_COST = 1.5  # of a vector multiply-add in that tile, which loads for each
 _PANEL_SHARE = 0.2  # of the level 2 cache
 _ITEMS_A_THREAD = 8
+_OWN_PIXELS = 80  # with so many, a thread's arithmetic hides reading all the weights, and maps stay with their cores
 _MOST_ADDRESSES = 4096  # in a block
 
 
@@ -208,7 +209,7 @@ def _blocking(
     weight_count = panels * tile.width * steps
     tiles = ceil_div(pixels, rows)
     wanted = _ITEMS_A_THREAD * threads if threads > 1 else 1
-    by_band = weight_count > input_count and panels >= max(2, span) * threads
+    by_band = weight_count > input_count and panels >= max(2, span) * threads and pixels < _OWN_PIXELS * threads
     if weight_count <= cache // 2 and not by_band:
         block_tiles = 4096 // (rows * steps)  # the inputs stay in level 1 while all the panels pass over them
         block_tiles = max(block_tiles, 96 // rows if sparse else 24 // rows)
