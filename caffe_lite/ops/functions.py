@@ -125,6 +125,8 @@ def concatenate(parts: Sequence[Value], axis: int) -> Value:
             raise CaffeError(f"the parts may differ only along axis {axis}, found {first.shape} and {x.shape}")
     if len(parts) == 1:
         return first
+    if all(x.constant for x in parts):
+        return constant(np.concatenate([x.array for x in parts], axis))
     shape = with_size(first.shape, axis, sum(x.shape[axis] for x in parts))
     return record(nodes.Join(axis), tuple(parts), Value(shape))
 

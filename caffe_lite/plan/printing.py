@@ -66,4 +66,6 @@ def _describe(work: Work) -> str:
         words.append("{}x{}/{}".format(*work.window.kernel, work.window.stride[0]))
     if isinstance(work, nodes.Convolve | nodes.Deconvolve | nodes.Product):
         words += work.epilogue.step_names()
+    if isinstance(work, nodes.Convolve) and work.prologue:
+        words += "after", *work.prologue.step_names()
     return " ".join(words)

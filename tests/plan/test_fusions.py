@@ -6,6 +6,7 @@ from support import assert_close, convolution, layer, make_net, noise, plan_of, 
 from caffe_lite.plan.passes import PASSES
 
 GAUSSIAN = {"type": "gaussian"}
+PRODUCT = {"num_output": 37, "weight_filler": GAUSSIAN}
 AFFINE = {"bias_term": True, "filler": GAUSSIAN, "bias_filler": GAUSSIAN}
 
 
@@ -31,8 +32,8 @@ HEADS = {
     "pointwise": ((2, 20, 6, 7), convolution("x", "c", 20)),
     "winograd": ((1, 64, 20, 20), convolution("x", "c", 64, 3)),
     "depthwise": ((2, 20, 6, 7), convolution("x", "c", 20, 3, groups=20)),
-    "product": ((2, 37), layer("InnerProduct", "x", "c", inner_product_param={"num_output": 37, "weight_filler": GAUSSIAN})),
-}  # fmt: skip
+    "product": ((2, 37), layer("InnerProduct", "x", "c", inner_product_param=PRODUCT)),
+}
 TAILS = {
     "sigmoid": [layer("Sigmoid", "c", "y")],
     "scale after relu": [layer("ReLU", "c", "r"), scale("r", "y")],
@@ -75,3 +76,16 @@ def test_a_shuffle_before_groups_or_a_slice_gives_the_same_answers(backend, grou
     assert nodes_of((1, 48, 6, 6), *start, convolution("s", "y", 24, groups=groups)).count("convolve") == 2
     halves = layer("Slice", "s", "p q"), convolution("q", "c", 24), layer("Concat", "p c", "j"), shuffle("j", "y", 2)
     assert nodes_of((1, 48, 6, 6), *start, *halves).count("convolve") == 2
+
+
+@pytest.mark.parametrize("channels, kernel, stride, pad", [(1, 32, 16, 0), (3, 4, 2, 1), (21, 5, 3, 4), (8, 2, 3, 0)])
+@pytest.mark.parametrize("shifts", [False, True])
+def test_upsampling_needs_no_convolution(backend, channels, kernel, stride, pad, shifts):
+    more = {"pad": [pad], "bias_term": shifts, "bias_filler": GAUSSIAN}
+    upsampling = convolution("x", "y", channels, kernel, stride, channels, kind="Deconvolution", **more)
+    assert nodes_of((2, channels, 4, 7), upsampling) == ["pad", "copy", "map"]
+
+
+def test_constants_are_joined_once():
+    priors = [layer("PriorBox", "x x", top, prior_box_param={"min_size": [size]}) for top, size in (("a", 2), ("b", 3))]
+    assert nodes_of((1, 3, 5, 5), *priors, layer("Concat", "a b", "y", concat_param={"axis": 2})) == []

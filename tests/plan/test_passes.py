@@ -37,6 +37,7 @@ CASES = {
         (2, 8, 5, 5),
         [layer("ShuffleChannel", "x", "s", shuffle_channel_param={"group": 2}), convolution("s", "y", 8)],
     ),
+    "upsample_by_rows": ((2, 8, 5, 5), [convolution("x", "y", 8, 4, 2, 8, kind="Deconvolution")]),
     "convolve_sub_pixels": ((2, 8, 5, 5), [convolution("x", "y", 6, 4, 2, kind="Deconvolution")]),
     "repeat_inputs": ((1, 16, 9, 9), [convolution("x", "y", 32, 3, groups=16)]),
     "fold_strides": ((1, 3, 227, 227), [convolution("x", "y", 96, 11, 4)]),

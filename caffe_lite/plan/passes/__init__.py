@@ -17,6 +17,7 @@ from caffe_lite.plan.passes.prologues import make_prologues
 from caffe_lite.plan.passes.shuffles import fold_shuffles
 from caffe_lite.plan.passes.strides import fold_strides
 from caffe_lite.plan.passes.tails import make_tails
+from caffe_lite.plan.passes.upsampling import upsample_by_rows
 
 PASSES: list[Callable[[Graph, Backends], Graph]] = [
     push_through_joins,
@@ -26,6 +27,7 @@ PASSES: list[Callable[[Graph, Backends], Graph]] = [
     merge_maps,
     make_tails,
     fold_shuffles,
+    upsample_by_rows,
     convolve_sub_pixels,
     repeat_inputs,
     fold_strides,
