@@ -7,7 +7,7 @@ from typing import Any
 from caffe_lite._version import __version__ as __version__
 from caffe_lite.compat.moved import MovedModuleFinder
 from caffe_lite.core import extensions
-from caffe_lite.support.collector import collector_paused
+from caffe_lite.support.collector import collector_paused, count_all_as_old
 
 
 def _backward_layer(*arguments: Any) -> None:
@@ -70,11 +70,17 @@ __all__ = sorted([*_MODULE_OF, "io", "layers"])
 
 
 @collector_paused()
+def _imported(module: str) -> Any:
+    imported = importlib.import_module(f"caffe_lite.{module}")
+    count_all_as_old()
+    return imported
+
+
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
-        return importlib.import_module(f"caffe_lite.{name}")
+        return _imported(name)
     if name in _MODULE_OF:
-        return globals().setdefault(name, getattr(importlib.import_module(f"caffe_lite.{_MODULE_OF[name]}"), name))
+        return globals().setdefault(name, getattr(_imported(_MODULE_OF[name]), name))
     raise AttributeError(f"module 'caffe_lite' has no attribute {name!r}")
 
 

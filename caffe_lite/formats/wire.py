@@ -43,8 +43,11 @@ class WireReader:
         return number, kind
 
     def varint(self) -> int:
-        value = 0
-        for shift in range(0, 70, 7):
+        value = self.read(1)[0]
+        if value < 0x80:  # as most are
+            return value
+        value &= 0x7F
+        for shift in range(7, 70, 7):
             byte = self.read(1)[0]
             value |= (byte & 0x7F) << shift
             if byte < 0x80:

@@ -15,3 +15,10 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def count_all_as_old() -> None:
+    """After importing: modules never die, and the collector would otherwise search them twice on their way up."""
+    if not gc.get_freeze_count():  # else the program has frozen some for its own reasons
+        gc.freeze()
+        gc.unfreeze()
