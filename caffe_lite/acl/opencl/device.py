@@ -15,6 +15,7 @@ from caffe_lite.support import cache
 from caffe_lite.support.locks import new_lock
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
+_POCL = "Portable Computing Language"
 _ALIGNMENT_BITS = 1024  # of the host's blocks
 
 
@@ -72,12 +73,15 @@ class Device(Owner):
 
     def _build(self, cl: Any, name: str, source: str) -> Any:
         entry = f"opencl-{name}-{cache.digest(self.identity, self._options, source)}"
-        if binary := cache.load(entry):
+        binary = cache.load(entry)
+        if binary:
             with contextlib.suppress(cl.Error):  # a driver may refuse what it wrote itself; that is only a miss
                 return cl.Program(self.context, [self.handle], [binary]).build(self._options, cache_dir=False)
-        if source != _PROBE:
+        if binary is None and source != _PROBE:
             _announce(self.name)
         program = cl.Program(self.context, source).build(self._options, cache_dir=False)  # one cache is enough
-        if cache.folder():
+        if self.info.platform != _POCL and cache.folder():
             cache.store(entry, bytes(program.binaries[0]))
+        elif binary is None:
+            cache.store(entry, b"")  # PoCL keeps its own, and would compile the kernel again to give out a binary
         return program
