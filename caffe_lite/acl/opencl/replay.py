@@ -9,6 +9,7 @@ import numpy as np
 from caffe_lite.acl.opencl import memory
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.acl.opencl.enqueueing import KernelTable
 from caffe_lite.acl.opencl.memory import Memory, Pool
 from caffe_lite.acl.opencl.sources import Source
 from caffe_lite.errors import DeviceError
@@ -92,7 +93,8 @@ class Kernel(Owner):
         group = min(launch.group, limit, device.largest_group)
         if launch.team and group < launch.group:
             raise DeviceError(f"the kernel {source.name} needs groups of {launch.group}, and the device allows {group}")
-        self.sizes = ((launch.items if launch.team else -(-launch.items // group)) * group,), (group,)
+        self.items = (launch.items if launch.team else -(-launch.items // group)) * group
+        self.group = group
 
     def bind(self, pool: Pool, blocks: Sequence[Block]) -> list[Memory]:
         found = [pool.find(buffer, blocks) for _, buffer in self._movable]
@@ -105,6 +107,9 @@ class Replay:
     def __init__(self, pool: Pool, commands: Sequence[tuple[Kernel | Transfer, int]], mapped: Sequence[int]) -> None:
         """Commands come with their layers. `mapped` are the host blocks that their buffers lie in."""
         self._pool, self._commands, self._mapped = pool, commands, mapped
+        self._table = KernelTable(
+            [(c.handle.int_ptr, c.items, c.group) if isinstance(c, Kernel) else None for c, _ in commands]
+        )
         self._bound: object = None
         self._in_use: set[Memory] = set()
 
@@ -121,13 +126,16 @@ class Replay:
         try:
             with calling("run a kernel") as cl:
                 self._bind(blocks)
-                transfers = []  # letting go of a transfer's event would wait for it
+                events = []  # letting go of a transfer's event would wait for it
                 try:
-                    for command, layer in self._commands:  # noqa: B007
-                        if isinstance(command, Kernel):
-                            cl.enqueue_nd_range_kernel(queue, command.handle, *command.sizes)
-                        else:
-                            transfers.append(self._transfer(cl, command, blocks))
+                    index = self._table.enqueue(cl, queue, 0)
+                    while index < len(self._commands):
+                        command, layer = self._commands[index]
+                        if isinstance(command, Transfer):
+                            events.append(self._transfer(cl, command, blocks))
+                        else:  # the driver refused it, and pyopencl can say why
+                            cl.enqueue_nd_range_kernel(queue, command.handle, (command.items,), (command.group,))
+                        index = self._table.enqueue(cl, queue, index + 1)
                     layer = None
                 finally:
                     queue.finish()
