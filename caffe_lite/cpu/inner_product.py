@@ -16,7 +16,7 @@ from caffe_lite.support.shapes import ceil_div
 _STREAMS = 4
 # Skipping pays for weights that come from memory, in rows that are long enough to stream.
 _SKIPPING_WEIGHTS, _SKIPPING_OUTPUTS = 1 << 23, 1024
-_SKIPPING_BLOCK = 256
+SKIPPING_BLOCK = 256
 
 
 def _rows(weights: Weights, half: bool, lanes: int) -> np.ndarray:
@@ -62,11 +62,11 @@ def _is_worth_skipping(problem: Problem) -> bool:
     return min(inputs, problem.outputs) >= _SKIPPING_OUTPUTS and inputs * problem.outputs >= _SKIPPING_WEIGHTS
 
 
-def _can_skip(backend: Backend, problem: Problem) -> bool:
+def can_skip(backend: Backend, problem: Problem) -> bool:
     return _is_worth_skipping(problem) and problem.batch == 1 and problem.is_few_rows
 
 
-def _columns(weights: Weights, width: int, half: bool, lanes: int) -> np.ndarray:
+def columns_of(weights: Weights, width: int, half: bool, lanes: int) -> np.ndarray:
     """A row of `width` outputs for each input."""
     rows = weights.array.reshape(weights.shape[0], -1)
     outputs, inputs = rows.shape
@@ -85,16 +85,16 @@ def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
     lanes = target().lanes
     half = backend.program.options.precision == "bfloat16"
     width = ceil_div(out.count, 2 * lanes) * 2 * lanes
-    sums = backend.empty((ceil_div(x.count, _SKIPPING_BLOCK), width, 1, 1))
-    arguments = {"x": backend.contiguous(x), "inputs": x.count, "block": _SKIPPING_BLOCK, "width": width, "y": sums}
-    arguments["weights"] = backend.packed(weights, _columns, width, half, lanes)
+    sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width, 1, 1))
+    arguments = {"x": backend.contiguous(x), "inputs": x.count, "block": SKIPPING_BLOCK, "width": width, "y": sums}
+    arguments["weights"] = backend.packed(weights, columns_of, width, half, lanes)
     multiply, add_up = _skipping_kernels(half)
-    cost = 8 * _SKIPPING_BLOCK * width
-    launch = Launch(multiply, sums.shape[0], cost, arguments, 2 * _SKIPPING_BLOCK + 2, "zero-skipping product")
+    cost = 8 * SKIPPING_BLOCK * width
+    launch = Launch(multiply, sums.shape[0], cost, arguments, 2 * SKIPPING_BLOCK + 2, "zero-skipping product")
     add_launch(backend, launch, convolution.flops)
     arguments = output_arguments(backend, epilogue, out) | {"x": sums, "rows": sums.shape[0], "width": width}
     add_launch(backend, Launch(add_up, ceil_div(out.count, lanes), 8 * lanes * sums.shape[0], arguments))
 
 
 STREAMED = Algorithm("streamed", lambda backend, problem: problem.is_few_rows, best_if_it_applies, _stream)
-SKIPPING = Algorithm("skipping", _can_skip, best_if_it_applies, _skip_zeros)
+SKIPPING = Algorithm("skipping", can_skip, best_if_it_applies, _skip_zeros)

@@ -18,6 +18,24 @@
 #define HELPER static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll") for
 
+// A CPU indexes private arrays at little cost, and its driver is slow to compile long code.
+#if ON_CPU
+#define UNROLLED_ON_GPU _Pragma("nounroll") for
+#define TWICE_ON_GPU _Pragma("nounroll") for  // twice, a wide tile would spill its sums
+#define SELDOM static __attribute__((noinline))
+#else
+#define TWICE_ON_GPU _Pragma("unroll 2") for
+#define UNROLLED_ON_GPU UNROLLED
+#define SELDOM HELPER
+#endif
+
+// Into the level 2 cache. It is harmless at any address.
+#if ON_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define FETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 2)
+#else
+#define FETCH(address)
+#endif
+
 HELPER float read_float(__global const float* p) { return *p; }
 HELPER float read_half(__global const half* p) { return vload_half(0, p); }
 HELPER void write_float(__global float* p, float value) { *p = value; }

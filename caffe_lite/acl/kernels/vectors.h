@@ -32,21 +32,23 @@ HELPER void put_whole_float(__global float* p, vec value) {
 
 // `count` values that lie `step` apart. Loads fill the other lanes with zeros or repeats.
 #define STRIDED_ACCESS(type)                                                                                   \
-    HELPER vec gather_##type(__global const type* p, int step, int count) {                                    \
-        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) return whole_##type(p);                    \
-        if (step == 0) return read_##type(p);                                                                  \
+    SELDOM vec gather_lanes_##type(__global const type* p, int step, int count) {                              \
         float lanes[LANES] = {0};                                                                              \
         _Pragma("nounroll") for (int i = 0; i < min(count, LANES); i++) lanes[i] = read_##type(p + i * step);  \
         return VLOAD(lanes);                                                                                   \
     }                                                                                                          \
-    HELPER void scatter_##type(__global type* p, int step, int count, vec value) {                             \
-        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) {                                          \
-            put_whole_##type(p, value);                                                                        \
-            return;                                                                                            \
-        }                                                                                                      \
+    SELDOM void scatter_lanes_##type(__global type* p, int step, int count, vec value) {                       \
         float lanes[LANES];                                                                                    \
         VSTORE(value, lanes);                                                                                  \
         _Pragma("nounroll") for (int i = 0; i < min(count, LANES); i++) write_##type(p + i * step, lanes[i]);  \
+    }                                                                                                          \
+    HELPER vec gather_##type(__global const type* p, int step, int count) {                                    \
+        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) return whole_##type(p);                    \
+        return step ? gather_lanes_##type(p, step, count) : (vec)read_##type(p);                               \
+    }                                                                                                          \
+    HELPER void scatter_##type(__global type* p, int step, int count, vec value) {                             \
+        if (LANES == 1 || !RAGGED || (step == 1 && count >= LANES)) put_whole_##type(p, value);                \
+        else scatter_lanes_##type(p, step, count, value);                                                      \
     }
 STRIDED_ACCESS(float)
 STRIDED_ACCESS(half)

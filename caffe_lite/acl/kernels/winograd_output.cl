@@ -18,7 +18,7 @@ __kernel void winograd_output(int items, INPUT(products), TILES, int out_height,
             }
             UNROLLED (int j = 0; j < TILE; j++) columns[j][i] = transform(j, row);
         }
-        UNROLLED (int j = 0; j < TILE; j++) {
+        UNROLLED_ON_GPU (int j = 0; j < TILE; j++) {
             UNROLLED (int i = 0; i < TILE; i++) {
                 const int pixel = (image * out_height + tile_top + i) * out_width + tile_left + j;
                 if (tile_top + i < out_height && tile_left + j < out_width)

@@ -45,7 +45,7 @@ def _require_countable(window: Window) -> None:
 
 
 class OpenCLBackend(Launcher):
-    algorithms = streamed.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
+    algorithms = streamed.SKIPPING, streamed.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
 
     # Precision. Only feature maps can be half, and one stays so only while all that is written into it comes from
     # convolutions or from other half maps. Indices, coordinates and the like therefore keep all their bits.
@@ -108,7 +108,7 @@ class OpenCLBackend(Launcher):
 
     def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
         if items:
-            group = self.variant.group if self.variant.is_gpu or cost >= _WORTH_A_GROUP else 64
+            group = self.variant.group if cost >= _WORTH_A_GROUP else self.variant.fine_group
             launch = Launch(source(name), items, arguments, {}, group)
             for out in launch.tensors("OUTPUT"):
                 self._inherit_precision([], out)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from caffe_lite.acl.opencl.launcher import Launcher
-from caffe_lite.acl.opencl.product import Groups, multiply, panel_width, panels_of
+from caffe_lite.acl.opencl.product import Groups, add_up_parts, multiply, panel_width, panels_of
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.tiles import Product, Tile, estimates
@@ -59,10 +59,7 @@ def _lower(backend: Launcher, convolution: Convolution, tile: Tile) -> None:
     parts = backend.empty((tile.splits * out.shape[0], *out.shape[1:]), CHANNELS_LAST)
     first_part = parts.narrow(0, 0, out.shape[0])
     backend.add(label, multiply(backend, x, panels, window, Epilogue(), first_part, tile, groups), flops)
-    arguments, _, defines = backend.finishing(epilogue, out)
-    arguments |= {"parts": parts, "splits": tile.splits}
-    defines |= {"LANES": 1, "RAGGED": 0}
-    backend.add(label, Launch(source("partial_sums"), out.count, arguments, defines, backend.variant.group))
+    add_up_parts(backend, label, parts, epilogue, out)
 
 
 DIRECT = Algorithm("direct", always, _costs, _lower)

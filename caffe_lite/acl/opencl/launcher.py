@@ -49,6 +49,7 @@ class Launcher(Backend):
 
     def add(self, label: str, launch: Launch, flops: float = 0) -> None:
         tensors = launch.tensors("INPUT") + launch.tensors("OUTPUT")
+        launch = launch._replace(defines=launch.defines | {"ON_CPU": not self.variant.is_gpu})
         self.add_step(label, launch, [tensor.buffer for tensor in tensors], flops)
 
     def uploaded(self, weights: Weights, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> memory.Memory:

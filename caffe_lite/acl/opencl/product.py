@@ -87,3 +87,12 @@ def _block(product: Product, tile: Tile, input_count: int, cores: int) -> int:
         fitting = max(_BLOCK_INPUTS // 16 // inputs_a_tile, 2)
     blocks = max(-(-tiles // fitting), -(-4 * cores // panels))
     return -(-tiles // blocks) * tile.rows
+
+
+def add_up_parts(backend: Launcher, label: str, parts: Tensor, epilogue: Epilogue, out: Tensor) -> None:
+    """`parts` holds several maps like `out`, one after another along its first axis."""
+    arguments, _, defines = backend.finishing(epilogue, out)
+    arguments |= {"parts": parts, "splits": parts.shape[0] // out.shape[0]}
+    arguments["part_step"] = parts.count // arguments["splits"]
+    defines |= {"LANES": 1, "RAGGED": 0}
+    backend.add(label, Launch(source("partial_sums"), out.count, arguments, defines, backend.variant.fine_group))

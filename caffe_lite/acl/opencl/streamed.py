@@ -2,15 +2,22 @@
 
 import numpy as np
 
+from caffe_lite.acl.opencl import memory
+from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.launcher import Launcher
+from caffe_lite.acl.opencl.product import add_up_parts
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import vector_defines
-from caffe_lite.ops.algorithms import Algorithm, Convolution, best_if_it_applies
+from caffe_lite.core.weights import Weights
+from caffe_lite.cpu.inner_product import SKIPPING_BLOCK, can_skip, columns_of
+from caffe_lite.cpu.target import target
+from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
+from caffe_lite.support.memory import LINE
 from caffe_lite.support.shapes import ceil_div
 
 
-def _lower(backend: Launcher, convolution: Convolution, _: None) -> None:
+def _stream(backend: Launcher, convolution: Convolution, _: None) -> None:
     x, weights, _window, epilogue, out, _prologue = convolution
     x = backend.contiguous(x)
     variant = backend.variant
@@ -25,4 +32,24 @@ def _lower(backend: Launcher, convolution: Convolution, _: None) -> None:
     backend.add("streamed product", launch, convolution.flops)
 
 
-STREAMED = Algorithm("streamed", lambda backend, problem: problem.is_few_rows, best_if_it_applies, _lower)
+def _can_skip(backend: Launcher, problem: Problem) -> bool:
+    return not backend.variant.is_gpu and can_skip(backend, problem)
+
+
+def _upload_columns(weights: Weights, device: Device, half: bool, width: int) -> memory.Memory:
+    return memory.upload(device, columns_of(weights, width, False, target().lanes), half)
+
+
+def _skip_zeros(backend: Launcher, convolution: Convolution, _: None) -> None:
+    x, weights, _window, epilogue, out, _prologue = convolution
+    label, width = "zero-skipping product", ceil_div(out.count, LINE) * LINE
+    sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width))
+    arguments: dict[str, object] = {"x": backend.contiguous(x), "inputs": x.count, "width": width, "y": sums}
+    arguments["weights"] = backend.packed(weights, _upload_columns, backend.device, backend.half, width)
+    defines = vector_defines(backend.variant.lanes, []) | {"BLOCK": SKIPPING_BLOCK}
+    backend.add(label, Launch(source("skipping_product"), sums.shape[0], arguments, defines, 1), convolution.flops)
+    add_up_parts(backend, label, sums, epilogue, out)
+
+
+STREAMED = Algorithm("streamed", lambda backend, problem: problem.is_few_rows, best_if_it_applies, _stream)
+SKIPPING = Algorithm("skipping", _can_skip, best_if_it_applies, _skip_zeros)

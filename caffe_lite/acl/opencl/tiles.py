@@ -60,6 +60,7 @@ _MULTIPLIES, _FLOATS, _RESIDENT_ITEMS = 128, 3, 768  # a cycle; from memory, a c
 _LATENCY, _LAUNCH = 450, 16_000  # fitted on an NVIDIA H200, as were the staged shares
 # A core of a CPU, in cycles.
 _FETCH, _CPU_TRANSFORM, _CPU_LAUNCH = 0.9, 11, 15_000  # a float from memory; a vector of one position, either way
+_CACHED_PANEL, _UNCACHED = 150_000, 2  # floats; how much longer the tiles take over a larger one
 
 
 def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[Tile, float]:
@@ -67,6 +68,8 @@ def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[Tile, fl
     for (rows, vectors), share in (_WIDE if variant.lanes == 16 else _NARROW).items():
         tile = Tile(lanes, rows, vectors, 1)
         arithmetic = tile.items(product) * rows * vectors * (product.steps + 8) / 2 / share
+        if product.steps * tile.width > _CACHED_PANEL:
+            arithmetic *= _UNCACHED
         fetching = _FETCH * product.groups * product.steps * product.outputs
         estimates[tile] = (max(arithmetic, fetching) + 0.5 * min(arithmetic, fetching)) / device.compute_units
     return estimates

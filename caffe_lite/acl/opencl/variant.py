@@ -20,6 +20,11 @@ class Variant(NamedTuple):
     def is_gpu(self) -> bool:
         return not self.name.startswith("cpu")
 
+    @property
+    def fine_group(self) -> int:
+        """For items that do too little to be scheduled one by one."""
+        return self.group if self.is_gpu else 64
+
     def lanes_for(self, channels: int) -> int:
         """Channels that would not fill a vector are not worth the masked accesses."""
         return next(lanes for lanes in (self.lanes, 4, 1) if lanes <= max(channels, 1))
