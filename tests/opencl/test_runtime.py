@@ -8,12 +8,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyopencl
 import pytest
 from click.testing import CliRunner
 from support import assert_close, layer, source
 
 import caffe_lite as caffe
-from caffe_lite.acl.opencl import devices, sources, tuning
+from caffe_lite.acl.opencl import devices, replay, sources, tuning
 from caffe_lite.cli import main
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.ops.counters import counters
@@ -103,6 +104,28 @@ def test_a_kernel_that_does_not_build_blames_its_layer_and_quotes_the_compiler(d
     pooling = layer("Pooling", "a", "y", pooling_param={"kernel_size": 2})
     with pytest.raises(DeviceError, match=r'(?s)layer "y".*kernel pooling.*out of order'):
         random_net([source("x", (1, 8, 4, 4)), layer("TanH", "x", "a"), pooling]).forward()
+
+
+def test_kernels_are_enqueued_without_python_until_one_is_refused(device, monkeypatch):
+    def spy(*arguments):
+        from_python.append(arguments)
+        return enqueue(*arguments)
+
+    def oversized(kernel, device, launch):
+        set_up(kernel, device, launch)
+        if launch.source.name == "pooling":
+            kernel.items = kernel.group = 2 * device.largest_group
+
+    from_python, enqueue, set_up = [], pyopencl.enqueue_nd_range_kernel, replay.Kernel.__init__
+    monkeypatch.setattr(pyopencl, "enqueue_nd_range_kernel", spy)
+    caffe.set_mode_gpu()
+    pooling = layer("Pooling", "a", "y", pooling_param={"kernel_size": 2})
+    layers = [source("x", (1, 8, 4, 4)), layer("TanH", "x", "a"), pooling]
+    assert random_net(layers).forward(x=np.ones((1, 8, 4, 4)))["y"] == pytest.approx(np.tanh(1))
+    assert not from_python
+    monkeypatch.setattr(replay.Kernel, "__init__", oversized)
+    with pytest.raises(DeviceError, match=r'layer "y".*INVALID_WORK'):
+        random_net(layers).forward()
 
 
 def test_programs_come_from_the_cache_and_a_useless_entry_is_only_a_miss(device, monkeypatch, tmp_path):

@@ -82,6 +82,6 @@ class Device(Owner):
         program = cl.Program(self.context, source).build(self._options, cache_dir=False)  # one cache is enough
         if self.info.platform != _POCL and cache.folder():
             cache.store(entry, bytes(program.binaries[0]))
-        elif binary is None:
+        elif binary != b"":
             cache.store(entry, b"")  # PoCL keeps its own, and would compile the kernel again to give out a binary
         return program
