@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-COLOURS = "#0b6e99", "#e0a030", "#8fb98b", "#b58ac4", "#9a9a9a"
+COLOURS = "#0b6e99", "#e0a030", "#8fb98b", "#b58ac4", "#d9776b", "#9a9a9a"
 
 
 def draw(rows: dict[str, dict[str, float | str]], hardware: str) -> Figure:
     engines = list(next(iter(rows.values())))
     times = np.array([[row[e] if isinstance(row[e], float) else np.nan for e in engines] for row in rows.values()])
-    figure = Figure(figsize=(10, 3.8), dpi=110, layout="constrained")
+    figure = Figure(figsize=(12, 3.8), dpi=110, layout="constrained")
     axes, width = figure.subplots(), 0.85 / len(engines)
     for index, (engine, colour) in enumerate(zip(engines, COLOURS)):
         places = np.arange(len(rows)) + (index - (len(engines) - 1) / 2) * width

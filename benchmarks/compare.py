@@ -1,8 +1,9 @@
 """Times caffe_lite beside other engines, which take turns in short rounds. Prints a Markdown table.
 
-pip install -e ".[benchmarks]"
-python benchmarks/compare.py                         the eight classifiers, in ms a pass
+pip install -e ".[benchmarks]"; pip install --no-deps ncnn pnnx
+python benchmarks/compare.py                         the nets in nets.py, in ms a pass
 python benchmarks/compare.py --measure start         ms from the first import to the first result, caches warm
+python benchmarks/compare.py --measure cold          the same, with empty caches
 python benchmarks/compare.py --measure memory        peak resident MB
 python benchmarks/compare.py --models FOLDER...      folders with deploy.prototxt and weights.caffemodel
 """
@@ -71,8 +72,8 @@ def measure(subject: str | Path, options: argparse.Namespace) -> Row:
         def sample(engine: str) -> float:
             if options.measure == "forward":
                 return workers[engine].time_a_round()
-            with Worker(engine, *task) as fresh:
-                return fresh.first_run[options.measure]
+            with Worker(engine, *task, is_cold=options.measure == "cold") as fresh:
+                return fresh.first_run["memory" if options.measure == "memory" else "start"]
 
         timed = [engine for engine in workers if engine not in row]
         rounds = [[sample(engine) for engine in timed] for _ in range(options.rounds)]
@@ -87,7 +88,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", type=Path)
     peers = [name for name in ENGINES if not name.startswith("caffe_lite")]
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=["caffe_lite", *peers])
-    parser.add_argument("--measure", choices=["forward", "start", "memory"], default="forward")
+    parser.add_argument("--measure", choices=["forward", "start", "cold", "memory"], default="forward")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7)

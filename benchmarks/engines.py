@@ -1,5 +1,6 @@
 """Each engine as a function from a NumPy array to NumPy arrays, in float32, on the files in the current folder."""
 
+import importlib.util
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 PROTOTXT, CAFFEMODEL, ONNX, MNN_MODEL = "deploy.prototxt", "weights.caffemodel", "model.onnx", "model.mnn"
+NCNN_DEFINITION, NCNN_WEIGHTS = "model.ncnn.param", "model.ncnn.bin"
 
 Run = Callable[[np.ndarray], list[np.ndarray]]
 Engine = Callable[[tuple[int, ...], Sequence[str], int], Run]  # from the input's shape, output names and threads
@@ -94,6 +96,27 @@ def _mnn(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
     return run
 
 
+def _ncnn(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+    import ncnn
+
+    if not Path(NCNN_WEIGHTS).exists():  # the converter's program, since its Python wrapper needs PyTorch
+        converter = Path(importlib.util.find_spec("pnnx").origin).with_name("pnnx")
+        subprocess.run([converter, ONNX, "fp16=0", f"inputshape={[1, *shape[1:]]}".replace(" ", "")], check=True)
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for lower_precision in "use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic", "use_bf16_storage":
+        setattr(net.opt, lower_precision, False)
+    net.load_param(NCNN_DEFINITION)
+    net.load_model(NCNN_WEIGHTS)
+
+    def results_of(image: np.ndarray) -> list[np.ndarray]:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(image).clone())
+            return [np.array(extractor.extract(name)[1]) for name in net.output_names()]
+
+    return lambda x: [result for image in x for result in results_of(image)]  # it has no batches
+
+
 ENGINES: dict[str, Engine] = {
     "caffe_lite": _ours("cpu"),
     "caffe_lite bfloat16": _ours("cpu", "bfloat16"),
@@ -101,6 +124,7 @@ ENGINES: dict[str, Engine] = {
     "OpenVINO": _openvino,
     "ONNX Runtime": _onnx_runtime,
     "MNN": _mnn,
+    "ncnn": _ncnn,
     "OpenCV 4": _opencv,
 }
-NEED_ONNX = {"OpenVINO", "ONNX Runtime"}
+NEED_ONNX = {"OpenVINO", "ONNX Runtime", "ncnn"}

@@ -1,4 +1,4 @@
-"""Eight well-known classifiers, written with NetSpec and given random weights. They end at their scores."""
+"""Well-known nets, written with NetSpec and given random weights. They end at their scores."""
 
 import functools
 from collections.abc import Callable
@@ -55,12 +55,17 @@ def squeezenet(x: Top) -> Top:
     return average(rectified(x, 1000))
 
 
-def mobilenet_v1(x: Top) -> Top:
-    x, width = normalised(x, 32, 3, 2), 32
+def mobilenet_maps(x: Top) -> list[Top]:
+    x, width, maps = normalised(x, 32, 3, 2), 32, []
     for outputs in 64, 128, 128, 256, 256, *[512] * 6, 1024, 1024:
         x = normalised(x, width, 3, 2 if outputs > width > 32 else 1, group=width)
         x, width = normalised(x, outputs), outputs
-    return convolution(average(x), 1000)
+        maps.append(x)
+    return maps
+
+
+def mobilenet_v1(x: Top) -> Top:
+    return convolution(average(mobilenet_maps(x)[-1]), 1000)
 
 
 def mobilenet_v2(x: Top) -> Top:
@@ -121,22 +126,54 @@ def vgg16(x: Top) -> Top:
     return dense(x, 4096, 4096)
 
 
-NETS: dict[str, tuple[Callable[[Top], Top], int]] = {  # with the input's side
-    "SqueezeNet 1.1": (squeezenet, 227),
-    "MobileNet v1": (mobilenet_v1, 224),
-    "MobileNet v2": (mobilenet_v2, 224),
-    "GoogLeNet": (googlenet, 224),
-    "AlexNet": (alexnet, 227),
-    "ResNet-18": (functools.partial(resnet, counts=(2, 2, 2, 2), bottleneck=False), 224),
-    "ResNet-50": (functools.partial(resnet, counts=(3, 4, 6, 3), bottleneck=True), 224),
-    "VGG-16": (vgg16, 224),
+def mobilenet_ssd(x: Top) -> Top:
+    """Up to the offsets and the scores of 21 classes."""
+    *_, fine, _, coarse = mobilenet_maps(x)
+    maps = [fine, coarse]
+    for width in 512, 256, 256, 128:
+        maps.append(normalised(normalised(maps[-1], width // 2), width, 3, 2))
+    heads = [convolution(y, (3 if y is fine else 6) * each) for each in (4, 21) for y in maps]
+    return L.Concat(*(L.Flatten(L.Permute(head, order=[0, 2, 3, 1])) for head in heads))
+
+
+def densenet121(x: Top) -> Top:
+    def activated(x: Top) -> Top:
+        x = L.Scale(L.BatchNorm(x), bias_term=True, bias_filler=FILLERS["bias_filler"], in_place=True)
+        return L.ReLU(x, in_place=True)
+
+    x, width = pool(normalised(x, 64, 7, 2)), 64
+    for count in 6, 12, 24, 16:
+        if width > 64:
+            width //= 2
+            x = L.Pooling(convolution(activated(x), width, bias_term=False), pool=AVE, kernel_size=2, stride=2)
+        for _ in range(count):
+            x, width = L.Concat(x, convolution(normalised(activated(x), 128), 32, 3, bias_term=False)), width + 32
+    return convolution(average(activated(x)), 1000)
+
+
+def srcnn(x: Top) -> Top:
+    return convolution(rectified(rectified(x, 64, 9, 1, 0), 32), 1, 5, 1, 0)
+
+
+NETS: dict[str, tuple[Callable[[Top], Top], int, int]] = {  # with the input's channels and side
+    "SqueezeNet 1.1": (squeezenet, 3, 227),
+    "MobileNet v1": (mobilenet_v1, 3, 224),
+    "MobileNet v2": (mobilenet_v2, 3, 224),
+    "GoogLeNet": (googlenet, 3, 224),
+    "AlexNet": (alexnet, 3, 227),
+    "ResNet-18": (functools.partial(resnet, counts=(2, 2, 2, 2), bottleneck=False), 3, 224),
+    "ResNet-50": (functools.partial(resnet, counts=(3, 4, 6, 3), bottleneck=True), 3, 224),
+    "VGG-16": (vgg16, 3, 224),
+    "DenseNet-121": (densenet121, 3, 224),
+    "MobileNet-SSD": (mobilenet_ssd, 3, 300),
+    "SRCNN": (srcnn, 1, 256),
 }
 
 
 def write(name: str, batch: int, prototxt: Path, caffemodel: Path) -> None:
-    body, side = NETS[name]
+    body, channels, side = NETS[name]
     spec = caffe.NetSpec()
-    spec.data = L.Input(shape={"dim": [batch, 3, side, side]})
+    spec.data = L.Input(shape={"dim": [batch, channels, side, side]})
     spec.scores = body(spec.data)
     prototxt.write_text(str(spec.to_proto()))
     caffe.set_random_seed(0)

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import statistics
+import tempfile
 import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
@@ -20,8 +21,12 @@ def peak_megabytes() -> float:
     return int(fields["VmHWM"].split()[0]) / 1024
 
 
-def _serve(pipe: Connection, engine: str, folder: Path, x: np.ndarray, outputs: Sequence[str], threads: int) -> None:
+def _serve(
+    pipe: Connection, engine: str, folder: Path, x: np.ndarray, outputs: Sequence[str], threads: int, is_cold: bool
+) -> None:
     os.chdir(folder)
+    if is_cold:
+        os.environ.update(dict.fromkeys(["CAFFE_LITE_CACHE", "POCL_CACHE_DIR"], tempfile.mkdtemp(dir=folder)))
     with open("log", "a") as log:  # engines chat
         for stream in 1, 2:
             os.dup2(log.fileno(), stream)
@@ -40,10 +45,12 @@ def _serve(pipe: Connection, engine: str, folder: Path, x: np.ndarray, outputs: 
 class Worker(contextlib.AbstractContextManager["Worker"]):
     """`results` is None if the engine cannot run the model."""
 
-    def __init__(self, engine: str, folder: Path, x: np.ndarray, outputs: Sequence[str], threads: int) -> None:
+    def __init__(
+        self, engine: str, folder: Path, x: np.ndarray, outputs: Sequence[str], threads: int, is_cold: bool = False
+    ) -> None:
         spawn = multiprocessing.get_context("spawn")
         self._pipe, theirs = spawn.Pipe()
-        self._process = spawn.Process(target=_serve, args=(theirs, engine, folder, x, outputs, threads))
+        self._process = spawn.Process(target=_serve, args=(theirs, engine, folder, x, outputs, threads, is_cold))
         self._process.start()
         theirs.close()
         try:
