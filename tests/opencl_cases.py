@@ -12,6 +12,7 @@ from support import layer, source
 
 import caffe_lite as caffe
 from caffe_lite.acl.opencl import devices, tuning
+from caffe_lite.cpu import inner_product
 from caffe_lite.tools.devices import check_net
 from caffe_lite.tools.sample_nets import KERNEL_NETS
 
@@ -42,6 +43,11 @@ CONVOLUTIONS = {
     "depthwise": convolution((1, 10, 4, 9), 20, 3, group=10),
 }
 QUICK = ["whole vectors"]
+SKIPPING = [
+    source("x", (1, 300)),
+    layer("ReLU", "x", "r"),
+    layer("InnerProduct", "r", "y", inner_product_param={"num_output": 21}),
+]
 
 
 def method(choice):
@@ -85,6 +91,8 @@ def main(variant, precision, *options):
     device = devices.require_device()
     with mock.patch.object(device, "program", wraps=device.program) as built:
         found = [(name, check_net(name, layers)) for name, layers in KERNEL_NETS.items()]
+        with mock.patch.object(inner_product, "_is_worth_skipping", lambda problem: True):
+            found.append(("skipping", check_net("skipping", SKIPPING)))
         for name in CONVOLUTIONS if thorough else QUICK:
             found += verdicts(name, every_tile if thorough and name in QUICK else family)
     for case, verdict in found:

@@ -43,7 +43,7 @@ def test_oclgrind_finds_no_invalid_access_or_race(variant, precision):
     assert "Oclgrind" in heading
     files = (resources.files("caffe_lite.acl") / "kernels").iterdir()
     kernels = {file.name.removesuffix(".cl") for file in files if file.name.endswith(".cl")}
-    assert kernels - set(used.split()) == (set() if variant == "gpu" else {"staged_convolution", "partial_sums"})
+    assert kernels - set(used.split()) == {"skipping_product" if variant == "gpu" else "staged_convolution"}
 
 
 def test_strides_of_any_sign_and_more_axes_than_the_kernel_has_loops(rng):
