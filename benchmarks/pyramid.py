@@ -18,7 +18,7 @@ import caffe_lite as caffe
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 from mtcnn import detect_faces  # noqa: E402
 
-WIDTHS = 320, 640, 1280
+WIDTHS = 160, 320, 640, 1280
 SIZES_A_WIDTH = 25
 
 
