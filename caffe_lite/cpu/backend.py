@@ -41,7 +41,8 @@ def _foresee_moves(steps: Sequence[Step[Any]]) -> None:
     """The kernels that a size may add to a plan: copies, fills and chains."""
     _formula_kernel(COPY, 1)
     _formula_kernel(FILL, 0)
-    if sum("row_mask" in step.launch.arguments for step in steps if isinstance(step.launch, Launch)) > 1:
+    windows = [step for step in steps if isinstance(step.launch, Launch) and "out_height" in step.launch.arguments]
+    if len(windows) > 1:
         kernel("chain")
 
 

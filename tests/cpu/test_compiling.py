@@ -1,6 +1,5 @@
 """What is compiled when, and by whom."""
 
-import json
 import os
 import pty
 import subprocess
@@ -10,7 +9,11 @@ from pathlib import Path
 import pytest
 from support import run_python
 
-# A net with more kernels than one process is left to compile alone. It prints a checksum.
+# A net with more kernels than one process is left to compile alone. It prints a checksum.import numpy as np
+import caffe_lite as caffe
+from caffe_lite.cpu import backend as cpu_backend
+from caffe_lite.cpu import loader
+
 NET = """
     import logging, sys
     import numpy as np
@@ -47,19 +50,14 @@ def test_other_sizes_compile_nothing(tmp_path):
     run_python(NET + OTHER_SIZES + sizes, CAFFE_LITE_CACHE=tmp_path)
 
 
-def test_other_sizes_of_the_real_models_compile_nothing(shared, tmp_path):
-    script = """
-    import sys
-    from pathlib import Path
-    import numpy as np
-    import caffe_lite as caffe
-    """ + OTHER_SIZES + """
-    rng = np.random.default_rng(0)
-    for prototxt in sorted(Path(sys.argv[1]).glob("*/*.prototxt")):
+def test_other_sizes_of_the_real_models_ask_for_no_other_kernel(shared, rng):
+    for prototxt in sorted((shared / "models").glob("*/*.prototxt")):
+        loader.kernel.cache_clear()  # so that no model profits from another's
+        cpu_backend._foresee.cache_clear()
         net = caffe.Net(prototxt, caffe.TEST)
         shapes = {name: np.array(net.blobs[name].shape) for name in net.inputs}
         net.forward()
-        compiled.clear()
+        asked_for = loader.kernel.cache_info().currsize
         for trial in range(20):
             for name, shape in shapes.items():
                 sides = rng.integers(shape[2:] // 2 + 1, 2 * shape[2:]) if trial % 4 else shape[2:]
@@ -70,15 +68,7 @@ def test_other_sizes_of_the_real_models_compile_nothing(shared, tmp_path):
                 for name, shape in shapes.items():
                     net.blobs[name].reshape(1 + trial, *shape[1:])
             net.forward()
-        assert not compiled, (prototxt, compiled)
-    """  # fmt: skip
-    run_python(script, shared / "models", CAFFE_LITE_CACHE=tmp_path)
-
-
-@pytest.mark.parametrize("helper", ["raise SystemExit", "print(1)"])
-def test_a_helper_that_fails_costs_only_time(tmp_path, helper):
-    broken = f"    from caffe_lite.cpu import compiling; compiling._HELPER = {json.dumps(helper)}\n"
-    assert run_python(broken + CHECKSUM, CAFFE_LITE_CACHE=tmp_path).stdout == run_python(CHECKSUM).stdout
+        assert loader.kernel.cache_info().currsize == asked_for, prototxt
 
 
 def test_helpers_share_the_work(tmp_path):

@@ -27,12 +27,11 @@ def zero_sums(rows: int, vectors: int, lanes: int) -> Sums:
     return [[Variable(Vector.full(lanes, 0)) for _ in range(vectors)] for _ in range(rows)]
 
 
-def fetch_residual(pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
-    """Start bringing in what `finish` will add, so that it arrives while the sums are made."""
-    with when(output.residual_pitch > 0):
-        for pixel in pixels:
-            for channel in channels:
-                (output.residual + pixel * output.residual_pitch + channel).prefetch(level=2)
+def fetch_residual(first: Int, count: int, channels: Sequence[Int], output: Output) -> None:
+    """For so many pixels, start bringing in what `finish` will add, so that it arrives while the sums are made."""
+    with when(output.residual_pitch > 0), loop(first, first + count) as pixel:
+        for channel in channels:
+            (output.residual + pixel * output.residual_pitch + channel).prefetch(level=2)
 
 
 def finish(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:

@@ -42,16 +42,15 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
         with loop(0, panels.panel_count) as panel:
             start = panels.weights + panel * panel_words
             ahead, done = Variable((start + panel_words).address), Variable(integer(0))
+            channels = panels.channels(panel, lanes, vectors)
 
             def tile(height: int) -> None:
                 pixels = [done.value + r for r in range(height)]
                 if height == heights[-1]:
                     pixels = [smaller(pixel, block.pixels - 1) for pixel in pixels]
                 sums, weights = zero_sums(height, vectors, lanes), Variable(start)
-                outputs, channels = [block.first_pixel + p for p in pixels], panels.channels(panel, lanes, vectors)
                 with when(panels.resumed.address.differs(0), likely=False):
                     resume(sums, pixels, panels.resumed)
-                fetch_residual(outputs, channels, output)
                 with loop(0, block.taps) as tap:
                     rows = [block.inputs(tap, pixel) for pixel in pixels]
                     with loop(0, whole, unroll) as k:
@@ -62,9 +61,10 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: s
                             step(sums, rows, offset(k + later), weights)
                     with loop(whole, block.depth) as k:
                         step(sums, rows, offset(k), weights)
-                finish(sums, outputs, channels, output)
+                finish(sums, [block.first_pixel + pixel for pixel in pixels], channels, output)
 
             with as_long_as(lambda: done.value < block.pixels):
+                fetch_residual(block.first_pixel + done.value, heights[0], channels, output)
                 rows_done = next_tile(heights, block.pixels - done.value, tile)
                 done.value += rows_done
 
