@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from support import run_python
 
-# A net with more kernels than one process is left to compile alone. It prints a checksum.import numpy as np
 import caffe_lite as caffe
 from caffe_lite.cpu import backend as cpu_backend
 from caffe_lite.cpu import loader
 
+# A net with more kernels than one process is left to compile alone.
 NET = """
     import logging, sys
     import numpy as np
