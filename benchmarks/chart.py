@@ -18,7 +18,7 @@ def draw(rows: dict[str, dict[str, float | str]], hardware: str) -> Figure:
     for index, (engine, colour) in enumerate(zip(engines, COLOURS)):
         places = np.arange(len(rows)) + (index - (len(engines) - 1) / 2) * width
         axes.bar(places, times[:, index] / times[:, 0], width, label=engine, color=colour)
-    axes.set_xticks(range(len(rows)), [f"{name}\n{ms:.1f} ms" for name, ms in zip(rows, times[:, 0])], fontsize=9)
+    axes.set_xticks(range(len(rows)), [f"{name}\n{ms:.1f} ms" for name, ms in zip(rows, times[:, 0])], fontsize=8)
     axes.axhline(1, color=COLOURS[0], linewidth=0.8)
     axes.set_ylabel(f"time, relative to {engines[0]}")
     axes.set_title(f"One float32 image; lower is faster. {hardware}", fontsize=10)
