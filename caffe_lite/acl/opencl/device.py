@@ -13,6 +13,7 @@ from caffe_lite.errors import DeviceError
 from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.support.locks import new_lock
+from caffe_lite.support.progress import progress
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
 _POCL = "Portable Computing Language"
@@ -77,9 +78,11 @@ class Device(Owner):
         if binary:
             with contextlib.suppress(cl.Error):  # a driver may refuse what it wrote itself; that is only a miss
                 return cl.Program(self.context, [self.handle], [binary]).build(self._options, cache_dir=False)
-        if binary is None and source != _PROBE:
+        is_new = binary is None and source != _PROBE
+        if is_new:
             _announce(self.name)
-        program = cl.Program(self.context, source).build(self._options, cache_dir=False)  # one cache is enough
+        with progress(f"Compiling {name} for OpenCL") if is_new else contextlib.nullcontext():
+            program = cl.Program(self.context, source).build(self._options, cache_dir=False)  # one cache is enough
         if self.info.platform != _POCL and cache.folder():
             cache.store(entry, bytes(program.binaries[0]))
         elif binary != b"":
