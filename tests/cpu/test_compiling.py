@@ -1,5 +1,6 @@
 """What is compiled when, and by whom."""
 
+import json
 import os
 import pty
 import subprocess
@@ -70,6 +71,12 @@ def test_other_sizes_of_the_real_models_ask_for_no_other_kernel(shared, rng):
                     net.blobs[name].reshape(1 + trial, *shape[1:])
             net.forward()
         assert loader.kernel.cache_info().currsize == asked_for, prototxt
+
+
+@pytest.mark.parametrize("helper", ["raise SystemExit", "print(1)"])
+def test_a_helper_that_fails_costs_only_time(tmp_path, helper):
+    broken = f"    from caffe_lite.cpu import compiling; compiling._HELPER = {json.dumps(helper)}\n"
+    assert run_python(broken + CHECKSUM, CAFFE_LITE_CACHE=tmp_path).stdout == run_python(CHECKSUM).stdout
 
 
 def test_helpers_share_the_work(tmp_path):
