@@ -6,6 +6,7 @@ import pytest
 from support import assert_close, layer, make_net, noise, source
 
 from caffe_lite import acl
+from caffe_lite.cpu import sparse
 
 # The algorithm that must run; then inputs, outputs, kernel and whatever else differs from the plain case.
 CASES = {
@@ -44,12 +45,14 @@ def test_convolution(any_tiles, algorithm, inputs, outputs, kernel, more):
 
 @pytest.mark.parametrize("share", [0.3, 0.5, 0.9, 1.0])
 @pytest.mark.parametrize("inputs, outputs, side", [(64, 128, 1), (100, 200, 1), (40, 256, 3)])
-def test_skipping_zeros_keeps_every_bit(any_tiles, monkeypatch, rng, share, inputs, outputs, side):
+@pytest.mark.parametrize("chunk", sparse._CHUNKS)
+def test_skipping_zeros_keeps_every_bit(any_tiles, monkeypatch, rng, chunk, share, inputs, outputs, side):
+    monkeypatch.setattr(sparse, "_CHUNKS", [chunk])  # otherwise the processor's cache decides
     x, w = noise(1, inputs, 15, 14), noise(outputs, inputs, side, side, seed=1)
     x[rng.random(x.shape) < share] = 0
     results = []
     for densest in (lambda: 0), (lambda: 10):  # never, and always
-        monkeypatch.setattr("caffe_lite.cpu.sparse._densest", densest)
+        monkeypatch.setattr(sparse, "_densest", densest)
         with acl.flags(algorithm="direct"):
             results.append(net_of(x.shape, w, [side // 2]).forward(x=x)["y"])
     assert_close(results[0], formulas.convolve(x, w, pad=(side // 2,) * 2))
