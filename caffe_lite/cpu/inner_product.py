@@ -66,17 +66,26 @@ def can_skip(backend: Backend, problem: Problem) -> bool:
     return _is_worth_skipping(problem) and problem.batch == 1 and problem.is_few_rows
 
 
-def columns_of(weights: Weights, width: int, half: bool, lanes: int) -> np.ndarray:
+def _transposed(weights: Weights, width: int) -> np.ndarray:
     """A row of `width` outputs for each input."""
     rows = weights.array.reshape(weights.shape[0], -1)
     outputs, inputs = rows.shape
     columns = aligned_empty(inputs * width).reshape(inputs, width)
     columns[:, outputs:] = 0
     transpose(rows, columns[:, :outputs])
-    if half:
-        return to_bfloat16(columns, lanes)
+    return columns
+
+
+def columns_of(weights: Weights, width: int) -> np.ndarray:
+    """The transposed weights, which then stand in for the original."""
+    columns = _transposed(weights, width)
+    outputs, inputs = weights.shape[0], len(columns)
     weights.drop_original(lambda: transpose(columns[:, :outputs], aligned_empty(outputs * inputs).reshape(outputs, -1)))
     return columns
+
+
+def _half_columns(weights: Weights, width: int, lanes: int) -> np.ndarray:
+    return to_bfloat16(_transposed(weights, width), lanes)
 
 
 def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
@@ -87,7 +96,10 @@ def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
     width = ceil_div(out.count, 2 * lanes) * 2 * lanes
     sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width, 1, 1))
     arguments = {"x": backend.contiguous(x), "inputs": x.count, "block": SKIPPING_BLOCK, "width": width, "y": sums}
-    arguments["weights"] = backend.packed(weights, columns_of, width, half, lanes)
+    if half:
+        arguments["weights"] = backend.packed(weights, _half_columns, width, lanes)
+    else:
+        arguments["weights"] = backend.packed(weights, columns_of, width)
     multiply, add_up = _skipping_kernels(half)
     cost = 8 * SKIPPING_BLOCK * width
     launch = Launch(multiply, sums.shape[0], cost, arguments, 2 * SKIPPING_BLOCK + 2, "zero-skipping product")

@@ -24,8 +24,7 @@ def folder() -> Path | None:
 
             root = platformdirs.user_cache_dir("caffe_lite", appauthor=False)
         path = Path(root, FORMAT)
-        if not os.path.isdir(path):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = path.stat()
     except (OSError, RuntimeError, KeyError):  # the last two: no home folder
         return None

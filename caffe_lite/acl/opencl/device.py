@@ -83,8 +83,10 @@ class Device(Owner):
             _announce(self.name)
         with progress(f"Compiling {name} for OpenCL") if is_new else contextlib.nullcontext():
             program = cl.Program(self.context, source).build(self._options, cache_dir=False)  # one cache is enough
-        if self.info.platform != _POCL and cache.folder():
-            cache.store(entry, bytes(program.binaries[0]))
-        elif binary != b"":
-            cache.store(entry, b"")  # PoCL keeps its own, and would compile the kernel again to give out a binary
+        if binary != b"" and cache.folder():
+            cache.store(entry, self._binary_of(program))
         return program
+
+    def _binary_of(self, program: Any) -> bytes:
+        """Empty on PoCL, which keeps its own and would compile the kernel again to give one out."""
+        return b"" if self.info.platform == _POCL else bytes(program.binaries[0])

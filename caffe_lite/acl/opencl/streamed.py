@@ -11,7 +11,6 @@ from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import vector_defines
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.inner_product import SKIPPING_BLOCK, can_skip, columns_of
-from caffe_lite.cpu.target import target
 from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
 from caffe_lite.support.memory import LINE
 from caffe_lite.support.shapes import ceil_div
@@ -37,7 +36,7 @@ def _can_skip(backend: Launcher, problem: Problem) -> bool:
 
 
 def _upload_columns(weights: Weights, device: Device, half: bool, width: int) -> memory.Memory:
-    return memory.upload(device, columns_of(weights, width, False, target().lanes), half)
+    return memory.upload(device, columns_of(weights, width), half)
 
 
 def _skip_zeros(backend: Launcher, convolution: Convolution, _: None) -> None:

@@ -64,7 +64,8 @@ def sub_pixel_kernels(w: np.ndarray, groups: int, blocks: int, window: Window, t
     _, (sh, sw), _, (dh, dw) = window
     inputs = len(w) // groups
     shape = *w.shape[:2], taps[0] * sh, taps[1] * sw
-    spread = np.zeros(checked_count(shape), np.float32).reshape(shape)
+    checked_count(shape)
+    spread = np.zeros(shape, np.float32)
     spread[:, :, : window.extent[0] : dh, : window.extent[1] : dw] = w
     parts = spread.reshape(blocks, groups // blocks, inputs, w.shape[1], taps[0], sh, taps[1], sw)
     return parts.transpose(0, 5, 7, 1, 3, 2, 4, 6)[..., ::-1, ::-1].reshape(-1, inputs, *taps)
