@@ -21,10 +21,14 @@ def rectified(x: Top, *arguments: int, **more: int) -> Top:
     return L.ReLU(convolution(x, *arguments, **more), in_place=True)
 
 
-def normalised(x: Top, *arguments: int, relu: bool = True, **more: int) -> Top:
-    x = L.BatchNorm(convolution(x, *arguments, bias_term=False, **more), in_place=True)
+def batch_norm(x: Top, in_place: bool = False, relu: bool = True) -> Top:
+    x = L.BatchNorm(x, in_place=in_place)
     x = L.Scale(x, bias_term=True, bias_filler=FILLERS["bias_filler"], in_place=True)
     return L.ReLU(x, in_place=True) if relu else x
+
+
+def normalised(x: Top, *arguments: int, relu: bool = True, **more: int) -> Top:
+    return batch_norm(convolution(x, *arguments, bias_term=False, **more), in_place=True, relu=relu)
 
 
 def pool(x: Top, kernel: int = 3) -> Top:
@@ -137,18 +141,14 @@ def mobilenet_ssd(x: Top) -> Top:
 
 
 def densenet121(x: Top) -> Top:
-    def activated(x: Top) -> Top:
-        x = L.Scale(L.BatchNorm(x), bias_term=True, bias_filler=FILLERS["bias_filler"], in_place=True)
-        return L.ReLU(x, in_place=True)
-
     x, width = pool(normalised(x, 64, 7, 2)), 64
     for count in 6, 12, 24, 16:
         if width > 64:
             width //= 2
-            x = L.Pooling(convolution(activated(x), width, bias_term=False), pool=AVE, kernel_size=2, stride=2)
+            x = L.Pooling(convolution(batch_norm(x), width, bias_term=False), pool=AVE, kernel_size=2, stride=2)
         for _ in range(count):
-            x, width = L.Concat(x, convolution(normalised(activated(x), 128), 32, 3, bias_term=False)), width + 32
-    return convolution(average(activated(x)), 1000)
+            x, width = L.Concat(x, convolution(normalised(batch_norm(x), 128), 32, 3, bias_term=False)), width + 32
+    return convolution(average(batch_norm(x)), 1000)
 
 
 def srcnn(x: Top) -> Top:

@@ -41,6 +41,7 @@ def _foresee_moves(steps: Sequence[Step[Any]]) -> None:
     """The kernels that a size may add to a plan: copies, fills and chains."""
     _formula_kernel(COPY, 1)
     _formula_kernel(FILL, 0)
+    # Not only those that run by rows: Winograd does not, but may give way to a direct convolution at another size.
     windows = [step for step in steps if isinstance(step.launch, Launch) and "out_height" in step.launch.arguments]
     if len(windows) > 1:
         kernel("chain")
