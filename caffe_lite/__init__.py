@@ -22,6 +22,13 @@ def _all_creators() -> Any:
     return all_creators()
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """For `%load_ext caffe_lite`."""
+    from caffe_lite.compat.notebook import prepare
+
+    prepare(shell)
+
+
 extensions.backward_layer = _backward_layer
 extensions.all_creators = _all_creators
 sys.meta_path.append(MovedModuleFinder)
@@ -48,7 +55,7 @@ _HOMES = {
     "blob": ["Blob"],
     "classifier": ["Classifier"],
     "detector": ["Detector"],
-    "compat.diagnostics": ["Timer", "init_log", "log"],
+    "compat.diagnostics": ["Timer", "init_log", "log", "set_logging_disabled"],
     "errors": ["CaffeError", "CaffeWarning"],
     "layer": ["Layer"],
     "layers.base": ["OpsLayer"],
@@ -66,7 +73,7 @@ _HOMES = {
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
 
-__all__ = sorted([*_MODULE_OF, "io", "layers"])
+__all__ = sorted([*_MODULE_OF, "io", "layers", "classifier", "detector", "net_spec", "proto", "pycaffe"])
 
 
 @collector_paused()

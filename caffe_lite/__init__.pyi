@@ -27,6 +27,7 @@ from caffe_lite.detector import Detector as Detector
 from caffe_lite.compat.diagnostics import Timer as Timer
 from caffe_lite.compat.diagnostics import init_log as init_log
 from caffe_lite.compat.diagnostics import log as log
+from caffe_lite.compat.diagnostics import set_logging_disabled as set_logging_disabled
 from caffe_lite.errors import CaffeError as CaffeError
 from caffe_lite.errors import CaffeWarning as CaffeWarning
 from caffe_lite.layer import Layer as Layer

@@ -19,6 +19,7 @@ BLOB_STYLE = {"shape": "octagon", "fillcolor": "#E0E0E0", "style": "filled"}
 
 _COLOURS = {"Convolution": "#FF5050", "Deconvolution": "#FF5050", "Pooling": "#FF9900", "InnerProduct": "#CC33FF"}
 _CONVOLUTIONS = ("Convolution", "Deconvolution")
+_LEARNED = (*_CONVOLUTIONS, "InnerProduct")
 _LONGEST_LINE = 200
 
 
@@ -56,10 +57,20 @@ def window_of(layer: Any) -> dict[str, str]:
     return window | {"kernel size": "global"} if name == "pooling_param" and param.global_pooling else window
 
 
-def get_layer_label(layer: Any, rankdir: str) -> str:
+def get_layer_lr_mult(layer: Any) -> tuple[float, float]:
+    """The learning rate's multipliers for the weights and for the biases."""
+    if layer.type not in _LEARNED:
+        raise ValueError(f"a {layer.type} layer has no learning rate multipliers")
+    weights, biases = [*(spec.lr_mult for spec in layer.param), 1.0, 1.0][:2]
+    return weights, biases
+
+
+def get_layer_label(layer: Any, rankdir: str, display_lrm: bool = False) -> str:
     """A quoted DOT string: on one line in a drawing that runs down or up, and on several in one that runs across."""
     method = f"{get_pooling_types_dict()[layer.pooling_param.pool]} " if layer.type == "Pooling" else ""
     parts = [layer.name, f"({method}{layer.type})", *(f"{name}: {size}" for name, size in window_of(layer).items())]
+    if display_lrm and layer.type in _LEARNED and any(multipliers := get_layer_lr_mult(layer)):
+        parts.append("lr mult: {:.1f}, {:.1f}".format(*multipliers))
     return quoted(" ".join(parts)) if rankdir in ("TB", "BT") else quoted(*parts)
 
 
@@ -67,7 +78,9 @@ def choose_color_by_layertype(layertype: str) -> str:
     return _COLOURS.get(layertype, "#6495ED")
 
 
-def get_pydot_graph(caffe_net: Any, rankdir: str, label_edges: bool = True, phase: int | None = None) -> Any:
+def get_pydot_graph(
+    caffe_net: Any, rankdir: str, label_edges: bool = True, phase: int | None = None, display_lrm: bool = False
+) -> Any:
     """A `pydot.Dot` of the layers and blobs. `rankdir` is LR, RL, TB or BT; a `phase` keeps only its own layers."""
     pydot = import_extra("pydot", "draw")
     definition = formats.read_definition(caffe_net)
@@ -86,7 +99,7 @@ def get_pydot_graph(caffe_net: Any, rankdir: str, label_edges: bool = True, phas
         node, in_place = f"layer{position}", len(layer.top) == 1 and list(layer.bottom) == list(layer.top)
         colour = {"fillcolor": choose_color_by_layertype(layer.type)}
         style = NEURON_LAYER_STYLE if in_place else LAYER_STYLE_DEFAULT | colour
-        graph.add_node(pydot.Node(node, label=get_layer_label(layer, rankdir), **style))
+        graph.add_node(pydot.Node(node, label=get_layer_label(layer, rankdir, display_lrm), **style))
         for name in layer.bottom:
             graph.add_edge(pydot.Edge(blob_node(name), node))
         for name in layer.top:
@@ -124,9 +137,13 @@ def write_graph(graph: Any, filename: PathLike) -> None:
         stream.write(picture)
 
 
-def draw_net(caffe_net: Any, rankdir: str, ext: str = "png", phase: int | None = None) -> bytes:
-    return render(get_pydot_graph(caffe_net, rankdir, phase=phase), ext)
+def draw_net(
+    caffe_net: Any, rankdir: str, ext: str = "png", phase: int | None = None, display_lrm: bool = False
+) -> bytes:
+    return render(get_pydot_graph(caffe_net, rankdir, phase=phase, display_lrm=display_lrm), ext)
 
 
-def draw_net_to_file(caffe_net: Any, filename: PathLike, rankdir: str = "LR", phase: int | None = None) -> None:
-    write_graph(get_pydot_graph(caffe_net, rankdir, phase=phase), filename)
+def draw_net_to_file(
+    caffe_net: Any, filename: PathLike, rankdir: str = "LR", phase: int | None = None, display_lrm: bool = False
+) -> None:
+    write_graph(get_pydot_graph(caffe_net, rankdir, phase=phase, display_lrm=display_lrm), filename)

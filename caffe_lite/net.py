@@ -4,7 +4,6 @@ import operator
 import os
 import sys
 import warnings
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
@@ -14,10 +13,11 @@ import numpy as np
 from caffe_lite import formats
 from caffe_lite.acl.catalogue import has_users_code, layer_creator
 from caffe_lite.acl.log import log_lines
-from caffe_lite.acl.placement_file import read_placement, write_placement
+from caffe_lite.acl.placement_file import placement_from_variable, read_placement, write_placement
 from caffe_lite.acl.placer import Placer
 from caffe_lite.blob import Blob, BlobVec
-from caffe_lite.core import batches, checkpoint
+from caffe_lite.compat.dictionaries import ByName
+from caffe_lite.core import batches, checkpoint, options
 from caffe_lite.core.batches import Arrays
 from caffe_lite.core.pickling import NetState
 from caffe_lite.core.registry import Creator
@@ -99,6 +99,7 @@ class Net:
     ) -> None:
         """Every attribute of Net's own is set here, so that unpickling makes it anew."""
         earlier = set(vars(self))
+        allow_python_layers = allow_python_layers and options.allows_python_layers()
         wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
         placer = Placer(wiring.layers)
         self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
@@ -115,15 +116,17 @@ class Net:
         self._outputs = [wiring.numbers[name] for name in sorted(wiring.unread)]
         self._blob_loss_weights = [wiring.loss_weights[number] for number in range(len(wiring.blobs))]
 
-        self.blobs: OrderedDict[str, Blob] = OrderedDict(zip(self._blob_names, self._blobs))
-        self.blob_loss_weights = OrderedDict(zip(self._blob_names, self._blob_loss_weights))
+        self.blobs: ByName[Blob] = ByName(zip(self._blob_names, self._blobs))
+        self.blob_loss_weights = ByName(zip(self._blob_names, self._blob_loss_weights))
         self.inputs = [self._blob_names[number] for number in self._inputs]
         self.outputs = [self._blob_names[number] for number in self._outputs]
         self.top_names, self.bottom_names = (
-            OrderedDict((name, [self._blob_names[n] for n in ids(i)]) for i, name in enumerate(self._layer_names))
+            ByName((name, [self._blob_names[n] for n in ids(i)]) for i, name in enumerate(self._layer_names))
             for ids in (self._top_ids, self._bottom_ids)
         )
         self._built_attributes = vars(self).keys() - earlier | {"_built_attributes", "layers", "layer_dict"}
+        if sides := placement_from_variable(self._layer_names):
+            self.acl.use_placement(sides)
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -132,8 +135,8 @@ class Net:
         return [layer.exposed() for layer in self.internals.wiring.layers]
 
     @cached_property
-    def layer_dict(self) -> OrderedDict[str, Layer]:
-        return OrderedDict(zip(self._layer_names, self.layers))
+    def layer_dict(self) -> ByName[Layer]:
+        return ByName(zip(self._layer_names, self.layers))
 
     def __getstate__(self) -> NetState:
         wiring, executor, _, allow_python_layers, _ = self.internals

@@ -6,6 +6,7 @@ import os
 import warnings
 from typing import TYPE_CHECKING
 
+from caffe_lite.compat.diagnostics import log
 from caffe_lite.core import options
 from caffe_lite.errors import CaffeWarning
 from caffe_lite.ops.backend import Side
@@ -59,3 +60,12 @@ def _warn_once(process: int) -> None:
     from caffe_lite.acl.opencl import devices
 
     warnings.warn(f"GPU mode runs on the CPU: {devices.why_no_device()}", CaffeWarning, stacklevel=4)
+
+
+@functools.cache
+def advise_cpu_mode() -> None:
+    """Scripts ask for the GPU out of habit. It is no warning, since nothing is wrong."""
+    if current_device() is not None and all(info.kind == "CPU" for info in list_devices()):
+        log(
+            "caffe_lite: OpenCL has only the CPU here, so CPU mode is likely to be faster (CAFFE_LITE_MODE=cpu forces it)"
+        )

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from caffe_lite.acl.device import device_or_warn, set_device
+from caffe_lite.acl.device import advise_cpu_mode, device_or_warn, set_device
 from caffe_lite.core import options
 from caffe_lite.core.masks import Mask
 from caffe_lite.core.options import Patterns, Schedule
@@ -62,6 +62,11 @@ class Flags:
 
     def set_mode_gpu(self) -> None:
         """Run on OpenCL every layer that no other flag sends to the CPU."""
+        self._enter_gpu_mode()
+        if self.get_mode() == "gpu" and options.from_variable("mode") is None:
+            advise_cpu_mode()
+
+    def _enter_gpu_mode(self) -> None:
         self._set("mode", "gpu")
         if options.from_variable("mode") != "cpu":
             device_or_warn()
@@ -78,7 +83,7 @@ class Flags:
         """True for CaffeOnACL's fixed rules, "auto" to measure, False for neither. The first two turn GPU mode on."""
         self._set("schedule", schedule)
         if options.parsed("schedule", schedule):
-            self.set_mode_gpu()
+            self._enter_gpu_mode()
 
     def set_strict(self, strict: bool = True) -> None:
         """Raise DeviceError when the device fails a layer, instead of running the layer on the CPU."""
@@ -127,7 +132,7 @@ class Flags:
                 if value is not None:
                     self._set(option, value)
             if mode == "gpu" or (mode is None and schedule is not None and options.parsed("schedule", schedule)):
-                self.set_mode_gpu()
+                self._enter_gpu_mode()
             yield
 
 
@@ -181,7 +186,7 @@ class NetFlags(Flags):
     def use_placement(self, sides: Mapping[str, str]) -> None:
         self.adopt(self.own() | {"placement": sides})
         if "opencl" in sides.values():
-            self.set_mode_gpu()
+            self._enter_gpu_mode()
 
     def _set(self, option: str, value: Any) -> None:
         if option == "layers":

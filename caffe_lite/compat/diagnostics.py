@@ -7,9 +7,14 @@ _least_severity = 0  # glog's scale, where 0 is INFO
 
 
 def init_log(level: int = 0, stderr: bool = True) -> None:
-    """A level above 0 silences `log`. caffe_lite logs nothing by itself, and writes no log files."""
+    """A level above 0 silences `log`. caffe_lite writes no log files."""
     global _least_severity
     _least_severity = level
+
+
+def set_logging_disabled() -> None:
+    """FlowNet's way to say `init_log(1)`."""
+    init_log(1)
 
 
 def log(message: str) -> None:

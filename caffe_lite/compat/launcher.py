@@ -1,83 +1,90 @@
 """Runs an unedited script with caffe_lite in the places of `caffe` and of OpenCV's Caffe loader."""
 
-import importlib.util
-import multiprocessing.spawn
+import functools
+import json
 import os
 import runpy
 import sys
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from caffe_lite.compat import removed, tracebacks
 from caffe_lite.compat.alias import register_as_caffe
+from caffe_lite.compat.import_hooks import after_import
+from caffe_lite.compat.python2 import loader
+from caffe_lite.compat.python2.translation import Translator
 
+_SETTINGS = "CAFFE_LITE_RUN"  # the variable that takes the arguments of `stand_in` to child processes
+_STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
-class _OpenCVWatcher:
-    """Patches cv2 as soon as the script imports it, which it may never do."""
-
-    def __init__(self, force: bool) -> None:
-        self.force, self.busy = force, False
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "cv2" or self.busy:  # the package imports its compiled half under the same name
-            return None
-        self.busy = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self.busy = False
-        if spec is not None:
-            self.loader: Any = spec.loader
-            spec.loader = self  # type: ignore[assignment]
-        return spec
-
-    def create_module(self, spec: Any) -> Any:
-        return self.loader.create_module(spec)
-
-    def exec_module(self, module: ModuleType) -> None:
-        module.__loader__ = module.__spec__.loader = self.loader  # type: ignore[union-attr]
-        self.busy = True
-        try:
-            self.loader.exec_module(module)
-        finally:
-            self.busy = False
-        sys.meta_path.remove(self)
-        if hasattr(sys.modules["cv2"], "dnn"):
-            from caffe_lite.dnn import patch_cv2
-
-            patch_cv2(force=self.force)
+_translator: Translator | None = None
 
 
 class _InChild:
-    """Unpickling it calls `stand_in`. A spawned process does that before it imports the script."""
+    """Unpickling it calls `stand_in`. A process that multiprocessing spawns does that, whatever its environment."""
 
-    def __init__(self, replace_opencv: bool) -> None:
-        self.replace_opencv = replace_opencv
+    def __init__(self, *settings: Any) -> None:
+        self.settings = settings
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return stand_in, (self.replace_opencv,)
+        return stand_in, self.settings
 
 
-def stand_in(replace_opencv: bool) -> None:
-    """Prepare this process, and those that multiprocessing starts from it."""
+def _patch_opencv(force: bool, cv2: ModuleType) -> None:
+    if hasattr(cv2, "dnn"):
+        from caffe_lite.dnn import patch_cv2
+
+        patch_cv2(force=force)
+
+
+def _reach_workers(settings: _InChild, spawn: Any) -> None:
+    describe = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: {**describe(name), "caffe": settings}
+
+
+def _put_first(variable: str, folder: str) -> None:
+    others = [entry for entry in os.environ.get(variable, "").split(os.pathsep) if entry and entry != folder]
+    os.environ[variable] = os.pathsep.join([folder, *others])
+
+
+def stand_in(replace_opencv: bool, python_2: bool | None = None) -> Translator:
+    """Prepare this process, and the Pythons that it starts. Only the first call in a process does anything."""
+    global _translator
+    if _translator is not None:
+        return _translator
+    _translator = Translator(python_2)
     register_as_caffe()
-    sys.meta_path.insert(0, _OpenCVWatcher(replace_opencv))
-    describe = multiprocessing.spawn.get_preparation_data
-    multiprocessing.spawn.get_preparation_data = lambda name: {**describe(name), "caffe": _InChild(replace_opencv)}
+    loader.install(_translator)
+    tracebacks.install(_translator.undecided)
+    removed.restore()
+    after_import("cv2", functools.partial(_patch_opencv, replace_opencv))
+    after_import("multiprocessing.spawn", functools.partial(_reach_workers, _InChild(replace_opencv, python_2)))
+    os.environ[_SETTINGS] = json.dumps([replace_opencv, python_2])
+    _put_first("PYTHONPATH", _STARTUP)
+    _put_first("PATH", os.path.dirname(sys.executable))  # for a script that starts `python` by name
+    return _translator
 
 
-def main(replace_opencv: bool) -> None:
-    """To be called from `python -c`, with the script and its arguments after the code."""
+def stand_in_as_parent() -> None:
+    if _SETTINGS in os.environ:
+        stand_in(*json.loads(os.environ[_SETTINGS]))
+
+
+def unprepared_environment() -> dict[str, str]:
+    """For a Python that is to get settings of its own, though a prepared one starts it."""
+    return {name: value for name, value in os.environ.items() if name != _SETTINGS}
+
+
+def main(replace_opencv: bool, python_2: bool | None = None, is_module: bool = False) -> None:
+    """To be called from `python -c`, with the script or module and its arguments after the code."""
     del sys.argv[0]
-    script = sys.argv[0]
-    if sys.path[0] == "":  # Python puts the script's folder here
-        sys.path[0] = os.path.dirname(os.path.realpath(script))
-    stand_in(replace_opencv)
-    try:
-        runpy.run_path(script, run_name="__main__")
-    except Exception as error:
-        frames = error.__traceback__
-        while frames is not None and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy", "pkgutil"):
-            frames = frames.tb_next
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
-        sys.exit(1)
+    target = sys.argv[0]
+    if sys.path[0] == "":
+        sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(target))
+    stand_in(replace_opencv, python_2)
+    if is_module:
+        sys.argv[0] = "-m"
+        del vars(sys.modules["__main__"])["main"]
+        runpy._run_module_as_main(target)  # type: ignore[attr-defined]  # what `python -m` calls
+    else:
+        runpy.run_path(target, run_name="__main__")

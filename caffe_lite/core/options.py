@@ -95,6 +95,8 @@ VARIABLES = {
     "strict": Variable("CAFFE_LITE_STRICT", "strict", on_or_off),
     "log": Variable("LOGACL", "the log mask", masks.log_mask),
 }
+PLACEMENT_VARIABLE = "CAFFE_LITE_PLACEMENT"
+PYTHON_LAYERS_VARIABLE = "CAFFE_LITE_PYTHON_LAYERS"
 _WINNERS = [option for option, variable in VARIABLES.items() if variable.always_wins]
 _READ_WHEN_RECORDING = [*_WINNERS, "tune"]  # the others are read when a net is built
 
@@ -215,6 +217,10 @@ def from_variable(option: str) -> Any:
     """The value that an option's variable insists on, or None."""
     read_variables([option])
     return _given.variables.get(option)
+
+
+def allows_python_layers() -> bool:
+    return on_or_off(os.environ.get(PYTHON_LAYERS_VARIABLE) or True, PYTHON_LAYERS_VARIABLE)
 
 
 def get_precision() -> str:

@@ -1,7 +1,6 @@
 """From a definition to layers and blobs that are connected and set up."""
 
 import warnings
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from caffe_lite import formats
 from caffe_lite.blob import Blob, BlobVec
+from caffe_lite.compat.dictionaries import ByName
 from caffe_lite.core import checkpoint
 from caffe_lite.core.registry import Creator
 from caffe_lite.errors import CaffeError, CaffeWarning, LayerError
@@ -40,7 +40,7 @@ class Wiring:
         self.inputs: list[int] = []
         self.unread: set[str] = set()
         self.loss_weights: dict[int, float] = {}
-        self.params: OrderedDict[str, BlobVec] = OrderedDict()
+        self.params: ByName[BlobVec] = ByName()
         self.loaded: dict[Layer, bool] = {}  # the layers that were given weights, and do not rely on their fillers
         self.lock = new_lock()  # held while weights are replaced, and while a stage is planned or run
         self._create = create

@@ -1,6 +1,7 @@
 """Loading a net under the flags that every command shares."""
 
 import copy
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -52,6 +53,16 @@ class RunOptions:
             if flags:
                 stack.enter_context(acl.flags(**flags))
             yield
+
+    def variables(self) -> dict[str, str]:
+        """The same options, checked, as the environment of another process."""
+        with self.applied():
+            values = self._acl_flags() | {"precision": self.precision, "layers": ",".join(self.bypass_layers) or None}
+        named = {options.VARIABLES[option].name: value for option, value in values.items()}
+        named["NUMBA_NUM_THREADS"] = self.threads
+        named[options.PLACEMENT_VARIABLE] = self.placement and os.path.abspath(self.placement)
+        named[options.PYTHON_LAYERS_VARIABLE] = None if self.allow_python_layers else 0
+        return {name: str(value) for name, value in named.items() if value is not None}
 
     def _acl_flags(self) -> dict[str, Any]:
         """A flag that would do nothing in CPU mode turns GPU mode on, unless the mode is given."""

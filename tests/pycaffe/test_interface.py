@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import assert_close, layer, make_net, source
+from support import assert_close, layer, make_net, small_net, source
 
 import caffe_lite as caffe
 from caffe_lite import demo
@@ -105,3 +105,23 @@ def test_a_classifier_pickles_with_its_transformer(rng):
     other, images = pickle.loads(pickle.dumps(classifier)), rng.random((2, 12, 12, 1))
     assert type(other) is caffe.Classifier
     assert_close(other.predict(images), classifier.predict(images))
+
+
+def test_a_nets_dictionaries_have_python_2s_methods():
+    net = small_net()
+    for mapping in net.blobs, net.params, net.layer_dict, net.top_names, net.bottom_names, net.blob_loss_weights:
+        assert list(mapping.iteritems()) == list(zip(mapping.iterkeys(), mapping.itervalues())) == list(mapping.items())
+        assert mapping.has_key("conv")
+        assert not mapping.has_key("absent")
+
+
+def test_a_star_import_brings_proto():
+    names = {}
+    exec("from caffe_lite import *", names)
+    assert names["TEST"] == names["proto"].caffe_pb2.TEST
+
+
+def test_learning_rates_in_a_drawing():
+    convolution = layer("Convolution", "x", "y", param=[{"lr_mult": 2}])
+    assert "lr mult: 2.0, 1.0" in caffe.draw.get_layer_label(convolution, "LR", display_lrm=True)
+    assert "lr mult" not in caffe.draw.get_layer_label(convolution, "LR")

@@ -1,0 +1,1 @@
+"""Running Python 2: `translation` is the way in, and `loader` applies it to scripts and modules."""

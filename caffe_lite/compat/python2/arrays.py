@@ -1,0 +1,91 @@
+"""What NumPy and OpenCV accepted in Python 2's years: above all a float for an index, a size or a coordinate."""
+
+import contextlib
+import numbers
+import sys
+from collections.abc import Callable, Container
+from typing import Any
+
+Function = Callable[..., Any]
+
+# By function, the positions of the arguments that are whole numbers or sequences of them.
+WHOLE_ARGUMENTS: dict[str, dict[str, Container[int]]] = {
+    "numpy": {"zeros": [0], "ones": [0], "empty": [0], "full": [0], "reshape": [1], "tile": [1], "linspace": [2]},
+    "cv2": {"rectangle": [1, 2], "line": [1, 2], "circle": [1, 2], "putText": [2], "resize": [1]},
+}
+EVERY_ARGUMENT = range(sys.maxsize)
+
+
+def is_array(value: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, numpy.ndarray)
+
+
+def truncated(value: Any) -> Any:
+    if isinstance(value, slice):
+        return slice(truncated(value.start), truncated(value.stop), truncated(value.step))
+    if type(value) in (tuple, list):
+        return type(value)(map(truncated, value))
+    if is_array(value):
+        return value.astype(int) if value.dtype.kind == "f" else value
+    is_fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
+    return int(value) if is_fractional else value
+
+
+def truncating(function: Function, positions: Container[int]) -> Function:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        given = [truncated(value) if index in positions else value for index, value in enumerate(arguments)]
+        return function(*given, **keywords)
+
+    return call
+
+
+def _old_key(key: Any) -> Any:
+    is_one_for_each_axis = isinstance(key, list) and any(isinstance(part, slice) for part in key)
+    return truncated(tuple(key) if is_one_for_each_axis else key)
+
+
+class _OldIndexing:
+    __slots__ = ("array",)
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __getitem__(self, key: Any) -> Any:
+        try:
+            return self.array[key]
+        except (TypeError, IndexError):
+            pass
+        return self.array[_old_key(key)]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        try:
+            self.array[key] = value
+            return
+        except (TypeError, IndexError):
+            pass
+        self.array[_old_key(key)] = value
+
+
+def indexable(container: Any) -> Any:
+    return _OldIndexing(container) if is_array(container) else container
+
+
+def load(file: Any, *arguments: Any, **keywords: Any) -> Any:
+    """`numpy.load`, which read pickled objects unasked, with Python 2's strings in them."""
+    defaults = {"encoding": "latin1"} if len(arguments) > 1 else {"encoding": "latin1", "allow_pickle": True}
+    return sys.modules["numpy"].load(file, *arguments, **defaults | keywords)
+
+
+def array(values: Any, *arguments: Any, **keywords: Any) -> Any:
+    """`numpy.array`, which copied if it had to, and made an array of objects from rows of different lengths."""
+    numpy = sys.modules["numpy"]
+    if not keywords.get("copy", True):
+        del keywords["copy"]
+        if keywords.keys() <= {"dtype", "order"}:
+            return numpy.asarray(values, *arguments, **keywords)
+    if arguments or keywords or not isinstance(values, list | tuple):
+        return numpy.array(values, *arguments, **keywords)
+    with contextlib.suppress(ValueError):
+        return numpy.array(values)
+    return numpy.fromiter(values, object, len(values))

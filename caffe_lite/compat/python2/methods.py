@@ -1,0 +1,89 @@
+"""Methods that have gone or changed since Python 2. Built-in types take no patches, so their calls are rewritten."""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping, MappingView
+from types import ModuleType
+from typing import Any
+
+from caffe_lite.compat import notice
+from caffe_lite.compat.python2 import arrays
+from caffe_lite.compat.python2.old_builtins import old_sorted
+from caffe_lite.compat.python2.strings import ByteString
+
+Function = Callable[..., Any]
+
+# Each takes the object first. One is used only if the object has no such method of its own.
+REMOVED_METHODS: dict[str, Function] = {
+    "iteritems": lambda mapping: iter(mapping.items()),
+    "iterkeys": lambda mapping: iter(mapping.keys()),
+    "itervalues": lambda mapping: iter(mapping.values()),
+    "viewitems": lambda mapping: mapping.items(),
+    "viewkeys": lambda mapping: mapping.keys(),
+    "viewvalues": lambda mapping: mapping.values(),
+    "has_key": lambda mapping, key: key in mapping,
+    "next": next,
+    "xreadlines": iter,
+    "tostring": lambda values, *arguments: values.tobytes(*arguments),
+    "ptp": lambda values, *arguments, **keywords: sys.modules["numpy"].ptp(values, *arguments, **keywords),
+    "isAlive": lambda thread: thread.is_alive(),
+    "getchildren": list,
+}
+
+
+def _listing(view_of: Function) -> Function:
+    def call(*arguments: Any) -> Any:
+        view = view_of(*arguments)
+        return list(view) if isinstance(view, MappingView) else view
+
+    return call
+
+
+def _sort(items: list[Any], *arguments: Any, **keywords: Any) -> None:
+    items[:] = old_sorted(items, *arguments, **keywords)
+
+
+def _changed(owner: Any, name: str) -> Function | None:
+    if isinstance(owner, ModuleType):
+        if owner.__name__ == "numpy" and name in ("load", "array"):
+            return arrays.load if name == "load" else arrays.array
+        positions = arrays.WHOLE_ARGUMENTS.get(owner.__name__, {}).get(name)
+        return None if positions is None else arrays.truncating(getattr(owner, name), positions)
+    match name:
+        case "keys" | "values" | "items" if isinstance(owner, Mapping):
+            return _listing(getattr(owner, name))
+        case "sort" if type(owner) is list:
+            return functools.partial(_sort, owner)
+        case "reshape" if arrays.is_array(owner):
+            return arrays.truncating(owner.reshape, arrays.EVERY_ARGUMENT)
+        case "encode" if isinstance(owner, str):
+            return lambda *arguments, **keywords: ByteString(owner.encode(*arguments, **keywords))
+        case "decode" if isinstance(owner, str):
+            return functools.partial(_decode, owner)
+    return None
+
+
+def _decode(text: str, encoding: str = "ascii", errors: str = "strict") -> str:
+    """Only bytes of a file that were no UTF-8 are still to be decoded."""
+    has_raw_bytes = any("\udc80" <= character <= "\udcff" for character in text)
+    return text.encode("utf-8", "surrogateescape").decode(encoding, errors) if has_raw_bytes else text
+
+
+METHOD_NAMES = frozenset(
+    ["keys", "values", "items", "sort", "encode", "decode", "load", "array", *REMOVED_METHODS]
+).union(*arrays.WHOLE_ARGUMENTS.values())
+
+
+def method(owner: Any, name: str) -> Function:
+    """`owner.name`, as it was."""
+    if name in REMOVED_METHODS and not _has_method(owner, name):
+        notice.restored(f"the method {name}")
+        return functools.partial(REMOVED_METHODS[name], owner)
+    return _changed(owner, name) or getattr(owner, name)
+
+
+def _has_method(owner: Any, name: str) -> bool:
+    try:
+        return hasattr(owner, name)
+    except KeyError:  # a dictionary that offers its keys as attributes
+        return False

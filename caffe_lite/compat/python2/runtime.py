@@ -1,0 +1,79 @@
+"""What rewritten code calls in place of Python 3's operators and statements."""
+
+import numbers
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from caffe_lite.compat.python2.arrays import indexable as indexable
+from caffe_lite.compat.python2.methods import method as method
+from caffe_lite.compat.python2.strings import as_str, as_text
+
+_COMPARISONS = "lt", "le", "gt", "ge", "eq", "ne"
+_SPECIAL_METHODS = {
+    "next": "__next__",
+    "__nonzero__": "__bool__",
+    "__div__": "__truediv__",
+    "__rdiv__": "__rtruediv__",
+    "__idiv__": "__itruediv__",
+}
+_open_lines: set[int] = set()  # the files, by id, whose last print statement ended in a comma
+
+
+def _is_whole(value: Any) -> bool:
+    if isinstance(value, list | tuple):  # which an array can divide
+        return all(map(_is_whole, value))
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    return kind in ("b", "i", "u") or isinstance(value, numbers.Integral)
+
+
+def divide(left: Any, right: Any) -> Any:
+    if not (_is_whole(left) and _is_whole(right)):
+        return left / right
+    try:
+        return left // right
+    except OverflowError:  # bytes by 256: NumPy used to widen them
+        return left // sys.modules["numpy"].int64(right)
+
+
+def divide_in_place(left: Any, right: Any) -> Any:
+    return (operator.ifloordiv if _is_whole(left) and _is_whole(right) else operator.itruediv)(left, right)
+
+
+def call_str(function: Callable[[Any], Any], value: Any) -> Any:
+    """`function` is whatever the name `str` means where it was called."""
+    return as_str(value) if function is str else function(value)
+
+
+def print_statement(*values: Any, end: str = "\n", file: Any = None) -> None:
+    """A comma at the end owes a space to the next value, unless the line has ended by then."""
+    stream = sys.stdout if file is None else file
+    for value in values:
+        text = as_text(as_str(value))
+        stream.write(f" {text}" if id(stream) in _open_lines else text)
+        _open_lines.add(id(stream))
+        if text.endswith(("\n", "\t", "\r")):
+            _open_lines.discard(id(stream))
+    if end == "\n":
+        stream.write(end)
+        _open_lines.discard(id(stream))
+
+
+def with_special_methods(cls: Any) -> Any:
+    """Give a class today's names for the special methods that it has under their old ones."""
+    own = dict(vars(cls))
+    for old, new in _SPECIAL_METHODS.items():
+        if callable(own.get(old)) and new not in own:
+            setattr(cls, new, own[old])
+    if "__cmp__" in own:
+        for name in _COMPARISONS:
+            if f"__{name}__" not in own:
+                setattr(cls, f"__{name}__", _by_cmp(getattr(operator, name)))
+    if "__eq__" in own and own.get("__hash__") is None:
+        cls.__hash__ = object.__hash__
+    return cls
+
+
+def _by_cmp(compare: Callable[[int, int], bool]) -> Callable[[Any, Any], bool]:
+    return lambda left, right: compare(left.__cmp__(right), 0)

@@ -1,0 +1,1 @@
+"""What prepares the child processes of a script."""
