@@ -66,6 +66,4 @@ def _warn_once(process: int) -> None:
 def advise_cpu_mode() -> None:
     """Scripts ask for the GPU out of habit. It is no warning, since nothing is wrong."""
     if current_device() is not None and all(info.kind == "CPU" for info in list_devices()):
-        log(
-            "caffe_lite: OpenCL has only the CPU here, so CPU mode is likely to be faster (CAFFE_LITE_MODE=cpu forces it)"
-        )
+        log("caffe_lite: OpenCL has only the CPU here, so CPU mode is likely to be faster (CAFFE_LITE_MODE=cpu)")

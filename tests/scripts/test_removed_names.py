@@ -10,11 +10,13 @@ from caffe_lite.compat.removed import cython_boxes
 CASES = {
     "numpy": "import numpy as np; assert np.ones(1, np.float).astype(np.int).tostring() and np.product([2, 3]) == 6",
     "numpy's fromstring": "import numpy as np; assert np.fromstring(b'ab', np.uint8).tolist() == [97, 98] and np.Inf",
-    "scipy": "import scipy; from scipy.ndimage import imread; assert scipy.misc.imread is imread and scipy.zeros(1) == 0",
+    "scipy": "import scipy; from scipy.ndimage import imread\n"
+    "assert scipy.misc.imread is imread and scipy.zeros(1) == 0",
     "pillow": "import Image; from PIL import ImageDraw; im = Image.new('L', (4, 4)).resize((2, 2), Image.ANTIALIAS)\n"
     "assert ImageDraw.Draw(im).textsize('ab')[0] > ImageDraw.Draw(im).textsize('a')[0]",
     "yaml": "import yaml, time; assert yaml.load('a: !!python/tuple [1]') == {'a': (1,)} and time.clock()",
-    "standard library": "from collections import Mapping; import inspect, imp; assert inspect.getargspec(lambda a: 0).args",
+    "standard library": "from collections import Mapping; import inspect, imp\n"
+    "assert inspect.getargspec(lambda a: 0).args",
     "opencv": "import cv2; assert (cv2.CV_LOAD_IMAGE_COLOR, cv2.cv.CV_BGR2GRAY, cv2.cv.CV_CAP_PROP_FPS) == (1, 6, 5)",
 }
 

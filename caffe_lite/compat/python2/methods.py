@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Mapping, MappingView
+from collections.abc import Callable, ItemsView, KeysView, Mapping, ValuesView
 from types import ModuleType
 from typing import Any
 
@@ -34,7 +34,7 @@ REMOVED_METHODS: dict[str, Function] = {
 def _listing(view_of: Function) -> Function:
     def call(*arguments: Any) -> Any:
         view = view_of(*arguments)
-        return list(view) if isinstance(view, MappingView) else view
+        return list(view) if isinstance(view, KeysView | ValuesView | ItemsView) else view
 
     return call
 

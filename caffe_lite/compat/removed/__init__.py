@@ -15,7 +15,7 @@ from caffe_lite.compat.removed import libraries, standard_library
 
 Names = Callable[[Any], Mapping[str, Any]]  # from a module to what it has lost
 
-_NAMES: dict[str, Names] = libraries.NAMES | standard_library.NAMES
+_NAMES: dict[str, Names] = {**libraries.NAMES, **standard_library.NAMES}
 _MODULES = {
     "scipy.misc": f"{__name__}.scipy_misc",
     "imp": f"{__name__}.imp",
