@@ -7,6 +7,7 @@ from typing import Any
 
 from caffe_lite import formats
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.graph import may_run_in
 from caffe_lite.formats.streams import writing
 from caffe_lite.proto import caffe_pb2
 from caffe_lite.support.files import PathLike
@@ -94,7 +95,7 @@ def get_pydot_graph(
         return blobs[name]
 
     for position, layer in enumerate(definition.layer):
-        if phase is not None and not _is_in_phase(layer, phase):
+        if phase is not None and not may_run_in(layer, phase):
             continue
         node, in_place = f"layer{position}", len(layer.top) == 1 and list(layer.bottom) == list(layer.top)
         colour = {"fillcolor": choose_color_by_layertype(layer.type)}
@@ -105,12 +106,6 @@ def get_pydot_graph(
         for name in layer.top:
             graph.add_edge(pydot.Edge(node, blob_node(name), label=get_edge_label(layer) if label_edges else '""'))
     return graph
-
-
-def _is_in_phase(layer: caffe_pb2.LayerParameter, phase: int) -> bool:
-    """Stages and levels are not looked at, so the layers of all of them are drawn."""
-    included = not layer.include or any(not rule.HasField("phase") or rule.phase == phase for rule in layer.include)
-    return included and not any(rule.HasField("phase") and rule.phase == phase for rule in layer.exclude)
 
 
 def render(graph: Any, ext: str) -> bytes:

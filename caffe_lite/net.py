@@ -89,7 +89,9 @@ class Net:
         if phase not in (TRAIN, TEST):
             raise ValueError(f"the phase must be TRAIN or TEST, found {phase!r}")
         stored = None if weights is None else formats.read_weights(weights)  # first, since it can tell swapped files
-        definition = formats.select_layers(formats.read_definition(network_file), int(phase), level or 0, stages)  # type: ignore[arg-type]
+        phase = int(phase)  # type: ignore[arg-type]
+        definition = formats.select_layers(formats.read_definition(network_file, phase), phase, level or 0, stages)
+        formats.settle_readings(definition)
         self._build(formats.insert_splits(definition), allow_python_layers)
         if weights is not None and stored is not None:
             self._load(stored, weights)

@@ -7,7 +7,8 @@ from caffe_lite.acl import layers, operator
 from caffe_lite.acl.operator import Accelerated, ACLOperator, subclass_of
 from caffe_lite.core import registry
 from caffe_lite.core.registry import AnyCreator, Creator
-from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.forks import advice_on_type
 from caffe_lite.layer import Layer
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.index import MODULE_OF
@@ -46,7 +47,7 @@ def creator_for(param: LayerParameter) -> Creator:
     if param.type in MODULE_OF:
         layers.load(MODULE_OF[param.type])
     if param.type not in registry.creators:
-        advice = did_you_mean(param.type, all_creators())
+        advice = advice_on_type(param.type, layer_type_list())
         raise CaffeError(f'layer "{param.name}" has the unknown type "{param.type}"{advice}')
     return registry.creators[param.type]
 

@@ -55,6 +55,13 @@ def _bilinear(param: FillerParameter, shape: Shape, rng: "np.random.Generator") 
     return np.broadcast_to(np.outer(ramp, ramp), shape)
 
 
+def _diagonal(param: FillerParameter, shape: Shape, rng: "np.random.Generator") -> np.ndarray:
+    """FlowNet's: each output is the mean of its own input's window, times its `diag_val` or else 1."""
+    outputs, inputs = (*shape, 1, 1)[:2]
+    factors = np.array([*param.diag_val, *[1] * outputs][:outputs]) / math.prod(shape[2:])
+    return np.repeat(np.eye(outputs, inputs) * factors[:, None], math.prod(shape[2:]))
+
+
 _DRAWS: dict[str, Draw] = {
     "uniform": _uniform,
     "gaussian": _gaussian,
@@ -62,6 +69,7 @@ _DRAWS: dict[str, Draw] = {
     "xavier": _xavier,
     "msra": _msra,
     "bilinear": _bilinear,
+    "diagonal": _diagonal,
 }
 
 

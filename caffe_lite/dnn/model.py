@@ -32,6 +32,7 @@ def read_entries(definition: formats.Source, weights: formats.Source | None) -> 
     written, unknown = read_tolerantly(definition)
     selected = formats.select_layers(written, TEST)
     formats.insert_splits(selected)  # reports unknown bottoms under their own names
+    formats.settle_readings(selected)
     inputs = [top for param in selected.layer if param.type == "Input" for top in param.top]
     entries = [Entry(LayerParameter(name=INPUT_LAYER, type="Input", top=inputs), inputs)]
     entries += [Entry(param, []) for param in selected.layer if param.type != "Input"]

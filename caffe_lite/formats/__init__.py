@@ -3,9 +3,10 @@
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, blob_from_proto, read_binaryproto
 from caffe_lite.formats.caffemodel import read_weights, write_weights
 from caffe_lite.formats.definition import read_definition
-from caffe_lite.formats.dialects import other_reading, unsupported_fields
+from caffe_lite.formats.dialects import unsupported_fields
 from caffe_lite.formats.graph import insert_splits, select_layers
 from caffe_lite.formats.hdf5 import write_hdf5_weights
+from caffe_lite.formats.readings import other_reading, settle_readings
 from caffe_lite.formats.streams import Source
 from caffe_lite.formats.text import decode_text, read_lines
 
@@ -22,6 +23,7 @@ __all__ = [
     "read_lines",
     "read_weights",
     "select_layers",
+    "settle_readings",
     "unsupported_fields",
     "write_hdf5_weights",
     "write_weights",

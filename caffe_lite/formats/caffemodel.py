@@ -120,7 +120,8 @@ def _settings(layer: caffe_pb2.LayerParameter) -> memoryview:
 
 def _blob_pieces(array: np.ndarray) -> list[memoryview]:
     values = np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8).data
-    shape = caffe_pb2.BlobProto(shape={"dim": array.shape}).SerializeToString()
+    # A scalar has no shape at all: OpenCV cannot read an empty one.
+    shape = caffe_pb2.BlobProto(shape={"dim": array.shape} if array.shape else None).SerializeToString()
     return _as_field(_CURRENT.blobs, [*_as_field(blob_fields.DATA, [values]), memoryview(shape)])
 
 

@@ -51,6 +51,17 @@ def read_image_list(path: str, prefix: str = "") -> list[ListedImage]:
     )
 
 
+def read_image_pairs(path: str, prefix: str = "") -> list[tuple[int, str, str]]:
+    """Lines of two paths without spaces. Each pair comes after the number of its line."""
+    pairs = []
+    for number, line in _numbered_lines(path):
+        paths = line.split()
+        if len(paths) != 2:
+            raise CaffeError(f"{path}, line {number}: expected two paths with a space between; found {line[:200]!r}")
+        pairs.append((number, prefix + paths[0], prefix + paths[1]))
+    return pairs
+
+
 def read_lmdb(path: str, after: bytes | None, count: int) -> list[tuple[bytes, bytes]]:
     """So many keys and records that follow a key, going on from the first after the last. Nothing stays open."""
     lmdb = import_extra("lmdb", "lmdb")

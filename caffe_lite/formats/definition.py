@@ -23,12 +23,12 @@ _USE_THE_PROTOTXT = (
 )
 
 
-def read_definition(source: Source | caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
-    """A new message in the current format, whatever the source's."""
+def read_definition(source: Source | caffe_pb2.NetParameter, phase: int | None = None) -> caffe_pb2.NetParameter:
+    """A new message in the current format, whatever the source's. `phase` is as for `parse_prototxt`."""
     if isinstance(source, Message):
         return _finish(_from_message(source))
     with reading(source, "definition") as stream:
-        return _finish(_from_binary(stream) if is_binary_net(stream) else _from_text(stream))
+        return _finish(_from_binary(stream) if is_binary_net(stream) else _from_text(stream, phase=phase))
 
 
 def read_as_written(source: Source, problems: list[str] | None = None) -> caffe_pb2.NetParameter:
@@ -46,10 +46,10 @@ def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
     return net
 
 
-def _from_text(stream: Stream, problems: list[str] | None = None) -> caffe_pb2.NetParameter:
+def _from_text(stream: Stream, problems: list[str] | None = None, phase: int | None = None) -> caffe_pb2.NetParameter:
     head = head_of(stream)
     try:
-        net = parse_prototxt(read_text(stream), caffe_pb2.NetParameter(), problems)
+        net = parse_prototxt(read_text(stream), caffe_pb2.NetParameter(), problems, phase)
     except CaffeError:
         refuse_impostor(head, "a net definition")
         if not is_text(head):

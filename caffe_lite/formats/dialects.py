@@ -21,8 +21,9 @@ _VOLUME = dict.fromkeys(
 _REFUSED = {
     "argmax_param": {"softmax_threshold": "a thresholded softmax"},
     "batch_norm_param": _FUSED,
+    "bn_param": {"axis": "statistics along another axis than the channels"},
     "concat_param": {"per_fla_fuse": _FUSION},
-    "convolution_param": {**_FUSED, **_QUANTIZED, **_VOLUME, "filter_group": "C3D's filter groups"},
+    "convolution_param": {**_FUSED, **_QUANTIZED, **_VOLUME},
     "inner_product_param": {**_FUSED, **_QUANTIZED},
     "loss_param": dict.fromkeys(
         ["pre_fixed_normalizer", "weight_by_label_freqs", "class_weighting", "label_smoothing", "is_num_scale"], _LOSS
@@ -36,8 +37,12 @@ _REFUSED = {
     "relu_param": {"fuse": _FUSION},
     "relu6_param": {"fuse": _FUSION},
     "reorg_param": {"reverse": "the inverse permutation"},
-    "reshape_param": {"pixelshuffler": "a pixel shuffle"},
     "yolov3_detection_output_param": {"gaussian_box": "Gaussian YOLO's decoding"},
+}
+# The types that do read a third spatial axis.
+_READ_BY = {
+    **dict.fromkeys(["Convolution3D", "Pooling3D"], ("kernel_depth", "temporal_stride", "temporal_pad")),
+    **dict.fromkeys(["NdConvolution", "NdPooling"], ("kernel_shape", "pad_shape", "stride_shape")),
 }
 # Forks mostly added other ways to prepare the data to these, so all their additions are refused but the harmless.
 _DATA_MESSAGES = {"transform_param", "data_param", "image_data_param"}
@@ -67,7 +72,8 @@ def unsupported_fields(layer: caffe_pb2.LayerParameter) -> list[str]:
             refused.append((block.name, _INTEGERS))
         elif block.name in _REFUSED or block.name in _DATA_MESSAGES:
             for field, value in param.ListFields():
-                if (effect := _effect(block.name, field)) and not _is_neutral(field, value):
+                is_read = field.name in _READ_BY.get(layer.type, ())
+                if (effect := _effect(block.name, field)) and not is_read and not _is_neutral(field, value):
                     refused.append((f"{block.name}.{field.name}", effect))
     if layer.loss_param.normalization == caffe_pb2.LossParameter.PRE_FIXED:
         refused.append(("loss_param.normalization: PRE_FIXED", _LOSS))
@@ -84,24 +90,6 @@ def _effect(block: str, field: Any) -> str | None:
 def _is_neutral(field: Any, value: Any) -> bool:
     is_scalar = field.has_presence and field.message_type is None
     return is_scalar and value == field.default_value
-
-
-def other_reading(definition: caffe_pb2.NetParameter) -> tuple[caffe_pb2.NetParameter, str] | None:
-    """A copy as another fork reads the same text, and what differs; None if all forks agree. Only shapes can tell."""
-    zooming = [
-        index
-        for index, layer in enumerate(definition.layer)
-        if layer.type == "Interp"
-        and layer.interp_param.zoom_factor > 1
-        and not layer.interp_param.HasField("zoom_multiplies")
-    ]
-    if not zooming:
-        return None
-    other = caffe_pb2.NetParameter()
-    other.CopyFrom(definition)
-    for index in zooming:
-        other.layer[index].interp_param.zoom_multiplies = True
-    return other, "Interp's zoom_factor multiplies the size, as in OpenVINO (set zoom_multiplies to choose)"
 
 
 def ambiguous_fields(layer: caffe_pb2.LayerParameter) -> Iterator[tuple[Any, str]]:

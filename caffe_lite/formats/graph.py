@@ -34,6 +34,15 @@ def _is_included(layer: caffe_pb2.LayerParameter, state: caffe_pb2.NetState) -> 
     return not any(_meets(state, rule) for rule in layer.exclude)
 
 
+def may_run_in(layer: caffe_pb2.LayerParameter, phase: int) -> bool:
+    """At some level and stage."""
+    is_admitted = not layer.include or any(not rule.HasField("phase") or rule.phase == phase for rule in layer.include)
+    is_excluded = any(
+        rule.HasField("phase") and rule.phase == phase and len(rule.ListFields()) == 1 for rule in layer.exclude
+    )
+    return is_admitted and not is_excluded
+
+
 def _meets(state: caffe_pb2.NetState, rule: caffe_pb2.NetStateRule) -> bool:
     return (
         (not rule.HasField("phase") or rule.phase == state.phase)

@@ -11,6 +11,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.formats.forks import advice_on_block
+from caffe_lite.formats.graph import may_run_in
 from caffe_lite.formats.literals import Mismatch, parse_literal, unescape
 from caffe_lite.formats.text import decode_name
 from caffe_lite.proto import caffe_pb2
@@ -21,23 +23,27 @@ _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 # Some alternative matches anywhere, the empty one at the end, so the scan never backtracks or skips.
 _TOKEN = re.compile(rf"{_SPACE}([\w.+-]+|{_STRING}|#.*|.|\Z)")
 _QUOTES = ("'", '"')
+_LAYER_FIELDS = "layer", "layers"
 _CLOSERS = {"{": "}", "<": ">"}
 
 M = TypeVar("M", bound=Message)
 
 
-def parse_prototxt(text: str, message: M, problems: list[str] | None = None) -> M:
+def parse_prototxt(text: str, message: M, problems: list[str] | None = None, phase: int | None = None) -> M:
     """Fill an empty message from text whose lines end in newlines.
 
     Given `problems`, unknown and repeated fields and wrong values are listed there, and only broken syntax raises.
+    Given a net's `phase`, the layers that never run in it may have unknown fields.
     """
-    _Parser(text, problems).fields(message, closer="")
+    _Parser(text, problems, phase).fields(message, closer="")
     return message
 
 
 class _Parser:
-    def __init__(self, text: str, problems: list[str] | None) -> None:
+    def __init__(self, text: str, problems: list[str] | None, phase: int | None = None) -> None:
         self.text, self.problems = text, problems
+        self.phase = phase
+        self.pending: CaffeError | None = None  # an unknown field of the open layer, whose rules may still come
         self.matches = _TOKEN.finditer(text)
         self.open_blocks: list[tuple[Any, str, int]] = []  # message, field name, offset
         self.match: re.Match[str]
@@ -59,11 +65,16 @@ class _Parser:
 
     def report(self, error: CaffeError, can_go_on: bool = True) -> None:
         if self.problems is None or not can_go_on:
-            raise error from None
+            raise self.pending or error from None
         self.problems.append(str(error))
 
     def unknown_field(self, message: Any, closer: str) -> None:
-        self.report(self.not_a_field(message, closer), can_go_on=self.token.isidentifier())
+        error = self.not_a_field(message, closer)
+        is_in_a_layer = self.open_blocks and self.open_blocks[0][1] in _LAYER_FIELDS
+        if self.phase is not None and is_in_a_layer and self.token.isidentifier() and self.token not in _LAYER_FIELDS:
+            self.pending = self.pending or error
+        else:
+            self.report(error, can_go_on=self.token.isidentifier())
         self.skip_field()
 
     def skip_field(self) -> None:
@@ -123,6 +134,10 @@ class _Parser:
         self.advance()
         self.fields(child, closer)
         self.open_blocks.pop()
+        if self.pending and self.phase is not None and not self.open_blocks:
+            if may_run_in(child, self.phase):
+                raise self.pending
+            self.pending = None
         self.advance()
 
     def scalar(self, message: Any, field: Any, repeated: bool) -> None:
@@ -169,13 +184,13 @@ class _Parser:
             return '; this looks like a solver file, whose "net" field names the definition to load'
         if descriptor.name == "LayerParameter" and name in ("blobs_lr", "weight_decay"):
             return '; it belongs to the older format, with "layers" in place of "layer"'
-        if name in ("layer", "layers") and self.open_blocks:
+        if name in _LAYER_FIELDS and self.open_blocks:
             _, block, offset = self.open_blocks[-1]
             return f'; is "{block}" of line {self.line(offset)} missing its "}}"?'
-        advice = did_you_mean(name, [field.name for field in descriptor.fields])
-        if name.endswith("_param") or not advice:
-            return f" (it may come from a fork of Caffe that is not supported){advice}"
-        return advice
+        known = [field.name for field in descriptor.fields]
+        if name.endswith("_param"):
+            return advice_on_block(name, known)
+        return did_you_mean(name, known) or " (it may come from a fork of Caffe that is not supported)"
 
     def unexpected(self, expected: str, advice: str = "") -> CaffeError:
         token = self.token[:80]
@@ -194,7 +209,7 @@ class _Parser:
         place = f"line {self.line(self.match.start(1))}"
         if self.open_blocks:
             layer, field, _ = self.open_blocks[0]
-            if field in ("layer", "layers") and layer.name:
+            if field in _LAYER_FIELDS and layer.name:
                 kind = f" ({layer.type})" if field == "layer" and layer.type else ""
                 place += f', in layer "{layer.name}"{kind}'
         return CaffeError(f"{place}: {problem}")

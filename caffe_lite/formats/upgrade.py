@@ -9,6 +9,7 @@ _V1_TYPES = {
     "NONE": "",
     "ABSVAL": "AbsVal",
     "ARGMAX": "ArgMax",
+    "BN": "BN",
     "BNLL": "BNLL",
     "HDF5_DATA": "HDF5Data",
     "HDF5_OUTPUT": "HDF5Output",
@@ -38,6 +39,9 @@ def upgrade(net: caffe_pb2.NetParameter) -> None:
     if any(old.HasField("layer") for old in net.layers):
         upgrade_v0_layers(net)
     net.layer.extend(_from_v1(old) for old in net.layers)
+    if not net.input_shape and not net.input_dim:  # as in Caffe, a bare name leaves its blob to an Input layer
+        made = {top for layer in net.layer if not layer.bottom for top in layer.top}
+        net.input[:] = [name for name in net.input if name not in made]
     if net.input:
         net.layer.insert(0, _input_layer(net))
     for name in ("layers", "input", "input_shape", "input_dim"):
@@ -56,6 +60,8 @@ def _from_v1(old: caffe_pb2.V1LayerParameter) -> caffe_pb2.LayerParameter:
     for name, values in lists.items():
         for index, value in enumerate(values):
             setattr(layer.param[index] if index < len(layer.param) else layer.param.add(), name, value)
+    if layer.type == "Crop":  # only early FCN's fork has it in this format
+        layer.crop_param.from_geometry = True
     if layer.type in _DATA_PARAMS:
         data_param = getattr(layer, _DATA_PARAMS[layer.type])
         for name in filter(data_param.HasField, _TRANSFORM_FIELDS):
@@ -78,6 +84,8 @@ def _input_layer(net: caffe_pb2.NetParameter) -> caffe_pb2.LayerParameter:
                 f"expected {4 * count} input_dim values, four for each input, found {len(net.input_dim)}; "
                 "input_shape takes any number of axes"
             )
-        for first in range(0, 4 * count, 4):
-            layer.input_param.shape.add(dim=net.input_dim[first : first + 4])
+        is_video = any(other.type in ("Convolution3D", "Pooling3D") for other in net.layer)
+        axes = 5 if is_video and len(net.input_dim) == 5 * count else 4  # C3D 1.0 has five
+        for first in range(0, axes * count, axes):
+            layer.input_param.shape.add(dim=net.input_dim[first : first + axes])
     return layer

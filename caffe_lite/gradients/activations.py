@@ -1,29 +1,28 @@
 """Functions of each value on its own."""
 
+import math
+
 import numpy as np
 
 from caffe_lite.gradients.rules import gradient_of
 from caffe_lite.gradients.step import Gradients, Step
-from caffe_lite.layers import activation
+from caffe_lite.layers import activation, modern_activation
 from caffe_lite.layers.dropout import DropoutLayer
 from caffe_lite.layers.relu import PReLULayer, ReLU6Layer, ReLULayer
 
 
-def _rectified(step: Step, slope: np.ndarray | float, high: float | None = None) -> Gradients:
+def _rectified(step: Step, slope: np.ndarray | float, low: float = -math.inf, high: float = math.inf) -> Gradients:
     # In place, the top tells which side each value was on, unless a negative slope has flipped its sign.
     values = step.y() if step.is_in_place and np.min(slope) >= 0 else step.x()
     factor = np.where(values > 0, np.float32(1), np.float32(slope)) if np.any(slope) else values > 0
-    return [step.dy * (factor if high is None else factor * (step.y() < high))]
+    if (low, high) != (-math.inf, math.inf):
+        factor = factor * ((step.y() > low) & (step.y() < high))
+    return [step.dy * factor]
 
 
-@gradient_of(ReLULayer)
+@gradient_of(ReLULayer, ReLU6Layer)
 def relu(layer: ReLULayer, step: Step) -> Gradients:
-    return _rectified(step, layer.layer_param.relu_param.negative_slope)
-
-
-@gradient_of(ReLU6Layer)
-def relu6(layer: ReLU6Layer, step: Step) -> Gradients:
-    return _rectified(step, layer.layer_param.relu6_param.negative_slope, 6)
+    return _rectified(step, layer.settings().negative_slope, *layer.bounds())
 
 
 @gradient_of(PReLULayer)
@@ -56,7 +55,7 @@ def absolute(layer: activation.AbsValLayer, step: Step) -> Gradients:
     return [step.dy * np.sign(step.x())]
 
 
-@gradient_of(activation.BNLLLayer)
+@gradient_of(activation.BNLLLayer, modern_activation.SoftplusLayer)
 def softplus(layer: activation.BNLLLayer, step: Step) -> Gradients:
     return [step.dy * -np.expm1(-step.y())]
 
@@ -98,3 +97,27 @@ def power(layer: activation.PowerLayer, step: Step) -> Gradients:
 def clip(layer: activation.ClipLayer, step: Step) -> Gradients:
     x, param = step.x(), layer.layer_param.clip_param
     return [step.dy * ((x >= param.min) & (x <= param.max))]
+
+
+@gradient_of(modern_activation.MishLayer)
+def mish(layer: modern_activation.MishLayer, step: Step) -> Gradients:
+    x = step.x()
+    gate = np.tanh(np.logaddexp(0, x))
+    return [step.dy * (gate + x * (1 - gate * gate) / (1 + np.exp(-x)))]
+
+
+@gradient_of(modern_activation.HardSigmoidLayer)
+def hard_sigmoid(layer: modern_activation.HardSigmoidLayer, step: Step) -> Gradients:
+    y = step.y()
+    return [step.dy * layer.layer_param.hardsigmoid_param.alpha * ((y > 0) & (y < 1))]
+
+
+@gradient_of(modern_activation.HardSwishLayer)
+def hard_swish(layer: modern_activation.HardSwishLayer, step: Step) -> Gradients:
+    x = step.x()
+    return [step.dy * np.where(abs(x) < 3, x / 3 + 0.5, x > 0)]
+
+
+@gradient_of(modern_activation.IdentityLayer)
+def identity(layer: modern_activation.IdentityLayer, step: Step) -> Gradients:
+    return [step.dy]

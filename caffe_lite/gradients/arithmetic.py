@@ -20,13 +20,15 @@ def summed_like(gradient: np.ndarray, operand: np.ndarray) -> np.ndarray:
 @gradient_of(EltwiseLayer)
 def eltwise(layer: EltwiseLayer, step: Step) -> Gradients:
     dy, param = step.dy, layer.param
+    if param.operation in (param.DIV, param.MIN) or any(blob.shape != dy.shape for blob in step.bottom):
+        raise layer.error("the gradient of DIV, of MIN and of a broadcast is not implemented")
     if param.operation == param.SUM:
         return [dy if factor == 1 else dy * factor for factor in layer.coefficients]
     xs = [step.x(index) for index in range(len(step.bottom))]
     if param.operation == param.PROD:
         return [math.prod(xs[:index] + xs[index + 1 :], start=dy) for index in range(len(xs))]
     # Caffe settles a tie in favour of the second bottom, then the first, then the rest in turn.
-    ranking = np.array([1, 0, *range(2, len(xs))])
+    ranking = np.array([1, 0, *range(2, len(xs))] if len(xs) > 1 else [0])
     winners = ranking[np.argmax([xs[index] for index in ranking], axis=0)]
     return [dy * (winners == index) for index in range(len(xs))]
 

@@ -58,7 +58,7 @@ def pooling(layer: PoolingLayer, step: Step) -> Gradients:
     window = layer.window(*sizes)
     for side, size in enumerate(sizes):
         starts = np.arange(dy.shape[2 + side]) * window.stride[side] - window.pad[side]
-        low, high = (-layer.before[side], size + layer.after[side]) if param.avg_include_pad else (0, size)
+        low, high = (-layer.before[side], size + layer.after[side]) if layer.counts_padding else (0, size)
         counts = np.minimum(starts + window.kernel[side], high) - np.maximum(starts, low)
         sources = np.maximum(starts, 0)[:, None] + np.arange(min(window.kernel[side], size))
         inside = sources < (starts + window.kernel[side])[:, None]

@@ -15,13 +15,13 @@ from caffe_lite.layers.im2col import Im2colLayer
 from caffe_lite.layers.lookup import BatchReindexLayer
 from caffe_lite.layers.permute import PermuteLayer, ReverseLayer, TransposeLayer
 from caffe_lite.layers.prior_box import PriorBoxLayer
-from caffe_lite.layers.reshape import FlattenLayer, ReshapeLayer, SplitLayer
-from caffe_lite.layers.shuffle import DepthToSpaceLayer, ReorgLayer, ShuffleChannelLayer
-from caffe_lite.layers.slice import CropLayer, SilenceLayer, SliceLayer
+from caffe_lite.layers.reshape import FlattenLayer, ReshapeLayer, SplitLayer, SqueezeLayer
+from caffe_lite.layers.shuffle import DepthToSpaceLayer, PixelShuffleLayer, ReorgLayer, ShuffleChannelLayer
+from caffe_lite.layers.slice import AutoCropLayer, CropLayer, SilenceLayer, SliceLayer
 from caffe_lite.layers.tile import TileLayer
 
 
-@gradient_of(SplitLayer, FlattenLayer, ReshapeLayer)
+@gradient_of(SplitLayer, FlattenLayer, ReshapeLayer, SqueezeLayer)
 def sum_of_tops(layer: object, step: Step) -> Gradients:
     return [functools.reduce(np.add, (top.diff for top in step.top))]
 
@@ -48,7 +48,7 @@ def _uncropped(step: Step, offsets: Sequence[int]) -> Gradients:
     return gradients
 
 
-@gradient_of(CropLayer)
+@gradient_of(CropLayer, AutoCropLayer)
 def crop(layer: CropLayer, step: Step) -> Gradients:
     return _uncropped(step, layer.offsets(len(step.shape)))
 
@@ -68,7 +68,7 @@ def reverse(layer: ReverseLayer, step: Step) -> Gradients:
     return [np.flip(step.dy, layer.layer_param.reverse_param.axis)]
 
 
-@gradient_of(ShuffleChannelLayer, ReorgLayer, DepthToSpaceLayer)
+@gradient_of(ShuffleChannelLayer, ReorgLayer, DepthToSpaceLayer, PixelShuffleLayer)
 def shuffle(layer: ShuffleChannelLayer | ReorgLayer | DepthToSpaceLayer, step: Step) -> Gradients:
     view, order, _ = layer.split(step.shape)
     return [step.dy.reshape([view[axis] for axis in order]).transpose(np.argsort(order))]

@@ -9,7 +9,7 @@ from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import OpsLayer
 
 
-def _log_of_base(base: float) -> float:
+def log_of_base(base: float) -> float:
     if base != -1 and not 0 < base < math.inf:
         raise CaffeError(f"base must be above 0, or -1 for e; found {base}")
     return 1.0 if base == -1 else math.log(base)
@@ -88,7 +88,7 @@ class ExpLayer(OpsLayer):
     parameters = ("exp_param",)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
-        self.log_base = _log_of_base(self.layer_param.exp_param.base)
+        self.log_base = log_of_base(self.layer_param.exp_param.base)
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.exp_param
@@ -102,7 +102,7 @@ class LogLayer(OpsLayer):
     parameters = ("log_param",)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
-        self.log_base = _log_of_base(self.layer_param.log_param.base)
+        self.log_base = log_of_base(self.layer_param.log_param.base)
         if not self.log_base:
             raise self.error("there is no logarithm to the base 1")
 

@@ -4,6 +4,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,16 +25,17 @@ class ConvolutionLayer(OpsLayer):
     """Axes before `axis` are the batch and those after it are spatial. Several bottoms share the weights."""
 
     bottoms = tops = (1, MANY)
-    parameters = ("convolution_param",)
+    parameters: tuple[str, ...] = ("convolution_param",)
     reads_param_once = True
     size_and_pad = staticmethod(Axis.convolved)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
-        param = self.layer_param.convolution_param
+        param = self.settings()
         if len(bottom) != len(top):
             raise self.error(f"expected a top for each of {len(bottom)} bottoms, found {len(top)}")
-        self.axis = self.axis_of(bottom[0], param.axis)
-        self.spatial = tuple(spatial_axes(param, bottom[0].num_axes - self.axis - 1))
+        self.axis, spatial = self.geometry(bottom)
+        self.spatial = tuple(spatial)
+        self.require_axes(bottom[0], self.axis + 1 + len(spatial))
         self.inputs, self.outputs = bottom[0].shape[self.axis], param.num_output
         self.groups = self.group_count()
         if self.outputs == 0 and param.HasField("num_output"):  # how templates leave the number of classes open
@@ -47,8 +49,17 @@ class ConvolutionLayer(OpsLayer):
         bias = [((self.outputs,), param.bias_filler)] if param.bias_term else []
         self.declare_parameters(kernel, *bias)
 
+    def settings(self) -> Any:
+        return self.layer_param.convolution_param
+
+    def geometry(self, bottom: Blobs) -> tuple[int, list[Axis]]:
+        """The axis of the channels, and the spatial axes after it."""
+        param = self.settings()
+        axis = self.axis_of(bottom[0], param.axis)
+        return axis, spatial_axes(param, bottom[0].num_axes - axis - 1)
+
     def group_count(self) -> int:
-        return self.layer_param.convolution_param.group
+        return self.settings().group
 
     def weight_sides(self) -> tuple[int, int]:
         return self.outputs, self.inputs // self.groups

@@ -67,6 +67,15 @@ def spatial_axes(param: ConvolutionParameter, count: int) -> list[Axis]:
     kernel, stride = _per_axis(param, "kernel_size", "kernel", count, 0), _per_axis(param, "stride", "stride", count, 1)
     before, after = side_pads(param, _per_axis(param, "pad", "pad", count, 0))
     same = param.pad_mode == param.SAME
-    return [
-        Axis(*sizes, same) for sizes in zip(kernel, stride, _per_axis(param, "dilation", None, count, 1), before, after)
-    ]
+    return [Axis(*sizes, same) for sizes in zip(kernel, stride, _dilations(param, count), before, after)]
+
+
+def _dilations(param: ConvolutionParameter, count: int) -> list[int]:
+    """DeepLab 1 called them holes."""
+    if not any(map(param.HasField, ("hole", "hole_h", "hole_w"))):
+        return _per_axis(param, "dilation", None, count, 1)
+    holes = [param.hole] * count if param.HasField("hole") else [param.hole_h, param.hole_w]
+    has_sides = param.HasField("hole_h") or param.HasField("hole_w")
+    if param.dilation or len(holes) != count or 0 in holes or (has_sides and param.HasField("hole")):
+        raise CaffeError("expected one of dilation, hole, or hole_h with hole_w for two spatial axes; all above 0")
+    return holes

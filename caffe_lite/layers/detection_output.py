@@ -66,7 +66,13 @@ class DetectionOutputLayer(Layer):
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         offsets, scores, priors = bottom[:3]
         self.require_axes(offsets, 1, MANY)
-        if priors.num_axes < 3 or not priors.shape[0] or priors.shape[1] != 2 or math.prod(priors.shape[2:]) % 4:
+        channels = (1, 2) if self.param.variance_encoded_in_target else (2,)  # then the variances are not needed
+        if (
+            priors.num_axes < 3
+            or not priors.shape[0]
+            or priors.shape[1] not in channels
+            or math.prod(priors.shape[2:]) % 4
+        ):
             raise self.error(f"expected priors of shape (1, 2, 4 * boxes), found {priors.shape}")
         images, boxes = offsets.shape[0], math.prod(priors.shape[2:]) // 4
         expected = [("offsets", offsets, 4 * self.located), ("scores", scores, self.param.num_classes)]
@@ -85,6 +91,7 @@ class DetectionOutputLayer(Layer):
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         param, images, priors = self.param, bottom[0].shape[0], bottom[2].data[0]
+        priors = priors if len(priors) == 2 else np.concatenate([priors, priors])
         boxes = priors.size // 8
         scores = bottom[1].data.reshape(images, boxes, param.num_classes)
         if self.refinements:

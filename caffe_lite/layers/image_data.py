@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from caffe_lite.layers.transformation import Transformation
 from caffe_lite.support.files import native_path
 from caffe_lite.support.shapes import checked_count
 
+Entry = TypeVar("Entry")
+
 
 class Sample(NamedTuple):
     origin: str  # where it was found, for messages
@@ -24,16 +26,39 @@ class Sample(NamedTuple):
 
 
 @contextmanager
-def _at(origin: str) -> Iterator[None]:
+def at_origin(origin: str) -> Iterator[None]:
     try:
         yield
     except CaffeError as error:
         raise CaffeError(f"{origin}: {error}") from None
 
 
-def _planes(image: np.ndarray) -> np.ndarray:
+def planes(image: np.ndarray) -> np.ndarray:
     """From rows of RGB pixels to Caffe's planes of blue, green and red."""
     return image.transpose(2, 0, 1)[::-1]
+
+
+class Rounds(Generic[Entry]):
+    """Goes round a list for ever, from a random place below `rand_skip`, and perhaps in a new order each time."""
+
+    def __init__(self, entries: list[Entry], shuffle: bool, rand_skip: int) -> None:
+        self.entries = entries
+        self.shuffle = shuffle
+        self._begin()
+        if rand_skip:
+            self._position = int(randomness.generator().integers(rand_skip)) % len(entries)
+
+    def _begin(self) -> None:
+        self._position = 0
+        if self.shuffle:
+            self.entries = [self.entries[i] for i in randomness.generator().permutation(len(self.entries))]
+
+    def take(self, advance: bool) -> Entry:
+        entry = self.entries[self._position]
+        self._position += advance
+        if self._position == len(self.entries):
+            self._begin()
+        return entry
 
 
 class _SampleLayer(Layer):
@@ -51,6 +76,8 @@ class _SampleLayer(Layer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = getattr(self.layer_param, self.parameters[0])
+        if self.layer_param.HasField("input_param") and not param.source:
+            raise self.error('it has an input_param and no source, so its type should be "Input"')
         self.require_positive(batch_size=param.batch_size)
         if not param.source:
             raise self.error(f"{self.parameters[0]} needs a source")
@@ -61,7 +88,7 @@ class _SampleLayer(Layer):
         self.open()
         self.transformation = Transformation(self.layer_param.transform_param, self.phase)
         (first,) = self.samples(1, advance=False)
-        with _at(first.origin):
+        with at_origin(first.origin):
             self._shape_tops(top, self.transformation.shape_for(first.pixels.shape))
 
     def _shape_tops(self, top: Blobs, sample_shape: tuple[int, ...]) -> None:
@@ -70,7 +97,7 @@ class _SampleLayer(Layer):
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         for index, (origin, pixels, label) in enumerate(self.samples(self.param.batch_size, advance=True)):
-            with _at(origin):
+            with at_origin(origin):
                 shape = self.transformation.shape_for(pixels.shape)
                 if not index:
                     self._shape_tops(top, shape)
@@ -93,27 +120,17 @@ class ImageDataLayer(_SampleLayer):
         if bool(param.new_height) != bool(param.new_width):
             raise self.error("give both new_height and new_width, or neither")
         checked_count((param.batch_size, 3 if param.is_color else 1, param.new_height, param.new_width))
-        self.entries = datasets.read_image_list(self.source, native_path(param.root_folder))
-        self._begin_epoch()
-        if param.rand_skip:
-            self._position = int(randomness.generator().integers(param.rand_skip)) % len(self.entries)
-
-    def _begin_epoch(self) -> None:
-        self._position = 0
-        if self.param.shuffle:
-            self.entries = [self.entries[i] for i in randomness.generator().permutation(len(self.entries))]
+        listed = datasets.read_image_list(self.source, native_path(param.root_folder))
+        self.rounds = Rounds(listed, param.shuffle, param.rand_skip)
 
     def samples(self, count: int, advance: bool) -> Iterator[Sample]:
         for _ in range(count):
-            line, path, label = self.entries[self._position]
-            self._position += advance
-            if self._position == len(self.entries):
-                self._begin_epoch()
-            with _at(origin := f"{self.source}, line {line}"):
+            line, path, label = self.rounds.take(advance)
+            with at_origin(origin := f"{self.source}, line {line}"):
                 image = images.read_image(path, self.param.is_color)
             if self.param.new_height:
                 image = images.resize_bilinear(image, self.param.new_height, self.param.new_width)
-            yield Sample(origin, _planes(image), label)
+            yield Sample(origin, planes(image), label)
 
 
 @register_layer("Data")
@@ -129,14 +146,14 @@ class DataLayer(_SampleLayer):
 
     def samples(self, count: int, advance: bool) -> Iterator[Sample]:
         transform = self.layer_param.transform_param
-        color = False if transform.force_gray else transform.force_color or self.param.force_encoded_color or None
+        color = False if transform.force_gray else transform.force_color or None
         for key, record in datasets.read_lmdb(self.source, self._last_key, count):
             if advance:
                 self._last_key = key
-            with _at(origin := f"{self.source}, record {key.decode(errors='backslashreplace')!r}"):
+            with at_origin(origin := f"{self.source}, record {key.decode(errors='backslashreplace')!r}"):
                 datum = datasets.parse_datum(record)
                 if datum.encoded:
-                    pixels = _planes(images.read_image(datum.data, color, upright=color is not None))
+                    pixels = planes(images.read_image(datum.data, color, upright=color is not None))
                 else:
                     pixels = datasets.raw_values(datum)
             yield Sample(origin, pixels, datum.label)

@@ -1,9 +1,12 @@
 """Maximum, average and stochastic pooling."""
 
+from typing import Any
+
 import numpy as np
 
 from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
+from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.convolution_settings import side_pads
@@ -12,6 +15,16 @@ from caffe_lite.ops.backend import Pooling
 from caffe_lite.ops.window import Pair
 from caffe_lite.proto.caffe_pb2 import TEST
 from caffe_lite.support.shapes import Shape, ceil_div
+
+
+def pair_of(param: Any, field: str, prefix: str) -> Pair:
+    """A setting for the height and the width, which has one field for both and one for each."""
+    sides = f"{prefix}_h", f"{prefix}_w"
+    given = [param.HasField(name) for name in (field, *sides)]
+    if given[1] != given[2] or all(given):
+        raise CaffeError(f"give either {field}, or both {sides[0]} and {sides[1]}")
+    height, width = (getattr(param, name if given[1] else field) for name in sides)
+    return height, width
 
 
 @register_layer("Pooling")
@@ -23,8 +36,8 @@ class PoolingLayer(OpsLayer):
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.pooling_param
-        self.kernel, self.stride = self._pair("kernel_size", "kernel"), self._pair("stride", "stride")
-        self.before, self.after = side_pads(param, list(self._pair("pad", "pad")))
+        self.kernel, self.stride = pair_of(param, "kernel_size", "kernel"), pair_of(param, "stride", "stride")
+        self.before, self.after = side_pads(param, list(pair_of(param, "pad", "pad")))
         self.rounds_up = param.ceil_mode and param.round_mode == param.CEIL
         pads = *self.before, *self.after
         if len(top) > 1 and param.pool != param.MAX:
@@ -38,14 +51,6 @@ class PoolingLayer(OpsLayer):
             raise self.error(f"the padding {max(pads)} must be smaller than the kernel {self.kernel}")
         if param.pool == param.STOCHASTIC and (any(pads) or self.phase != TEST):
             raise self.error("STOCHASTIC pooling runs only in the TEST phase, and without padding")
-
-    def _pair(self, field: str, prefix: str) -> Pair:
-        sides = f"{prefix}_h", f"{prefix}_w"
-        given = [self.param.HasField(name) for name in (field, *sides)]
-        if given[1] != given[2] or all(given):
-            raise self.error(f"give either {field}, or both {sides[0]} and {sides[1]}")
-        height, width = (getattr(self.param, name if given[1] else field) for name in sides)
-        return height, width
 
     def _size(self, axis: int, size: int) -> int:
         stride, span = self.stride[axis], size + self.before[axis] + self.after[axis] - self.kernel[axis]
@@ -62,6 +67,11 @@ class PoolingLayer(OpsLayer):
         for blob in top:
             blob.reshape(n, channels, *sizes)
 
+    @property
+    def counts_padding(self) -> bool:
+        """In the divisor of an average."""
+        return self.param.avg_include_pad and self.param.pool not in (self.param.AVE_EXC_PAD, self.param.AVE_TF)
+
     def window(self, height: int, width: int) -> Window:
         if self.param.global_pooling:
             return Window((height, width))
@@ -76,7 +86,7 @@ class PoolingLayer(OpsLayer):
     def pooled(self, x: Value, size: Shape) -> Value:
         if self.param.pool == self.param.MAX:
             return self._pool("max", x, size)
-        if self.param.pool == self.param.AVE:
+        if self.param.pool != self.param.STOCHASTIC:
             return self._pool("average", x, size)
         # STOCHASTIC weights each value by itself.
         return self._pool("average", x * x, size) / (self._pool("average", x, size) + np.finfo(np.float32).tiny.item())
@@ -86,4 +96,4 @@ class PoolingLayer(OpsLayer):
         if size == (1, 1) and window.kernel == x.shape[2:] and not any(self.before):
             return ops.maximum(x, (2, 3)) if kind == "max" else ops.mean(x, (2, 3))
         padded = [(-before, side + after) for side, before, after in zip(x.shape[2:], self.before, self.after)]
-        return ops.pool(kind, x, window, size, padded if self.param.avg_include_pad else ())
+        return ops.pool(kind, x, window, size, padded if self.counts_padding else ())

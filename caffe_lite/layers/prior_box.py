@@ -12,6 +12,7 @@ from caffe_lite.layers.base import OpsLayer
 from caffe_lite.support.shapes import Shape
 
 _SAME_RATIO = 1e-6
+_FACEBOXES_MOVES: dict[float, list[int]] = {32: [-16, -8, 0, 8], 64: [-16, 0]}
 _LONGEST_LIST = 1000  # lists multiply, and their product is made before any blob's limit applies
 
 
@@ -27,10 +28,11 @@ class PriorBoxLayer(OpsLayer):
     """The bottoms are a map and the image. The top is (1, 2, 4 * boxes): corners over the image size, then variances.
 
     Boxes come from `min_size`, `max_size` and `aspect_ratio`, or are listed by `width` and `height`.
+    TextBoxes has each again half a cell lower. FaceBoxes has 16 of the size 32 and 4 of the size 64 in each cell.
     """
 
     bottoms = (1, 2)
-    origin = "SSD, OpenVINO"
+    origin = "SSD, OpenVINO, FaceBoxes, TextBoxes"
     parameters = ("prior_box_param",)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
@@ -43,6 +45,12 @@ class PriorBoxLayer(OpsLayer):
         if len(param.offset_w) != len(param.offset_h) or (param.offset_w and param.HasField("offset")):
             raise self.error("give either offset, or as many offset_h as offset_w")
         self.offsets = list(zip(param.offset_w, param.offset_h)) or [(param.offset, param.offset)]
+        if param.fork == param.TEXTBOXES:
+            self.offsets = [(x, y + lower) for x, y in self.offsets for lower in (0, 0.5)]
+        self.moves = [(0, 0)] * len(self.sizes)  # of each size from the centre, in pixels
+        if param.fork == param.FACEBOXES:
+            self._spread_squares()
+        self.clips = param.clip or (param.fork == param.TEXTBOXES and not param.HasField("clip"))
         self.image, self.step = (self._pair("img_size", "img"), self._pair("step", "step"))
         if self.image is None and len(bottom) < 2:
             raise self.error("expected the image as a second bottom, or img_size")
@@ -83,6 +91,16 @@ class PriorBoxLayer(OpsLayer):
             sizes += [(side * math.sqrt(ratio), side / math.sqrt(ratio)) for ratio in ratios[1:]]
         return sizes
 
+    def _spread_squares(self) -> None:
+        """FaceBoxes also makes the square of each `min_size` a pixel smaller."""
+        each = len(self.sizes) // max(len(self.param.min_size), 1)
+        sizes, self.sizes, self.moves = self.sizes, [], []
+        for index, (width, height) in enumerate(sizes):
+            is_first = index % each == 0
+            steps = _FACEBOXES_MOVES.get(width, [0]) if is_first else [0]
+            self.moves += [(x, y) for y in steps for x in steps]
+            self.sizes += [(width - is_first, height - is_first)] * len(steps) ** 2
+
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         for blob in bottom:
             self.require_axes(blob, 4)
@@ -94,12 +112,12 @@ class PriorBoxLayer(OpsLayer):
         height, width = shapes[0][2:]
         image = np.array(self.image or shapes[1][:1:-1], float)
         cells = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).reshape(-1, 1, 1, 2)
-        centres = (cells + self.offsets) * (self.step or image / (width, height))
+        centres = (cells + self.offsets) * (self.step or image / (width, height)) + np.array(self.moves)[:, None]
         reach = np.array(self.sizes)[:, None] / 2
         priors = np.empty((2, height * width, len(self.sizes), len(self.offsets), 4), np.float32)
         with np.errstate(over="ignore"):
             priors[0, ..., :2], priors[0, ..., 2:] = ((centres - reach) / image, (centres + reach) / image)
-        if self.param.clip:
+        if self.clips:
             priors[0] = priors[0].clip(0, 1)
         priors[1] = list(self.param.variance) or 0.1
         return priors.reshape(1, 2, -1)

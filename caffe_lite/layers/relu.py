@@ -1,5 +1,6 @@
 """The rectifiers."""
 
+import math
 from collections.abc import Sequence
 
 from caffe_lite import ops
@@ -7,36 +8,48 @@ from caffe_lite.core import fillers
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import OpsLayer
-from caffe_lite.ops import Value
+from caffe_lite.proto.caffe_pb2 import ReLUParameter
 from caffe_lite.support.shapes import Shape
-
-
-def _rectified(x: Value, slope: float) -> Value:
-    return ops.leaky(x, slope) if slope else ops.at_least(x, 0)
 
 
 @register_layer("ReLU")
 class ReLULayer(OpsLayer):
-    """y = x above 0, and negative_slope * x below."""
+    """y = x above 0, and negative_slope * x below. Synopsys's fork can also bound the result."""
 
     parameters = ("relu_param",)
 
+    def settings(self) -> ReLUParameter:
+        return self.layer_param.relu_param
+
+    def bounds(self) -> tuple[float, float]:
+        param = self.settings()
+        high = min(6 if param.relu6 else math.inf, param.maximum if param.maximum > 0 else math.inf)
+        return param.minimum or -math.inf, high
+
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        top[0].value = _rectified(bottom[0].value, self.layer_param.relu_param.negative_slope)
+        x, slope = bottom[0].value, self.settings().negative_slope
+        y = ops.leaky(x, slope) if slope else ops.at_least(x, 0)
+        low, high = self.bounds()
+        y = y if high == math.inf else ops.at_most(y, high)
+        top[0].value = y if low == -math.inf else ops.at_least(y, low)
 
 
 @register_layer("ReLU6")
-class ReLU6Layer(OpsLayer):
+class ReLU6Layer(ReLULayer):
     """y = min(ReLU(x), 6)"""
 
     origin = "MobileNet ports"
     parameters = ("relu6_param",)
 
-    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        top[0].value = ops.at_most(_rectified(bottom[0].value, self.layer_param.relu6_param.negative_slope), 6)
+    def settings(self) -> ReLUParameter:
+        return self.layer_param.relu6_param
+
+    def bounds(self) -> tuple[float, float]:
+        low, high = super().bounds()
+        return low, min(high, 6)
 
 
-@register_layer("PReLU")
+@register_layer("PReLU", "ChannelsPReLU")
 class PReLULayer(OpsLayer):
     """A ReLU with a learned slope for each channel, or one for all."""
 

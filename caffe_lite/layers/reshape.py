@@ -59,3 +59,22 @@ class ReshapeLayer(AliasLayer):
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         top[0].value = bottom[0].value.reshape(top[0].shape)
+
+
+@register_layer("Squeeze")
+class SqueezeLayer(AliasLayer):
+    """Drops the axes that are named, or else all that have the size 1."""
+
+    origin = "Synopsys"
+    parameters = ("squeeze_param",)
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        shape = bottom[0].shape
+        single = [axis for axis, size in enumerate(shape) if size == 1]
+        dropped = [self.axis_of(bottom[0], axis) for axis in self.layer_param.squeeze_param.axis] or single
+        if not set(dropped) <= set(single):
+            raise self.error(f"the axes {dropped} of the shape {shape} do not all have the size 1")
+        top[0].reshape([size for axis, size in enumerate(shape) if axis not in dropped])
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        top[0].value = bottom[0].value.reshape(top[0].shape)

@@ -8,6 +8,13 @@ from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.ops import Value
 from caffe_lite.support.limits import MAX_BLOB_COUNT
+from caffe_lite.support.shapes import with_size
+
+
+def scaled_size(size: int, scale: float) -> int:
+    """Rounded down, in float32. The scale is finite."""
+    exact = size * scale
+    return int(exact if exact > MAX_BLOB_COUNT else np.float32(exact))
 
 
 def repeat_pixels(x: Value, rows: int, columns: int) -> Value:
@@ -29,8 +36,7 @@ class ResizeNearestLayer(OpsLayer):
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.require_axes(bottom[0], 4)
-        exact = [size * scale for size, scale in zip(bottom[0].shape[2:], self.scales)]
-        sizes = [int(size if size > MAX_BLOB_COUNT else np.float32(size)) for size in exact]
+        sizes = list(map(scaled_size, bottom[0].shape[2:], self.scales))
         if min(sizes) < 1:
             raise self.error(f"the scales {self.scales} leave no output for the shape {bottom[0].shape}")
         top[0].reshape(*bottom[0].shape[:2], *sizes)
@@ -49,4 +55,46 @@ class ResizeNearestLayer(OpsLayer):
             return
         for axis in 3, 2:
             x = ops.take(x, axis, ops.constant(self.sources(axis, x.shape[axis], shape[axis])))
+        top[0].value = x
+
+
+@register_layer("ResizeNearestNeighbor")
+class ResizeNearestNeighborLayer(OpsLayer):
+    """TensorFlow's: pixel o comes from o * in / out, rounded down, unless a flag moves that."""
+
+    origin = "Synopsys"
+    parameters = ("resize_nearest_neighbor_param",)
+
+    def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
+        self.param = param = self.layer_param.resize_nearest_neighbor_param
+        self.require_positive(scale_height=param.scale_height, scale_width=param.scale_width)
+        if param.align_corners + param.half_pixel_centers + param.half_pixel_onnx > 1:
+            raise self.error("give at most one of align_corners, half_pixel_centers and half_pixel_onnx")
+        if param.data_format not in ("NHWC", "NCHW"):
+            raise self.error(f'expected the data_format "NCHW" or "NHWC", found {param.data_format!r}')
+        self.axes = param.data_format.index("H"), param.data_format.index("W")
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        self.require_axes(bottom[0], 4)
+        param, shape = self.param, bottom[0].shape
+        rows, columns = (shape[axis] for axis in self.axes)
+        height = param.output_height if param.HasField("output_height") else scaled_size(rows, param.scale_height)
+        width = param.output_width if param.HasField("output_width") else scaled_size(columns, param.scale_width)
+        self.require_positive(height=rows, width=columns, output_height=height, output_width=width)
+        top[0].reshape(with_size(with_size(shape, self.axes[0], height), self.axes[1], width))
+
+    def sources(self, size: int, out_size: int) -> np.ndarray:
+        param, outputs = self.param, np.arange(out_size, dtype=np.float32)
+        aligns = param.align_corners and out_size > 1
+        step = np.float32(size - aligns) / np.float32(out_size - aligns)
+        if param.half_pixel_centers or param.half_pixel_onnx:
+            places = (outputs + 0.5) * step - 0.5 * param.half_pixel_onnx
+        else:
+            places = outputs * step + 0.5 * param.align_corners
+        return np.floor(places).clip(0, size - 1)
+
+    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        x = bottom[0].value
+        for axis in self.axes[::-1]:
+            x = ops.take(x, axis, ops.constant(self.sources(x.shape[axis], top[0].shape[axis])))
         top[0].value = x

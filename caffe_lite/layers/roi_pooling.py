@@ -12,7 +12,16 @@ from caffe_lite.ops import Value
 from caffe_lite.support.shapes import Shape
 
 
-class _RegionLayer(OpsLayer):
+def widened(regions: Value, ratio: float) -> Value:
+    """MS-CNN's context: each box with this part of its size added on every side."""
+    if not ratio:
+        return regions
+    near, far = regions.narrow(1, 1, 2), regions.narrow(1, 3, 2)
+    margin = (far - near + 1) * ratio
+    return ops.concatenate([regions.narrow(1, 0, 1), near - margin, far + margin], 1)
+
+
+class RegionLayer(OpsLayer):
     """The bottoms are a map and rows of image, x1, y1, x2, y2. A bin that lies outside the map gives 0."""
 
     bottoms = 2
@@ -36,7 +45,7 @@ class _RegionLayer(OpsLayer):
 
 
 @register_layer("ROIPooling")
-class ROIPoolingLayer(_RegionLayer):
+class ROIPoolingLayer(RegionLayer):
     """The maximum of each bin. A box is scaled, then rounded."""
 
     origin = "Fast R-CNN"
@@ -55,11 +64,12 @@ class ROIPoolingLayer(_RegionLayer):
         return x.channels, *self.bins
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        top[0].value = ops.pool_regions(bottom[0].value, self.regions(bottom), self.scale, self.bins)
+        regions = widened(self.regions(bottom), self.layer_param.roi_pooling_param.pad_ratio)
+        top[0].value = ops.pool_regions(bottom[0].value, regions, self.scale, self.bins)
 
 
 @register_layer("PSROIPooling")
-class PSROIPoolingLayer(_RegionLayer):
+class PSROIPoolingLayer(RegionLayer):
     """Output (c, i, j) is the mean of bin (i, j) in channel (c G + i) G + j. A box is rounded, then scaled."""
 
     origin = "R-FCN"

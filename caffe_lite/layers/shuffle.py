@@ -72,3 +72,17 @@ class DepthToSpaceLayer(_ShuffleLayer):
             depth = self.divided(channels, s * s, shape)
             return ((n, height, width, s, s, depth), (0, 1, 3, 2, 4, 5), (n, height * s, width * s, depth))
         raise self.error(f'expected the data_format "NCHW" or "NHWC", found {param.data_format!r}')
+
+
+@register_layer("PixelShuffle")
+class PixelShuffleLayer(_ShuffleLayer):
+    """PyTorch's order: the channels are (output channel, row in the block, column in the block)."""
+
+    origin = "PyTorch ports, Intel Caffe"
+    parameters = ("pixelshuffle_param",)
+
+    def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
+        (n, channels, height, width), s = shape, self.layer_param.pixelshuffle_param.upscale_factor
+        self.require_positive(upscale_factor=s)
+        depth = self.divided(channels, s * s, shape)
+        return ((n, depth, s, s, height, width), (0, 1, 4, 2, 5, 3), (n, depth, height * s, width * s))

@@ -74,6 +74,13 @@ class CropLayer(OpsLayer):
         top[0].value = x
 
 
+@register_layer("AutoCrop")
+class AutoCropLayer(CropLayer):
+    """A Crop whose offset lines its bottoms up. The net works that out from the layers before it."""
+
+    origin = "RCF"
+
+
 @register_layer("Silence")
 class SilenceLayer(AliasLayer):
     """Keeps its bottoms from being outputs of the net."""

@@ -6,7 +6,7 @@ from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import OpsLayer
 
 
-@register_layer("Softmax")
+@register_layer("Softmax", "SoftMax")
 class SoftmaxLayer(OpsLayer):
     """y = exp(x) / the sum of exp(x) along an axis."""
 

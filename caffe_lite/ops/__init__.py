@@ -31,6 +31,7 @@ from caffe_lite.ops.named_kernels import (
     top_k,
     unpool,
 )
+from caffe_lite.ops.sampling import Taps, correlate, resample, sample, sparse_product
 from caffe_lite.ops.value import Value, constant, elementwise
 from caffe_lite.ops.window import Window
 
@@ -39,4 +40,5 @@ __all__ = [
     "deconvolve", "elementwise", "exp", "full", "interpolate", "leaky", "log", "maximum", "mean",
     "normalise_across_channels", "pad", "per_channel", "pool", "pool_regions", "positions_of_maxima", "power",
     "product", "refuse_if", "sigmoid", "softmax", "sqrt", "take", "tanh", "top_k", "total", "unpool", "where",
+    "Taps", "correlate", "resample", "sample", "sparse_product",
 ]  # fmt: skip

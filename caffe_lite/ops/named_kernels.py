@@ -19,14 +19,16 @@ from caffe_lite.support.shapes import Shape, ceil_div, with_size
 _TYPICAL_BIN = 8  # pixels in a bin of a region, for the estimate of the work
 
 
-def _call(launch: Callable[..., Tensor], shape: Sequence[int], inputs: tuple[Value, ...], *settings: Any) -> Value:
+def call_kernel(
+    launch: Callable[..., Tensor], shape: Sequence[int], inputs: tuple[Value, ...], *settings: Any
+) -> Value:
     return record(NamedKernel(launch, settings), inputs, Value(tuple(shape)))
 
 
 def normalise_across_channels(x: Value, reach: int, k: float, alpha: float, beta: float) -> Value:
     """x / (k + alpha * the sum of x² over the channels within `reach`) ** beta"""
     require_map(x)
-    return _call(_lrn, x.shape, (x,), min(max(reach, 0), x.shape[1] - 1), k, alpha, beta)
+    return call_kernel(_lrn, x.shape, (x,), min(max(reach, 0), x.shape[1] - 1), k, alpha, beta)
 
 
 def _lrn(backend: Backend, shape: Shape, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
@@ -38,7 +40,7 @@ def top_k(x: Value, axis: int, k: int) -> Value:
     axis = x.axis(axis)
     if not 0 < k <= x.shape[axis]:
         raise CaffeError(f"cannot take the {k} largest along axis {axis} of the shape {x.shape}")
-    return _call(_top_k, (2, *with_size(x.shape, axis, k)), (x,), axis, k)
+    return call_kernel(_top_k, (2, *with_size(x.shape, axis, k)), (x,), axis, k)
 
 
 def _top_k(backend: Backend, shape: Shape, x: Tensor, axis: int, k: int) -> Tensor:
@@ -53,10 +55,10 @@ def _top_k(backend: Backend, shape: Shape, x: Tensor, axis: int, k: int) -> Tens
 def interpolate(x: Value, size: Sequence[int]) -> Value:
     """Bilinear resizing, with the corners aligned."""
     require_map(x)
-    return _call(_interpolate, (*x.shape[:2], *size), (x,))
+    return call_kernel(launch_interpolate, (*x.shape[:2], *size), (x,))
 
 
-def _interpolate(backend: Backend, shape: Shape, x: Tensor) -> Tensor:
+def launch_interpolate(backend: Backend, shape: Shape, x: Tensor) -> Tensor:
     x = x if x.strides[1] == 1 else backend.channels_last(x)
     n, channels, out_height, out_width = shape
     height, width = x.shape[2:]
@@ -82,7 +84,7 @@ def connect_locally(x: Value, weights: Value, bias: Value, window: Window, size:
     if weights.shape != expected or positions != expected[-1] or any(rows != columns for rows, columns in window):
         raise CaffeError(f"expected a square window and weights of shape {expected}, found {window}, {weights.shape}")
     by_position = weights.rearranged(np.transpose), bias.rearranged(np.transpose)
-    return _call(_local_connect, (x.shape[0], outputs, *size), (x, *by_position), window)
+    return call_kernel(_local_connect, (x.shape[0], outputs, *size), (x, *by_position), window)
 
 
 def _local_connect(backend: Backend, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor, window: Window) -> Tensor:
@@ -101,7 +103,7 @@ def _local_connect(backend: Backend, shape: Shape, x: Tensor, weights: Tensor, b
 def positions_of_maxima(x: Value, window: Window, size: Sequence[int]) -> Value:
     """Where in its plane each result of a maximum pooling lies. Of equal values, the first wins."""
     require_map(x, window)
-    return _call(_pooling_mask, (*x.shape[:2], *size), (x,), window)
+    return call_kernel(_pooling_mask, (*x.shape[:2], *size), (x,), window)
 
 
 def _pooling_mask(backend: Backend, shape: Shape, x: Tensor, window: Window) -> Tensor:
@@ -120,10 +122,10 @@ def _pooling_mask(backend: Backend, shape: Shape, x: Tensor, window: Window) -> 
 def unpool(x: Value, positions: Value, size: Sequence[int]) -> Value:
     """Each value at its position in a plane of this size, among zeros. A position outside it fails the pass."""
     require_map(x)
-    return _call(_unpool, (*x.shape[:2], *size), (x, positions.reshape(x.shape)))
+    return call_kernel(launch_unpool, (*x.shape[:2], *size), (x, positions.reshape(x.shape)))
 
 
-def _unpool(backend: Backend, shape: Shape, x: Tensor, mask: Tensor) -> Tensor:
+def launch_unpool(backend: Backend, shape: Shape, x: Tensor, mask: Tensor) -> Tensor:
     x, mask = backend.channels_last(x), backend.channels_last(mask)
     n, channels, height, width = x.shape
     block = LINE if backend.name == "cpu" else 1  # a device wants many items, and joins their reads itself
@@ -146,7 +148,7 @@ def pool_regions(
     channels, spare = divmod(x.shape[1], math.prod(bins) if position_sensitive else 1)
     if spare or regions.shape[1:] != (5,):
         raise CaffeError(f"regions of shape {regions.shape} and {tuple(bins)} bins do not fit the shape {x.shape}")
-    return _call(_roi_pooling, (regions.shape[0], channels, *bins), (x, regions), scale, position_sensitive)
+    return call_kernel(_roi_pooling, (regions.shape[0], channels, *bins), (x, regions), scale, position_sensitive)
 
 
 def _roi_pooling(backend: Backend, shape: Shape, x: Tensor, regions: Tensor, scale: float, sensitive: bool) -> Tensor:

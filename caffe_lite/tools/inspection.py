@@ -71,6 +71,7 @@ def inspect_model(
         report.name, report.format = written.name, format_of(written)
         current = formats.read_definition(written)
         selected = formats.select_layers(current, phase)
+        formats.settle_readings(selected)
     except CaffeError as error:
         report.problems.append(str(error))
         return report

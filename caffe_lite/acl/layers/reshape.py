@@ -2,7 +2,7 @@
 
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
-from caffe_lite.layers.reshape import FlattenLayer, ReshapeLayer, SplitLayer
+from caffe_lite.layers.reshape import FlattenLayer, ReshapeLayer, SplitLayer, SqueezeLayer
 
 
 @accelerates
@@ -17,4 +17,9 @@ class ACLFlattenLayer(ACLOperator, FlattenLayer):
 
 @accelerates
 class ACLReshapeLayer(ACLOperator, ReshapeLayer):
+    bypass_bit = Bypass.LAYOUT
+
+
+@accelerates
+class ACLSqueezeLayer(ACLOperator, SqueezeLayer):
     bypass_bit = Bypass.LAYOUT

@@ -2,7 +2,7 @@
 
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
-from caffe_lite.layers.shuffle import DepthToSpaceLayer, ReorgLayer, ShuffleChannelLayer
+from caffe_lite.layers.shuffle import DepthToSpaceLayer, PixelShuffleLayer, ReorgLayer, ShuffleChannelLayer
 
 
 @accelerates
@@ -17,4 +17,9 @@ class ACLReorgLayer(ACLOperator, ReorgLayer):
 
 @accelerates
 class ACLDepthToSpaceLayer(ACLOperator, DepthToSpaceLayer):
+    bypass_bit = Bypass.LAYOUT
+
+
+@accelerates
+class ACLPixelShuffleLayer(ACLOperator, PixelShuffleLayer):
     bypass_bit = Bypass.LAYOUT

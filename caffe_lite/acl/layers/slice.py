@@ -2,7 +2,7 @@
 
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
-from caffe_lite.layers.slice import CropLayer, SilenceLayer, SliceLayer
+from caffe_lite.layers.slice import AutoCropLayer, CropLayer, SilenceLayer, SliceLayer
 
 
 @accelerates
@@ -17,4 +17,9 @@ class ACLCropLayer(ACLOperator, CropLayer):
 
 @accelerates
 class ACLSilenceLayer(ACLOperator, SilenceLayer):
+    bypass_bit = Bypass.LAYOUT
+
+
+@accelerates
+class ACLAutoCropLayer(ACLOperator, AutoCropLayer):
     bypass_bit = Bypass.LAYOUT

@@ -68,7 +68,7 @@ class _Windows:
     def average(self, x: Value) -> Value:
         """Caffe's divisor counts the padding, but not what rounding up adds beyond it."""
         after = np.array(self.layer.after)
-        counts_padding = bool(self.layer.param.avg_include_pad and (self.before.any() or after.any()))
+        counts_padding = bool(self.layer.counts_padding and (self.before.any() or after.any()))
         y = x.op("AveragePool", count_include_pad=int(counts_padding), **self.settings)
         if counts_padding and (self.reach > after).any():
             rows, columns = (np.ones(size, np.float32) for size in self.out)

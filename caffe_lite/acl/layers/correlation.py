@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/correlation.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.correlation import CorrelationLayer
+
+
+@accelerates
+class ACLCorrelationLayer(ACLOperator, CorrelationLayer):
+    bypass_bit = Bypass.CONV

@@ -1,0 +1,10 @@
+"""The accelerated subclasses of layers/deformable_convolution.py."""
+
+from caffe_lite.acl.operator import ACLOperator, accelerates
+from caffe_lite.core.masks import Bypass
+from caffe_lite.layers.deformable_convolution import DeformableConvolutionLayer
+
+
+@accelerates
+class ACLDeformableConvolutionLayer(ACLOperator, DeformableConvolutionLayer):
+    bypass_bit = Bypass.CONV
