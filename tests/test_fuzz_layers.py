@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fork_cases import CASES
 from google.protobuf import text_format
 from google.protobuf.descriptor import FieldDescriptor as Field
 from support import layer, make_net, source
@@ -37,6 +38,12 @@ YOLO = {"num_classes": 3, "num_box": 1, "biases": [2, 3]}
 
 # For the types that no recorded case has: the bottoms' shapes, the number of tops and the settings.
 UNRECORDED = {
+    "BoxGroupOutput": (
+        [(2, 2, 4, 6), (2, 4, 4, 6)],
+        2,
+        {"box_group_output_param": {"box_group_param": [{"field_h": [20, 30], "field_w": [20, 20], "stride": 8}]}},
+    ),
+    "BoxOutput": ([MAP], 2, {"box_output_param": {"field_h": [20], "field_w": [20], "downsample_rate": [8]}}),
     "ContinuationIndicator": ([], 1, {"continuation_indicator_param": {"time_step": 3, "batch_size": 2}}),
     "CropCenter": ([MAP], 1, {"crop_center_param": {"crop_size": [0, 0, 1, 1]}}),
     "DepthToSpace": ([MAP], 1, {"depth_to_space_param": {"block_size": 2}}),
@@ -44,10 +51,12 @@ UNRECORDED = {
     "LSTMUnit": ([(1, 2, 3), (1, 2, 12), (1, 2)], 2, {}),
     "Lstm": ([(3, 2, 4)], 1, {"lstm_param": {"num_output": 3}}),
     "MemoryData": ([], 2, {"memory_data_param": {"batch_size": 1, "channels": 2, "height": 3, "width": 3}}),
+    "MultiStageMeanfield": ([MAP, MAP, (2, 3, 4, 6)], 1, {"multi_stage_meanfield_param": {"num_iterations": 2}}),
     "NormalizeBBox": ([MAP], 1, {}),
     "Parameter": ([], 1, {"parameter_param": {"shape": {"dim": [2, 3]}}}),
     "PriorBoxClustered": ([MAP, MAP], 1, {"prior_box_param": {"width": [2], "height": [3]}}),
     "Reverse": ([MAP], 1, {}),
+    "ScaleRoute": ([(2, 5), MAP], 2, {"scale_route_param": {"low_scale": 1}}),
     "Transpose": ([MAP], 1, {"transpose_param": {"dim": [3, 2, 0, 1]}}),
     "YoloDetectionOutput": ([MAP], 1, {"yolo_detection_output_param": YOLO}),
     "Yolov3DetectionOutput": (
@@ -57,7 +66,7 @@ UNRECORDED = {
     ),
 }
 # They read or write files, which the tests of the data layers damage.
-WITH_FILES = {"Data", "HDF5Data", "HDF5Output", "ImageData", "WindowData"}
+WITH_FILES = {"Data", "DenseImageData", "FLOWriter", "HDF5Data", "HDF5Output", "ImageData", "WindowData"}
 TYPES = [name for name in caffe.layer_type_list() if name not in WITH_FILES]
 
 
@@ -77,6 +86,8 @@ def originals():
         subject = layer(kind, inputs, [f"y{index}" for index in range(tops)], **fields)
         definition = NetParameter(layer=[*map(source, inputs, shapes), subject])
         found.setdefault(kind, []).append((definition, inputs))
+    for name, case in CASES.items():
+        found.setdefault(name.split()[0], []).append((NetParameter(layer=case.layers(name)), case.fed))
     return found
 
 

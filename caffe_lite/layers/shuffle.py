@@ -7,7 +7,7 @@ from caffe_lite.layers.base import OpsLayer
 from caffe_lite.support.shapes import Shape
 
 
-class _ShuffleLayer(OpsLayer):
+class ShuffleLayer(OpsLayer):
     def split(self, shape: Shape) -> tuple[Shape, tuple[int, ...], Shape]:
         """The shape to view a bottom in, the transposition of that view, and the top's shape."""
         raise NotImplementedError
@@ -27,7 +27,7 @@ class _ShuffleLayer(OpsLayer):
 
 
 @register_layer("ShuffleChannel")
-class ShuffleChannelLayer(_ShuffleLayer):
+class ShuffleChannelLayer(ShuffleLayer):
     """Views the channels as (group, C / group), and transposes that."""
 
     origin = "ShuffleNet"
@@ -40,7 +40,7 @@ class ShuffleChannelLayer(_ShuffleLayer):
 
 
 @register_layer("Reorg")
-class ReorgLayer(_ShuffleLayer):
+class ReorgLayer(ShuffleLayer):
     """Darknet's permutation, which gives the shape of space-to-depth but not its order."""
 
     origin = "YOLO ports"
@@ -54,7 +54,7 @@ class ReorgLayer(_ShuffleLayer):
 
 
 @register_layer("DepthToSpace")
-class DepthToSpaceLayer(_ShuffleLayer):
+class DepthToSpaceLayer(ShuffleLayer):
     """TensorFlow's order: the channels are (row in the block, column in the block, output channel)."""
 
     origin = "TensorFlow ports"
@@ -75,7 +75,7 @@ class DepthToSpaceLayer(_ShuffleLayer):
 
 
 @register_layer("PixelShuffle")
-class PixelShuffleLayer(_ShuffleLayer):
+class PixelShuffleLayer(ShuffleLayer):
     """PyTorch's order: the channels are (output channel, row in the block, column in the block)."""
 
     origin = "PyTorch ports, Intel Caffe"

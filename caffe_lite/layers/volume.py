@@ -73,7 +73,7 @@ class NdConvolutionLayer(ConvolutionLayer):
         return 1, _listed_axes(self.settings())
 
 
-class _VolumePoolingLayer(OpsLayer):
+class VolumePoolingLayer(OpsLayer):
     """Pools each frame, and then across the frames. Sizes round up, and an average counts the padding."""
 
     axes: list[Axis]
@@ -120,7 +120,7 @@ class _VolumePoolingLayer(OpsLayer):
 
 
 @register_layer("Pooling3D")
-class Pooling3DLayer(_VolumePoolingLayer):
+class Pooling3DLayer(VolumePoolingLayer):
     """C3D 1.0 keeps its settings in `pooling_param`, and 1.1 in `pooling3d_param`."""
 
     origin = "C3D"
@@ -134,7 +134,7 @@ class Pooling3DLayer(_VolumePoolingLayer):
 
 
 @register_layer("NdPooling")
-class NdPoolingLayer(_VolumePoolingLayer):
+class NdPoolingLayer(VolumePoolingLayer):
     """As in BVLC's Pooling, no window starts in the padding at the end."""
 
     origin = "video-caffe"

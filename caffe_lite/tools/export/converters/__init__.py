@@ -3,6 +3,7 @@
 from caffe_lite.tools.export.converters import (  # noqa: F401  (importing them registers their converters)
     constants,
     elementwise,
+    forks,
     geometry,
     linear,
     losses,

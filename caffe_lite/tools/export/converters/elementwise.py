@@ -1,13 +1,11 @@
 """Activations, and arithmetic between blobs."""
 
 import functools
-import operator
+import math
 
 import numpy as np
 
-from caffe_lite import ops
 from caffe_lite.blob import StandIn
-from caffe_lite.core.options import Options
 from caffe_lite.layers.activation import (
     AbsValLayer,
     BNLLLayer,
@@ -25,19 +23,24 @@ from caffe_lite.layers.axpy import AxpyLayer
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.dropout import DropoutLayer
 from caffe_lite.layers.eltwise import EltwiseLayer
-from caffe_lite.layers.relu import PReLULayer, ReLU6Layer, ReLULayer
+from caffe_lite.layers.flow_arithmetic import NegSquareLayer
+from caffe_lite.layers.modern_activation import GeluLayer, HardSigmoidLayer, HardSwishLayer, IdentityLayer, MishLayer
+from caffe_lite.layers.relu import PReLULayer, ReLULayer
 from caffe_lite.layers.scale import BiasLayer, ScaleLayer
-from caffe_lite.ops import formula as f
 from caffe_lite.ops.nodes import Fill
-from caffe_lite.ops.value import Map, Recorder
+from caffe_lite.ops.value import Map
+from caffe_lite.proto.caffe_pb2 import EltwiseParameter
 from caffe_lite.tools.export.converters.base import Site, converter
-from caffe_lite.tools.export.graph import Operand, Value
+from caffe_lite.tools.export.converters.operations import record, written_formula
+from caffe_lite.tools.export.graph import NeedsFixedBatch, Operand, Value
 
-_OPERATORS = {
-    "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "pow": "Pow", "negate": "Neg", "abs": "Abs",
-    "less": "Less", "less_equal": "LessOrEqual", "where": "Where", "at_least": "Max", "at_most": "Min",
-    "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "tanh": "Tanh",
-}  # fmt: skip
+_JOINS = {
+    EltwiseParameter.SUM: "Add",
+    EltwiseParameter.PROD: "Mul",
+    EltwiseParameter.DIV: "Div",
+    EltwiseParameter.MAX: "Max",
+    EltwiseParameter.MIN: "Min",
+}
 
 
 def per_channel(values: np.ndarray | float, rank: int) -> np.ndarray:
@@ -46,19 +49,14 @@ def per_channel(values: np.ndarray | float, rank: int) -> np.ndarray:
     return array.reshape(-1, *[1] * (rank - 2)) if array.size > 1 else array.reshape(())
 
 
-def _rectified(x: Value, slope: float) -> Value:
-    return x.op("LeakyRelu", alpha=slope) if slope else x.op("Relu")
-
-
 @converter.register
 def _relu(layer: ReLULayer, site: Site) -> Value:
-    return _rectified(site.x, layer.layer_param.relu_param.negative_slope)
-
-
-@converter.register
-def _relu6(layer: ReLU6Layer, site: Site) -> Value:
-    slope = layer.layer_param.relu6_param.negative_slope
-    return _rectified(site.x, slope).op("Clip", -np.inf, 6.0) if slope else site.x.op("Clip", 0.0, 6.0)
+    slope, (low, high) = layer.settings().negative_slope, layer.bounds()
+    if (low, high) == (-math.inf, math.inf):
+        return site.x.op("LeakyRelu", alpha=slope) if slope else site.x.op("Relu")
+    if not slope and max(low, 0) <= high:
+        return site.x.op("Clip", max(low, 0.0), high)
+    return site.x.op("LeakyRelu", alpha=slope).op("Clip", low, max(low, high))
 
 
 @converter.register
@@ -82,32 +80,27 @@ def _dropout(layer: DropoutLayer, site: Site) -> Value:
 
 @converter.register(AbsValLayer)
 @converter.register(ExpLayer)
+@converter.register(GeluLayer)
+@converter.register(HardSigmoidLayer)
+@converter.register(HardSwishLayer)
+@converter.register(IdentityLayer)
 @converter.register(LogLayer)
+@converter.register(MishLayer)
+@converter.register(NegSquareLayer)
 @converter.register(PowerLayer)
 @converter.register(TanHLayer)
 @converter.register(ThresholdLayer)
 def _formula(layer: OpsLayer, site: Site) -> Value:
     """Step by step, from the nodes that the layer's Forward_cpu records for one value."""
-    bottom, top = StandIn((1,)), StandIn((1,))
-    bottom.value = ops.Value((1,))
-    recorder = Recorder(Options(threads=1), None)
-    recorder.run(layer.Forward_cpu, [bottom], [top])
-    works = [node.work for node in recorder.nodes]
+    bottom = StandIn((1,))
+    works = [node.work for node in record(layer, site, [bottom], [StandIn((1,))])]
     if not works:
         return site.x
     if isinstance(works[-1], Fill):
         return site.graph.op("Expand", works[-1].value, site.x.op("Shape"))
     whole = Map(tuple(assignment for work in works if isinstance(work, Map) for assignment in work.assignments))
-    steps, numbers = f.trace(whole.formula([bottom.value]), 1)
-    results: list[Operand] = []
-    for operation, arguments in steps:
-        if operation in ("tensor", "number"):
-            results.append(site.x if operation == "tensor" else numbers[arguments[0]])
-        else:
-            results.append(site.graph.op(_OPERATORS[operation], *(results[index] for index in arguments)))
     site.graph.has_jumps |= isinstance(layer, ThresholdLayer)
-    assert isinstance(results[-1], Value)
-    return results[-1]
+    return written_formula(site.graph, whole, [bottom.value], [site.x])
 
 
 @converter.register
@@ -133,10 +126,12 @@ def _elu(layer: ELULayer, site: Site) -> Value:
 
 @converter.register
 def _eltwise(layer: EltwiseLayer, site: Site) -> Value:
-    param, terms = layer.param, [x.times(factor) for x, factor in zip(site.bottom, layer.coefficients)]
-    if param.operation == param.MAX:
-        return site.graph.op("Max", *terms)
-    return functools.reduce(operator.mul if param.operation == param.PROD else operator.add, terms)
+    shapes = layer.lined_up([blob.shape for blob in site.bottom_blobs])
+    lined = [x if x.rank in (0, len(shape)) else x.reshape(*shape) for x, shape in zip(site.bottom, shapes)]
+    if any(x is not given and None in given.dims for x, given in zip(lined, site.bottom)):
+        raise NeedsFixedBatch
+    terms = [x.times(factor) for x, factor in zip(lined, layer.coefficients)]
+    return functools.reduce(lambda x, y: x.op(_JOINS[layer.param.operation], y), terms)
 
 
 def _lined_up(layer: ScaleLayer | BiasLayer, site: Site) -> list[Operand]:

@@ -10,7 +10,7 @@ from caffe_lite.layers.interp import InterpLayer
 from caffe_lite.layers.lookup import BatchReindexLayer
 from caffe_lite.layers.permute import PermuteLayer, ReverseLayer
 from caffe_lite.layers.resize_nearest import ResizeNearestLayer
-from caffe_lite.layers.shuffle import DepthToSpaceLayer, ReorgLayer, ShuffleChannelLayer
+from caffe_lite.layers.shuffle import ShuffleLayer
 from caffe_lite.layers.slice import CropLayer, SliceLayer
 from caffe_lite.layers.tile import TileLayer
 from caffe_lite.tools.export.converters.base import Site, converter
@@ -65,10 +65,8 @@ def _batch_reindex(layer: BatchReindexLayer, site: Site) -> Value:
     return site.x.op("Gather", site.bottom[1].below(site.x.dims[0]).to_integer())
 
 
-@converter.register(ShuffleChannelLayer)
-@converter.register(ReorgLayer)
-@converter.register(DepthToSpaceLayer)
-def _shuffle(layer: ShuffleChannelLayer | ReorgLayer | DepthToSpaceLayer, site: Site) -> Value:
+@converter.register
+def _shuffle(layer: ShuffleLayer, site: Site) -> Value:
     view, order, _ = layer.split((1, *fixed(site.x.dims[1:])))
     return site.x.reshape(site.x.dims[0], *view[1:]).transpose(*order).reshape(*site.top[0])
 

@@ -7,6 +7,7 @@ from caffe_lite.layers.spp import SPPLayer
 from caffe_lite.layers.upsample import UpsampleLayer
 from caffe_lite.tools.export.converters.base import Site, converter
 from caffe_lite.tools.export.converters.geometry import repeat_pixels
+from caffe_lite.tools.export.converters.operations import unpooled
 from caffe_lite.tools.export.graph import Dims, Value, fixed, integers
 
 _FLOAT = np.finfo(np.float32)
@@ -87,8 +88,4 @@ class _Windows:
 def _upsample(layer: UpsampleLayer, site: Site) -> Value:
     if len(site.bottom) == 1:
         return repeat_pixels(site.x, *layer.scales)
-    (x, mask), (n, channels, *sizes) = site.bottom, site.top[0]
-    pixels, out_pixels = int(np.prod(fixed(x.dims[2:]))), int(np.prod(fixed(sizes)))
-    values, positions = x.reshape(n, channels, pixels), mask.below(out_pixels).reshape(n, channels, pixels)
-    planes = site.graph.op("Concat", values.op("Shape", end=2), integers(out_pixels), axis=0).op("ConstantOfShape")
-    return planes.op("ScatterElements", positions.to_integer(), values, axis=2).reshape(*site.top[0])
+    return unpooled(site.top[0], *site.bottom)

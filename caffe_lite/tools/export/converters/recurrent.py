@@ -68,9 +68,14 @@ def _recurrent(layer: RecurrentLayer, site: Site) -> list[Value]:
 
 @converter.register
 def _ctpn_lstm(layer: CTPNLstmLayer, site: Site) -> Value:
-    w_x, w_h, b = site.weights
-    ones = site.graph.op("Expand", 1.0, site.x.op("Shape", end=1))
-    return _run(layer, site.x, ones, [], [], [w_x, b, w_h])[0]
+    x, (w_x, w_h, b) = site.x, site.weights
+    if streams := layer.interleaved_streams:
+        x = x.reshape(x.dims[0] and x.dims[0] // streams, streams, layer.inputs)
+    if len(site.bottom) > 1:
+        goes_on = site.bottom[1].below(2).op("Abs").op("Sign").reshape(*x.dims[:2], 1)
+    else:
+        goes_on = site.graph.op("Expand", 1.0, x.op("Shape", end=1))
+    return _run(layer, x, goes_on, [], [], [w_x, b, w_h])[0].reshape(*site.top[0])
 
 
 @converter.register

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from caffe_lite.layers.roi_align import ROIAlignLayer
 from caffe_lite.layers.roi_pooling import PSROIPoolingLayer, ROIPoolingLayer
 from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.export.converters.base import Site, converter
+from caffe_lite.tools.export.converters.operations import by_operations
 from caffe_lite.tools.export.graph import Value, fixed, integers
 
 
@@ -22,7 +24,17 @@ def _regions(site: Site, scale: float) -> Value:
 
 @converter.register
 def _roi_pooling(layer: ROIPoolingLayer, site: Site) -> Value:
-    return site.x.op("MaxRoiPool", _regions(site, layer.scale), pooled_shape=layer.bins, spatial_scale=layer.scale)
+    regions = _regions(site, layer.scale)
+    if ratio := layer.layer_param.roi_pooling_param.pad_ratio:
+        image, near, far = (regions.slice({1: ends}) for ends in ((0, 1), (1, 3), (3, 5)))
+        margin = (far - near + 1.0) * ratio
+        regions = image.op("Concat", near - margin, far + margin, axis=1)
+    return site.x.op("MaxRoiPool", regions, pooled_shape=layer.bins, spatial_scale=layer.scale)
+
+
+@converter.register
+def _roi_align(layer: ROIAlignLayer, site: Site) -> list[Value]:
+    return by_operations(layer, site._replace(bottom=[site.x, _regions(site, layer.scale)]))
 
 
 @converter.register

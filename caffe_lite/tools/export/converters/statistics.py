@@ -12,6 +12,7 @@ from caffe_lite.layers.reduction import ReductionLayer
 from caffe_lite.layers.softmax import SoftmaxLayer
 from caffe_lite.tools.export.converters.base import Site, converter
 from caffe_lite.tools.export.converters.elementwise import per_channel
+from caffe_lite.tools.export.converters.operations import by_operations
 from caffe_lite.tools.export.graph import END, Value, count, fixed, integers
 
 
@@ -48,7 +49,9 @@ def _batch_norm(layer: BatchNormLayer, site: Site) -> Value:
 
 
 @converter.register
-def _bn(layer: BNLayer, site: Site) -> Value:
+def _bn(layer: BNLayer, site: Site) -> Value | list[Value]:
+    if len(site.top) > 1:
+        return by_operations(layer, site)
     scale, shift, *stored = (array.reshape(-1) for array in site.weights)
     if layer.uses_the_batch:
         return _affine(_by_the_batch(site.x, layer.eps), site.x.rank, scale, shift)
