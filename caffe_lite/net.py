@@ -105,7 +105,7 @@ class Net:
         wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
         placer = Placer(wiring.layers)
         self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
-        self.internals.executor.clock.layers_are_out = bool(creators) or has_users_code(wiring.layers)
+        self.internals.executor.clock.layers_are_out = has_users_code(wiring.layers)
         self.acl = placer.flags
         self.name: str = definition.name
         self.params = wiring.params

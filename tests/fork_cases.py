@@ -102,7 +102,7 @@ CASES = {
     "HardSigmoid": Case([3 * X], {"hardsigmoid_param": {"alpha": 0.25}}, lambda x: (x / 4 + 0.5).clip(0, 1)),
     "HardSwish": Case([3 * X], {}, lambda x: x * (x + 3).clip(0, 6) / 6),
     "Identity": Case([X], {}, lambda x: x),
-    "SoftMax": Case([X], {}, lambda x: np.exp(x) / np.exp(x).sum(1, keepdims=True)),
+    "SoftMax": Case([X], {}, lambda x: np.exp(x) / np.exp(x).sum(3, keepdims=True)),
     "ChannelsPReLU": Case([IMAGE], {}, lambda x, s: np.where(x > 0, x, x * s[:, None, None]), [_noise(3)]),
     "ReLU to six": Case([9 * X], {"relu_param": {"relu6": True}}, lambda x: x.clip(0, 6)),
     "ReLU with bounds": Case(

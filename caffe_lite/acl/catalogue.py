@@ -62,8 +62,12 @@ def create_layer(param: LayerParameter) -> Layer:
 
 def has_users_code(built: Sequence[Layer]) -> bool:
     """Whether a user's class, function or module had a hand in building any of these layers."""
-    kinds = {layer.layer_param.type for layer in built}
-    return "Python" in kinds or not all(registry.is_built_in(registry.creators[kind]) for kind in kinds)
+    return any(
+        layer.layer_param.type == "Python"
+        or getattr(layer, "wraps_users_code", False)
+        or not registry.is_built_in(registry.creators.get(layer.layer_param.type, type(layer)))
+        for layer in built
+    )
 
 
 def layer_creator(allow_python_layers: bool, by_name: Mapping[str, Creator] | None = None) -> Creator:

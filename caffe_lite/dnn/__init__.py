@@ -13,6 +13,11 @@ from caffe_lite.dnn.net import Net as Net
 from caffe_lite.dnn.patch import patch_cv2 as patch_cv2
 from caffe_lite.dnn.readers import readNet as readNet
 from caffe_lite.dnn.readers import readNetFromCaffe as readNetFromCaffe
+from caffe_lite.dnn.wrappers import ClassificationModel as ClassificationModel
+from caffe_lite.dnn.wrappers import DetectionModel as DetectionModel
+from caffe_lite.dnn.wrappers import KeypointsModel as KeypointsModel
+from caffe_lite.dnn.wrappers import Model as Model
+from caffe_lite.dnn.wrappers import SegmentationModel as SegmentationModel
 
 
 def __getattr__(name: str) -> Any:

@@ -3,14 +3,16 @@
 import copy
 import warnings
 from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 
 import numpy as np
 
 from caffe_lite import formats
 from caffe_lite.dnn.unknown_fields import UnknownField, read_tolerantly
 from caffe_lite.errors import CaffeWarning
-from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter
+from caffe_lite.proto.caffe_pb2 import TEST, BlobShape, LayerParameter, NetParameter
 
 INPUT_LAYER = "_input"
 
@@ -24,6 +26,7 @@ class Entry:
     weights: list[np.ndarray] = field(default_factory=list)  # until a net has been built, which then holds them
     unknown_fields: list[UnknownField] = field(default_factory=list)
     is_read: bool = False
+    other_names: dict[str, int] = field(default_factory=dict)  # in the file, each with the output that it stands for
 
 
 def read_entries(definition: formats.Source, weights: formats.Source | None) -> list[Entry]:
@@ -35,14 +38,32 @@ def read_entries(definition: formats.Source, weights: formats.Source | None) -> 
     formats.settle_readings(selected)
     inputs = [top for param in selected.layer if param.type == "Input" for top in param.top]
     entries = [Entry(LayerParameter(name=INPUT_LAYER, type="Input", top=inputs), inputs)]
+    entries[0].param.input_param.shape.extend(_declared_shapes(selected))
     entries += [Entry(param, []) for param in selected.layer if param.type != "Input"]
     for entry in entries[1:]:
         entry.unknown_fields = [extra for extra in unknown if extra.layer == entry.param.name]
     if stored is not None:
         _hand_out(stored, entries)
+    for entry in entries:
+        _complete(entry)
     entries = [part for entry in entries for part in _by_top(entry)]
     _rename(entries)
     return entries
+
+
+def _declared_shapes(definition: NetParameter) -> Iterator[BlobShape]:
+    for param in definition.layer:
+        if param.type == "Input":
+            yield from islice(cycle(param.input_param.shape or [BlobShape()]), len(param.top))
+
+
+def _complete(entry: Entry) -> None:
+    param = entry.param
+    entry.weights = entry.weights or [formats.blob_from_proto(blob).values for blob in param.blobs]
+    param.ClearField("blobs")
+    entry.other_names = {param.name: 0} | {top: index for index, top in enumerate(param.top)}
+    if param.type == "Proposal" and len(param.top) == 1:
+        param.top.append(f"{param.top[0]}/scores")
 
 
 def _hand_out(stored: list[formats.StoredLayer], entries: list[Entry]) -> None:
@@ -64,11 +85,11 @@ def _by_top(entry: Entry) -> list[Entry]:
     """OpenCV makes a Convolution into one layer for each top, and names it after the top."""
     if entry.param.type != "Convolution" or not 0 < len(entry.param.top) == len(entry.param.bottom):
         return [entry]
-    parts = []
+    parts: list[Entry] = []
     for bottom, top in zip(entry.param.bottom, entry.param.top):
         param = copy.copy(entry.param)
         param.name, param.bottom[:], param.top[:] = top, [bottom], [top]
-        parts.append(replace(entry, param=param))
+        parts.append(replace(entry, param=param, other_names={top: 0} if parts else {entry.param.name: 0, top: 0}))
     return parts
 
 

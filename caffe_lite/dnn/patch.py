@@ -6,10 +6,11 @@ from typing import Any
 
 from caffe_lite.dnn import constants, custom
 from caffe_lite.dnn.readers import caffe_files, readNetFromCaffe
+from caffe_lite.dnn.wrappers import WRAPPERS, is_for_caffe
 
 
 def patch_cv2(*, force: bool = False) -> bool:
-    """Have `cv2.dnn.readNetFromCaffe`, `readNet` and `dnn_registerLayer` serve Caffe models through caffe_lite.
+    """Have `cv2.dnn.readNetFromCaffe`, `readNet`, the wrappers and `dnn_registerLayer` serve Caffe models.
 
     A cv2 that has a loader of its own is left alone unless `force` is set. Return whether cv2 now uses caffe_lite's.
     """
@@ -23,6 +24,10 @@ def patch_cv2(*, force: bool = False) -> bool:
     cv2.dnn.readNet = _reading_caffe_too(cv2.dnn.readNet)
     cv2.dnn_registerLayer = _both(custom.registerLayer, cv2.dnn_registerLayer)
     cv2.dnn_unregisterLayer = _both(custom.unregisterLayer, cv2.dnn_unregisterLayer)
+    for wrapper in (wrapper for wrapper in WRAPPERS if hasattr(cv2.dnn, wrapper.__name__)):
+        either = _wrapping_caffe_too(wrapper, getattr(cv2.dnn, wrapper.__name__))
+        setattr(cv2.dnn, wrapper.__name__, either)
+        setattr(cv2, f"dnn_{wrapper.__name__}", either)
     for name, value in vars(constants).items():
         if name.startswith("DNN_") and not hasattr(cv2.dnn, name):
             setattr(cv2.dnn, name, value)
@@ -36,6 +41,13 @@ def _reading_caffe_too(original: Callable[..., Any]) -> Callable[..., Any]:
         return original(*args, **kwargs) if files is None else readNetFromCaffe(*files)
 
     return readNet
+
+
+def _wrapping_caffe_too(ours: type, original: Any) -> type:
+    def __new__(cls: type, *args: Any, **kwargs: Any) -> Any:
+        return ours(*args, **kwargs) if is_for_caffe(*args, **kwargs) else original.__new__(cls)
+
+    return type(original.__name__, (original,), {"__new__": __new__, "__module__": original.__module__})
 
 
 def _both(ours: Callable[..., None], original: Callable[..., None]) -> Callable[..., None]:

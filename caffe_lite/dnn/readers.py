@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from caffe_lite.dnn.errors import raises_as_opencv
 from caffe_lite.dnn.model import read_entries
 from caffe_lite.dnn.net import Net
 from caffe_lite.errors import CaffeError
@@ -10,6 +11,7 @@ from caffe_lite.errors import CaffeError
 _LONGEST_PATH = 4096
 
 
+@raises_as_opencv
 def readNetFromCaffe(
     prototxt: Any = None, caffeModel: Any = None, *, bufferProto: Any = None, bufferModel: Any = None
 ) -> Net:
@@ -20,6 +22,7 @@ def readNetFromCaffe(
     return Net(read_entries(definition, _source(caffeModel if bufferModel is None else bufferModel)))
 
 
+@raises_as_opencv
 def readNet(*args: Any, **kwargs: Any) -> Net:
     """`readNet(model, config, framework)` with the two paths in either order, or `readNet("caffe", model, config)`."""
     files = caffe_files(*args, **kwargs)

@@ -1,5 +1,6 @@
 """Reads a prototxt that has fields outside the schema, as OpenCV does. Every other fault is still an error."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -18,6 +19,17 @@ class UnknownField(NamedTuple):
     layer: str  # its name; empty outside any layer
     path: tuple[str, ...]  # the field's name, after those of the blocks round it within the layer
     text: str
+
+
+def number(setting: Any) -> float:
+    """Of a field, which is text if the schema lacks it."""
+    try:
+        value = float({"true": 1, "false": 0}.get(setting, setting))
+    except (TypeError, ValueError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise CaffeError(f"expected a number, found {setting!r}")
+    return value
 
 
 def read_tolerantly(source: formats.Source) -> tuple[NetParameter, list[UnknownField]]:

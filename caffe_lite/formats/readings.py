@@ -16,6 +16,8 @@ def settle_readings(definition: NetParameter) -> None:
             layer.type = "PixelShuffle"
             layer.pixelshuffle_param.upscale_factor = layer.reshape_param.pixelshuffler
             layer.ClearField("reshape_param")
+        elif layer.type == "SoftMax" and not layer.softmax_param.HasField("axis"):  # OpenCV's spelling and default
+            layer.softmax_param.axis = -1
         elif layer.type == "BatchNorm" and definition.bn_stats_batch_size:
             param = layer.batch_norm_param
             param.stats_batch_size = param.stats_batch_size or definition.bn_stats_batch_size

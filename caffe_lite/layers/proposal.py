@@ -28,6 +28,7 @@ class ProposalLayer(Layer):
     origin = "Faster R-CNN"
     parameters: tuple[str, ...] = ("proposal_param",)
     is_stateless = True
+    least_info = 3
 
     def read_settings(self) -> ProposalParameter:
         return self.layer_param.proposal_param
@@ -54,10 +55,13 @@ class ProposalLayer(Layer):
         for what, blob, each in ("scores", bottom[0], 2), ("offsets", bottom[1], 4):
             if blob.shape != (1, each * anchors, *cells):
                 raise self.error(f"expected {what} of shape {(1, each * anchors, *cells)}, found {blob.shape}")
-        if bottom[2].count < 3:
+        if bottom[2].count < self.least_info:
             raise self.error(f"expected the image's height, width and zoom, found the shape {bottom[2].shape}")
         for blob, columns in zip(top, (5, 1)):
-            blob.reshape(1, columns)
+            blob.reshape(self.top_rows(1), columns)
+
+    def top_rows(self, found: int) -> int:
+        return found
 
     def _corners(self, offsets: np.ndarray, image: np.ndarray) -> np.ndarray:
         """(4, H, W, A), clipped to an image of this width and height."""
@@ -70,15 +74,16 @@ class ProposalLayer(Layer):
         return np.minimum(np.maximum(corners, 0), np.tile(image - 1, 2).reshape(4, 1, 1, 1))
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        info = bottom[2].data.reshape(-1)
+        info = np.append(bottom[2].data, np.float32(0))  # without a zoom, no box is too small
         with np.errstate(all="ignore"):
             corners = self._corners(bottom[1].data, info[1::-1])
             large = (corners[2:] - corners[:2] + 1 >= self.param.min_size * info[2]).all(axis=0)
         scores = np.where(large, bottom[0].data[0, self.anchors.shape[1] :].transpose(1, 2, 0), np.float32(-np.inf))
         rows, _ = select_boxes(scores.reshape(1, -1, 1), corners.reshape(4, -1).T[None, :, None], self.rules)
         for blob, columns in zip(top, ([0, 3, 4, 5, 6], [2])):
-            blob.reshape(len(rows), len(columns))
-            blob.data[...] = rows[:, columns]
+            blob.reshape(self.top_rows(len(rows)), len(columns))
+            blob.data[: len(rows)] = rows[:, columns]
+            blob.data[len(rows) :] = 0
 
 
 class _PythonProposalLayer(ProposalLayer):

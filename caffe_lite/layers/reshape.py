@@ -5,6 +5,7 @@ import math
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import AliasLayer
+from caffe_lite.support.shapes import Shape
 
 
 @register_layer("Split")
@@ -41,13 +42,17 @@ class ReshapeLayer(AliasLayer):
 
     parameters = ("reshape_param",)
 
-    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
-        param, shape = self.layer_param.reshape_param, bottom[0].shape
+    def replaced_axes(self, shape: Shape) -> tuple[int, int]:
+        param = self.layer_param.reshape_param
         first = param.axis if param.axis >= 0 else len(shape) + param.axis + 1
         end = len(shape) if param.num_axes == -1 else first + param.num_axes
-        asked = list(param.shape.dim)
         if not 0 <= first <= end <= len(shape):
             raise self.error(f"axis {param.axis} and num_axes {param.num_axes} do not fit the shape {shape}")
+        return first, end
+
+    def Reshape(self, bottom: Blobs, top: Blobs) -> None:
+        shape, asked = bottom[0].shape, list(self.layer_param.reshape_param.shape.dim)
+        first, end = self.replaced_axes(shape)
         if asked.count(-1) > 1 or min(asked, default=0) < -1 or 0 in asked[len(shape) - first :]:
             raise self.error(f"the sizes {asked} cannot be worked out for the shape {shape}")
         sizes = [*shape[:first], *(size or shape[first + i] for i, size in enumerate(asked)), *shape[end:]]

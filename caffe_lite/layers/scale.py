@@ -16,9 +16,13 @@ class _BroadcastLayer(OpsLayer):
     param: Any
     axis: int
 
+    def given_shape(self, bottom: Blobs) -> Shape:
+        """Of the second bottom, as an operand."""
+        return bottom[1].shape
+
     def operand_shape(self, bottom: Blobs) -> Shape:
         if len(bottom) > 1:
-            return bottom[1].shape
+            return self.given_shape(bottom)
         count = self.param.num_axes
         axis = self.axis_of(bottom[0], self.axis) if count else 0
         if count < -1 or axis + count > bottom[0].num_axes:
@@ -26,7 +30,7 @@ class _BroadcastLayer(OpsLayer):
         return bottom[0].shape[axis:] if count == -1 else bottom[0].shape[axis : axis + count]
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
-        for operand in (*(blob.shape for blob in bottom[1:]), *(self._declared or ())):
+        for operand in (*(self.given_shape(bottom) for _ in bottom[1:]), *(self._declared or ())):
             axis = self.axis_of(bottom[0], self.axis) if operand else 0
             if bottom[0].shape[axis : axis + len(operand)] != operand:
                 raise self.error(f"an operand of shape {operand} does not fit {bottom[0].shape} at axis {axis}")
@@ -37,7 +41,7 @@ class _BroadcastLayer(OpsLayer):
         rank = bottom[0].num_axes
         return [
             x.reshape((*x.shape, *[1] * (rank - self.axis % rank - len(x.shape)))) if x.shape else x
-            for x in (*(blob.value for blob in bottom[1:]), *self.blob_values())
+            for x in (*(blob.value.reshape(self.given_shape(bottom)) for blob in bottom[1:]), *self.blob_values())
         ]
 
 

@@ -34,6 +34,8 @@ def _product(bottom: str, top: str, outputs: int) -> LayerParameter:
     return _layer("InnerProduct", bottom, top, inner_product_param={"num_output": outputs})
 
 
+_FIELD = {"num_iterations": 1, "spatial_filter_weight": 1, "bilateral_filter_weight": 1}
+
 # Sizes are odd, so that vectors, tiles and work-groups are left part full.
 KERNEL_NETS: dict[str, Layers] = {
     "residual block": [
@@ -64,6 +66,13 @@ KERNEL_NETS: dict[str, Layers] = {
         _input(1, 5, 6, 7), _input(3, 5, name="corners"), _layer("Sigmoid", "corners", "boxes"),
         _layer("ROIPooling", "x boxes", "y", roi_pooling_param={"pooled_h": 2, "pooled_w": 3, "spatial_scale": 6}),
         _layer("LocalConnect", "x", "z", local_param={"num_output": 3, "kernel_size": 3, "pad": 1}),
+    ],
+    "optical flow": [
+        _input(2, 19, 5, 7), _input(2, 2, 5, 7, name="flow"), _layer("FlowWarp", "x flow", "a"),
+        _layer("Correlation", "x a", "y", correlation_param={"kernel_size": 1, "max_displacement": 2, "pad": 2}),
+    ],
+    "random field": [
+        _input(1, 3, 5, 7), _layer("MultiStageMeanfield", "x x x", "y", multi_stage_meanfield_param=_FIELD),
     ],
 }  # fmt: skip
 

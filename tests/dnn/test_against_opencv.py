@@ -4,13 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from support import assert_close
+from opencv_support import assert_same, both, caffemodel, cv2, needs_opencv_4
 
 from caffe_lite import dnn
-from caffe_lite.proto.caffe_pb2 import NetParameter
 
-cv2 = pytest.importorskip("cv2")
-pytestmark = pytest.mark.skipif(not cv2.__version__.startswith("4."), reason="needs OpenCV 4's Caffe loader")
+pytestmark = needs_opencv_4
 
 BRANCHES = b"""
 input: "data" input_shape { dim: 1 dim: 2 dim: 9 dim: 9 }
@@ -24,29 +22,6 @@ layer { name: "fc" type: "InnerProduct" bottom: "mean" top: "fc" inner_product_p
 layer { name: "drop" type: "Dropout" bottom: "fc" top: "fc" }
 layer { name: "end" type: "Silence" bottom: "fc" }
 """
-
-
-def caffemodel(**layers):
-    blobs = {k: [{"shape": {"dim": a.shape}, "data": a.ravel()} for a in arrays] for k, arrays in layers.items()}
-    return NetParameter(layer=[{"name": name, "blobs": blobs[name]} for name in blobs]).SerializeToString()
-
-
-def both(text, weights=b""):
-    theirs = cv2.dnn.readNetFromCaffe(bytearray(text), bytearray(weights))
-    return dnn.readNetFromCaffe(bytearray(text), bytearray(weights)), theirs
-
-
-def assert_same(ours, theirs):
-    assert type(ours) is type(theirs)
-    if isinstance(theirs, tuple):
-        assert len(ours) == len(theirs)
-        for pair in zip(ours, theirs):
-            assert_same(*pair)
-    elif isinstance(theirs, np.ndarray):
-        assert ours.dtype == theirs.dtype
-        assert_close(ours, theirs, 1e-4)
-    else:
-        assert ours == theirs
 
 
 @pytest.fixture
@@ -64,6 +39,8 @@ CALLS = [
     ("forward", ("pool",)), ("forwardAndRetrieve", ["halves", "fc"]), ("getLayerNames",), ("getLayerTypes",),
     ("getUnconnectedOutLayers",), ("getUnconnectedOutLayersNames",), ("getLayerId", "fc"), ("getLayerId", "conv"),
     ("getLayerId", "_input"), ("getLayersCount", "ReLU"), ("getParam", "map", 1), ("getParam", 7), ("empty",),
+    ("forward", None, "halves"), ("forward", ["fc", "map"], None),
+    ("getFLOPS", 2, [(1, 2, 7, 8)]), ("getMemoryConsumption", (3, 2, 7, 8)), ("getLayersShapes", [(3, 2, 7, 8)]),
 ]  # fmt: skip
 
 
@@ -71,6 +48,38 @@ CALLS = [
 def test_a_call_gives_the_same(nets, call):
     for _ in range(2):  # a layer in place on the input must not change it
         assert_same(*(getattr(net, call[0])(*call[1:]) for net in nets))
+
+
+KEYWORDS = [
+    ("forward", {"outputName": "fc"}), ("forward", {"outBlobNames": ["fc"]}),
+    ("forward", {"outputBlobs": [], "outputName": "halves"}), ("getParam", {"layerName": "fc", "numParam": 1}),
+    ("getParam", {"layer": 7}), ("getLayerId", {"layer": "fc"}), ("getLayersCount", {"layerType": "ReLU"}),
+    ("getFLOPS", {"layerId": 7, "netInputShape": (1, 2, 4, 4)}), ("getFLOPS", {"netInputShapes": [(1, 2, 4, 4)]}),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("method, keywords", KEYWORDS, ids=str)
+def test_keywords_are_spelt_alike(nets, method, keywords):
+    assert_same(*(getattr(net, method)(**keywords) for net in nets))
+
+
+def test_operations_are_counted_alike(nets):
+    nets[1].forward()  # before that, OpenCV does not know the size of a global pooling
+    assert_same(*(net.getFLOPS((2, 2, 5, 6)) for net in nets))
+
+
+def test_a_umat_is_an_array(nets, rng):
+    ours, theirs = both(b'input: "x" layer { name: "y" type: "TanH" bottom: "x" top: "y" }')
+    x = rng.random((3, 4), np.float32)
+    ours.setInput(cv2.UMat(x))
+    theirs.setInput(x)
+    assert_same(ours.forward(), theirs.forward())
+
+
+def test_forward_also_takes_the_names_of_the_file(nets):
+    ours, theirs = nets
+    expected = theirs.forward("map"), theirs.forwardAndRetrieve(["halves"])[0][1], theirs.forward("pool")
+    assert_same(ours.forward(["conv", "b", "mean"]), expected)
 
 
 def test_layers_are_described_alike_before_and_after_a_pass(nets):

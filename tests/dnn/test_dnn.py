@@ -116,7 +116,7 @@ ERRORS = {
     "no input": (lambda: dnn.readNetFromCaffe(TEXT).forward(), "call setInput"),
     "unknown input": (lambda: dnn.readNetFromCaffe(TEXT).setInput(X, "z"), 'no input "z"'),
     "None for an image": (lambda: dnn.readNetFromCaffe(TEXT).setInput(None), "array of numbers"),
-    "a top for a layer": (lambda: fed(dnn.readNetFromCaffe(TEXT)).forward("y"), 'top of the layer "relu"'),
+    "a top for a layer": (lambda: fed(dnn.readNetFromCaffe(TEXT)).getLayer("y"), 'top of the layer "relu"'),
     "id of no layer": (lambda: dnn.readNetFromCaffe(TEXT).getLayer(-1), "id -1"),
     "empty": (lambda: dnn.Net().forward(), "empty"),
     "other format": (lambda: dnn.readNet("a.onnx"), "other formats"),
