@@ -17,6 +17,10 @@ class DeviceError(CaffeError):
     layer: int | None = None  # the position in its net of the layer to blame, if one is
 
 
+class PlanAgain(DeviceError):
+    """A plan has run into a limit of the device, which the next one will know."""
+
+
 class WrongKindOfBlob(CaffeError, AttributeError):
     """`.value` was asked of a real blob, which has none."""
 

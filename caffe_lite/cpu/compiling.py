@@ -1,11 +1,12 @@
 """Compiles a batch of kernels on all the cores.
 
-LLVM runs in one thread of a process at a time, so helpers are processes. A helper is only a way to save time: whatever
-one cannot do, this process does.
+LLVM runs in one thread of a process at a time, so helpers are processes. Whatever a helper cannot do, this process
+does.
 """
 
 import contextlib
 import functools
+import importlib
 import logging
 import os
 import pickle
@@ -20,11 +21,13 @@ from typing import Any, NamedTuple
 from caffe_lite.cpu.kernels.support.compiler import compile_entry, machine_for
 from caffe_lite.cpu.linking import system_functions
 from caffe_lite.cpu.target import target
+from caffe_lite.errors import CaffeError
 from caffe_lite.support.collector import collector_paused
 
 _JOBS_A_HELPER = 5  # starting one takes as long as a few jobs
 _MOST_HELPERS = 4  # they finish before this process has run Numba
 _HELPER_SECONDS = 120  # after which one counts as stuck
+_NUMBA_DEFAULTS = {"NUMBA_DISABLE_JIT": "0", "NUMBA_OPT": "3", "NUMBA_BOUNDSCHECK": "0", "NUMBA_DEBUGINFO": "0"}
 _HELPER = "import sys; sys.path[:] = sys.argv[1:]; from caffe_lite.cpu.compiling import serve; serve()"
 
 _log = logging.getLogger("caffe_lite")
@@ -47,7 +50,7 @@ class Job(NamedTuple):
 
 
 def compile_all(jobs: list[Job], keep: Keep) -> None:
-    """Only this process imports Numba. It starts with those jobs, and then joins the helpers at the others."""
+    """This process starts with the jobs that need Numba, and then joins the helpers at the others."""
     from caffe_lite.support.progress import progress
 
     if not jobs:
@@ -62,13 +65,26 @@ def compile_all(jobs: list[Job], keep: Keep) -> None:
             advance()
 
         helpers = _start_helpers(shared, done)
-        for job in jobs:
-            if job.needs_numba:
-                done(job.symbol, job.run())
+        _compile_with_numba(deque(job for job in jobs if job.needs_numba), done)
         _work_through(shared, done)
         for helper in helpers:
             helper.join()
         _work_through(shared, done)
+
+
+def _compile_with_numba(jobs: deque[Job], done: Keep) -> None:
+    """Numba's settings hold for a whole process. Where they are for debugging, a helper without them does the work."""
+    if jobs and _is_numba_set_to_debug():
+        if _can_start_helpers():
+            _feed_helper(jobs, done)
+        if jobs:
+            raise CaffeError(f"kernels cannot be compiled here while any of {', '.join(_NUMBA_DEFAULTS)} is set")
+    _work_through(jobs, done)
+
+
+def _is_numba_set_to_debug() -> bool:
+    config: Any = importlib.import_module("numba.core.config")
+    return bool(config.DISABLE_JIT or config.OPT != 3 or config.BOUNDSCHECK or config.DEBUGINFO_DEFAULT)
 
 
 @functools.cache
@@ -92,11 +108,15 @@ def _work_through(jobs: deque[Job], done: Keep) -> None:
         done(job.symbol, job.run())
 
 
+def _can_start_helpers() -> bool:
+    """In a frozen program, or a server that embeds Python, the executable is that program."""
+    return not getattr(sys, "frozen", False) and Path(sys.executable or "").name.lower().startswith("python")
+
+
 def _start_helpers(jobs: deque[Job], done: Keep) -> list[threading.Thread]:
     from caffe_lite.core.options import get_num_threads
 
-    # In a frozen program, or a server that embeds Python, the executable is that program.
-    if getattr(sys, "frozen", False) or not Path(sys.executable or "").name.lower().startswith("python"):
+    if not _can_start_helpers():
         return []
     helpers = []
     for _ in range(min(get_num_threads() - 1, len(jobs) // _JOBS_A_HELPER, _MOST_HELPERS)):
@@ -109,10 +129,11 @@ def _start_helpers(jobs: deque[Job], done: Keep) -> list[threading.Thread]:
 
 def _feed_helper(jobs: deque[Job], done: Keep) -> None:
     command = [sys.executable, "-S", "-c", _HELPER, str(Path(__file__).parents[2]), *map(os.fspath, sys.path)]
+    environment = os.environ | _NUMBA_DEFAULTS
     pipe, job = subprocess.PIPE, None
     with (
         contextlib.suppress(OSError, EOFError, RuntimeError, pickle.UnpicklingError),
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment) as process,
     ):
         assert process.stdin and process.stdout
         watchdog = threading.Timer(_HELPER_SECONDS, process.kill)

@@ -11,6 +11,7 @@ from typing import Any
 from caffe_lite.errors import CaffeError
 
 _C_FUNCTIONS = "memset memcpy memmove expf logf powf sqrtf floorf ceilf fmaf exp log pow floor ceil"
+_APPLE_FUNCTIONS = "memset_pattern16 bzero"  # which LLVM makes of loops that fill an array
 
 
 @functools.cache
@@ -21,7 +22,8 @@ def _c_library() -> ctypes.CDLL:
 @functools.cache
 def system_functions() -> dict[str, int]:
     """The addresses of all that a kernel may call. Linking would crash on any other symbol."""
-    functions = {name: getattr(_c_library(), name) for name in _C_FUNCTIONS.split()}
+    names = _C_FUNCTIONS.split() + _APPLE_FUNCTIONS.split() * (sys.platform == "darwin")
+    functions = {name: getattr(_c_library(), name) for name in names}
     is_windows = sys.platform == "win32"
     functions["caffe_lite_sleep"] = ctypes.CDLL("kernel32").SwitchToThread if is_windows else _c_library().usleep
     return {name: ctypes.cast(function, ctypes.c_void_p).value or 0 for name, function in functions.items()}

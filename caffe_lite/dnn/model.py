@@ -62,6 +62,8 @@ def _complete(entry: Entry) -> None:
     entry.weights = entry.weights or [formats.blob_from_proto(blob).values for blob in param.blobs]
     param.ClearField("blobs")
     entry.other_names = {param.name: 0} | {top: index for index, top in enumerate(param.top)}
+    if not param.top and param.type not in ("Input", "Silence", "FLOWriter", "HDF5Output"):
+        param.top.append(param.name)
     if param.type == "Proposal" and len(param.top) == 1:
         param.top.append(f"{param.top[0]}/scores")
 

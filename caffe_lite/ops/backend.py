@@ -212,6 +212,10 @@ class Backend(ABC):
         energy = self.reshape(self.reduce("sum", squares.windows(1, 2 * reach + 1), [4]), x.shape)
         return self.map(lambda x, total: x * f.power(k + alpha * total, -beta), x, energy)
 
+    def launch_rows(self, name: str, rows: int, values: int, cost: float, **arguments: Any) -> None:
+        """Like `launch`, for rows of independent values, each of that cost. A device may cut a row into runs."""
+        self.launch(name, rows, values * cost, **arguments)
+
     def take(self, x: Tensor, axis: int, indices: Tensor) -> Tensor:
         """Entries along an axis, by a vector of indices. An index that is out of range gives zeros."""
         x = x if x.is_dense else self.contiguous(x)
@@ -219,8 +223,8 @@ class Backend(ABC):
         out = self.empty((*x.shape[:axis], length, *x.shape[axis + 1 :]), order)
         inner = math.prod(x.shape[a] for a in order[order.index(axis) + 1 :])
         if out.count:
-            self.launch(
-                "take", out.count // inner, inner,
+            self.launch_rows(
+                "take", out.count // inner, inner, 1,
                 x=x, indices=self.contiguous(indices), y=out, available=x.shape[axis], length=length, inner=inner,
             )  # fmt: skip
         return out

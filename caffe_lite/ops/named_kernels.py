@@ -127,17 +127,33 @@ def unpool(x: Value, positions: Value, size: Sequence[int]) -> Value:
 
 def launch_unpool(backend: Backend, shape: Shape, x: Tensor, mask: Tensor) -> Tensor:
     x, mask = backend.channels_last(x), backend.channels_last(mask)
-    n, channels, height, width = x.shape
-    block = LINE if backend.name == "cpu" else 1  # a device wants many items, and joins their reads itself
-    out = backend.fill(backend.empty(shape, CHANNELS_LAST), 0)
-    strays = backend.empty((n * ceil_div(channels, block),))
-    backend.launch(
-        "unpool", strays.count, height * width * block,
-        x=x, pitch=x.pitch, mask=mask, mask_pitch=mask.pitch, pixels=height * width, channels=channels, block=block,
-        y=out, out_pixels=math.prod(shape[2:]), strays=strays,
-    )  # fmt: skip
+    out = backend.empty(shape, CHANNELS_LAST)
+    strays = (_unpool_in_order if backend.name == "cpu" else _unpool_by_claims)(backend, x, mask, out)
     backend.refuse_if(strays, f"the mask points outside the size {shape[2:]}: give the pooled map's size")
     return out
+
+
+def _unpool_in_order(backend: Backend, x: Tensor, mask: Tensor, out: Tensor) -> Tensor:
+    n, channels, height, width = x.shape
+    strays = backend.empty((n * ceil_div(channels, LINE),))
+    backend.launch(
+        "unpool", strays.count, height * width * LINE,
+        x=x, pitch=x.pitch, mask=mask, mask_pitch=mask.pitch, pixels=height * width, channels=channels, block=LINE,
+        y=backend.fill(out, 0), out_pixels=math.prod(out.shape[2:]), strays=strays,
+    )  # fmt: skip
+    return strays
+
+
+def _unpool_by_claims(backend: Backend, x: Tensor, mask: Tensor, out: Tensor) -> Tensor:
+    """A device's items run in no order, and yet the last value that names a place must win it."""
+    claims, strays = backend.fill(backend.empty((out.count,)), 0), backend.empty((x.count,))
+    backend.launch(
+        "unpool_claims", x.count, 1,
+        mask=mask, pitch=mask.pitch, pixels=math.prod(x.shape[2:]), channels=x.shape[1],
+        claims=claims, out_pixels=math.prod(out.shape[2:]), strays=strays,
+    )  # fmt: skip
+    backend.launch("unpool", out.count, 1, x=x, pitch=x.pitch, claims=claims, channels=x.shape[1], y=out)
+    return strays
 
 
 def pool_regions(
@@ -156,8 +172,8 @@ def _roi_pooling(backend: Backend, shape: Shape, x: Tensor, regions: Tensor, sca
     images, _, height, width = x.shape
     rows, channels, out_height, out_width = shape
     out = backend.empty(shape, CHANNELS_LAST)
-    backend.launch(
-        "roi_pooling", rows * out_height * out_width, _TYPICAL_BIN * channels,
+    backend.launch_rows(
+        "roi_pooling", rows * out_height * out_width, channels, _TYPICAL_BIN,
         x=x, pitch=x.pitch, images=images, height=height, width=width,
         regions=backend.contiguous(regions), scale=scale, sensitive=int(sensitive),
         y=out, channels=channels, out_height=out_height, out_width=out_width,

@@ -1,11 +1,12 @@
 """From a graph to a plan: the passes run, values get their layouts, and each side picks its kernels."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from caffe_lite.core.options import Options
 from caffe_lite.cpu.backend import CpuBackend
-from caffe_lite.errors import CaffeError, DeviceError, with_title
+from caffe_lite.errors import CaffeError, DeviceError, PlanAgain, with_title
 from caffe_lite.ops import Value
 from caffe_lite.ops.backend import Backend, Backends
 from caffe_lite.ops.graph import Graph
@@ -26,15 +27,20 @@ class Plan(NamedTuple):
 def make_plan(
     graph: Graph, options: Options, workspace: Workspace, titles: Mapping[int, str], stepwise: bool = False
 ) -> Plan:
-    program = Program(workspace, options, titles)
+    while True:
+        with contextlib.suppress(PlanAgain):
+            return _plan(graph, Program(workspace, options, titles), stepwise)
+
+
+def _plan(graph: Graph, program: Program, stepwise: bool) -> Plan:
     backends = Backends(program)
     try:
-        graph = Recorder(options, None).run(_add_steps, graph, backends)
+        graph = Recorder(program.options, None).run(_add_steps, graph, backends)
     except DeviceError as error:
         error.layer = program.origin.layer
         raise
     except CaffeError as error:
-        raise with_title(error, titles.get(program.origin.layer, "")) from None
+        raise with_title(error, program.titles.get(program.origin.layer, "")) from None
     program.link(stepwise)
     return Plan(graph.replace(), program)  # a copy, without the tables that the passes had it cache
 

@@ -24,11 +24,22 @@ def address_of(array: np.ndarray) -> int:
 
 def aligned_empty(count: int, zeroed: bool = False) -> np.ndarray:
     try:
-        room = (np.zeros if zeroed else np.empty)(count + _ALIGNMENT // 4, np.float32)
+        room = (np.zeros if zeroed else np.empty)(count + LINE + _ALIGNMENT // 4, np.float32)
     except (MemoryError, ValueError) as error:
         raise OutOfMemoryError(f"not enough memory for {4 * count / 2**30:.1f} GiB of values") from error
     skip = -address_of(room) % _ALIGNMENT // 4
     return room[skip : skip + count]
+
+
+def whole_lines(array: np.ndarray) -> np.ndarray | None:
+    """For the start of an `aligned_empty` array, all of that up to the end of a cache line; else None."""
+    room = array.base
+    if not isinstance(room, np.ndarray) or room.ndim != 1 or room.dtype != np.float32 or not room.flags.writeable:
+        return None
+    skip = -address_of(room) % _ALIGNMENT // 4
+    lines = room[skip : skip + (len(room) - skip) // LINE * LINE]
+    is_start = array.flags.c_contiguous and address_of(array) == address_of(lines)
+    return lines if is_start and array.nbytes <= lines.nbytes else None
 
 
 def same_bits(a: np.ndarray, b: np.ndarray) -> bool:

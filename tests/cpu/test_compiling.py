@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from support import run_python
 
 import caffe_lite as caffe
 from caffe_lite.cpu import backend as cpu_backend
-from caffe_lite.cpu import loader
+from caffe_lite.cpu import linking, loader
 
 # A net with more kernels than one process is left to compile alone.
 NET = """
@@ -102,3 +103,22 @@ def test_a_terminal_shows_a_progress_bar(tmp_path):
             while True:
                 shown += output.read(4096)
     assert process.returncode == 0 and b"Compiling kernels" in shown
+
+
+@pytest.mark.parametrize("setting", ["NUMBA_DISABLE_JIT=1", "NUMBA_OPT=0", "NUMBA_BOUNDSCHECK=1"])
+def test_numbas_settings_for_debugging_change_no_kernel(tmp_path, setting):
+    script = """
+        from caffe_lite.cpu.loader import kernel
+        kernel("top_k").code
+    """
+    run_python(script, CAFFE_LITE_CACHE=tmp_path / "plain")
+    run_python(script, CAFFE_LITE_CACHE=tmp_path / "set", **dict([setting.split("=")]))
+    plain, changed = ([file.read_bytes() for file in (tmp_path / name).rglob("top_k*")] for name in ("plain", "set"))
+    assert plain == changed != []
+
+
+def test_code_for_macos_may_call_its_fill_function(monkeypatch):
+    library = mock.Mock(**dict.fromkeys([*linking.system_functions(), "usleep", "memset_pattern16", "bzero"], 8))
+    monkeypatch.setattr(linking, "_c_library", lambda: library)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert linking.system_functions.__wrapped__()["memset_pattern16"] == 8

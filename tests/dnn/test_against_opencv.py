@@ -54,7 +54,8 @@ KEYWORDS = [
     ("forward", {"outputName": "fc"}), ("forward", {"outBlobNames": ["fc"]}),
     ("forward", {"outputBlobs": [], "outputName": "halves"}), ("getParam", {"layerName": "fc", "numParam": 1}),
     ("getParam", {"layer": 7}), ("getLayerId", {"layer": "fc"}), ("getLayersCount", {"layerType": "ReLU"}),
-    ("getFLOPS", {"layerId": 7, "netInputShape": (1, 2, 4, 4)}), ("getFLOPS", {"netInputShapes": [(1, 2, 4, 4)]}),
+    ("getFLOPS", {"layerId": 7, "netInputShape": (1, 2, 4, 4)}),
+    ("getMemoryConsumption", {"netInputShape": (1, 2, 4, 4)}),
 ]  # fmt: skip
 
 

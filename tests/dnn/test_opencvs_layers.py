@@ -131,8 +131,8 @@ def test_proposals_come_with_scores_and_are_filled_up(info):
     np.testing.assert_allclose(ours[0][:rows], theirs[0][:rows], atol=1e-3)
 
 
-def test_an_unused_input_may_be_left_unset():
-    nets = both(b'input: "x" input: "unused" layer { name: "y" type: "ReLU" bottom: "x" top: "y" }')
+def test_an_unused_input_may_be_left_unset_and_a_last_top_unnamed():
+    nets = both(b'input: "x" input: "unused" layer { name: "y" type: "ReLU" bottom: "x" }')
     for net in nets:
         net.setInput(X)
     assert_same(*(net.forward() for net in nets))

@@ -1,5 +1,5 @@
 // The maximum over each bin of each region, or the mean over the bin's own channels if `sensitive`.
-// An item is one bin, with all its outputs. x and y are channels-last, and a region is an image's index and a box.
+// An item is a `run` of one bin's outputs. x and y are channels-last, and a region is an image's index and a box.
 
 // A bin's edge can move by a whole pixel with the last bit, so nothing here may round otherwise than on the CPU.
 #pragma OPENCL FP_CONTRACT OFF
@@ -23,20 +23,21 @@ HELPER int2 bin(int sensitive, float near, float far, float scale, int index, in
 
 __kernel void roi_pooling(
     int items, INPUT(x), int pitch, int images, int height, int width, INPUT(regions), float scale, int sensitive,
-    OUTPUT(y), int channels, int out_height, int out_width
+    OUTPUT(y), int channels, int out_height, int out_width, int run
 ) {
-    const int item = get_global_id(0);
-    if (item >= items) return;
+    if (get_global_id(0) >= items) return;
 
+    const int runs = divide_up(channels, run), item = get_global_id(0) / runs;
+    const int first = get_global_id(0) % runs * run, last = min(first + run, channels);
     const int bins = out_height * out_width, at = item / bins * 5, own = item % bins;
     const float image = LOAD(regions, at), x1 = LOAD(regions, at + 1), y1 = LOAD(regions, at + 2);
     const int2 rows = bin(sensitive, y1, LOAD(regions, at + 4), scale, own / out_width, out_height, height);
     const int2 columns = bin(sensitive, x1, LOAD(regions, at + 3), scale, own % out_width, out_width, width);
     if (!(rows.x < rows.y && columns.x < columns.y && image >= 0 && image < images)) {
-        for (int channel = 0; channel < channels; channel++) STORE(y, item * channels + channel, 0.0f);
+        for (int channel = first; channel < last; channel++) STORE(y, item * channels + channel, 0.0f);
         return;
     }
-    for (int channel = 0; channel < channels; channel++) {
+    for (int channel = first; channel < last; channel++) {
         const int source = (int)image * height * width * pitch + (sensitive ? channel * bins + own : channel);
         float sum = 0, best = -FLT_MAX;
         for (int row = rows.x; row < rows.y; row++) {

@@ -1,6 +1,7 @@
 """The operations on an OpenCL device."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,13 +20,14 @@ from caffe_lite.ops.formula import Steps
 from caffe_lite.ops.program import Runner, Step
 from caffe_lite.ops.tensor import ARENA, Buffer, Tensor, dense_strides
 from caffe_lite.ops.window import Pair, Window
-from caffe_lite.support.shapes import Shape
+from caffe_lite.support.shapes import Shape, ceil_div
 
 _POOLING_PAIRS = (
     ("height", "width"), ("kernel_height", "kernel_width"), ("row_stride", "column_stride"), ("pad_top", "pad_left"),
     ("counted_top", "counted_bottom"), ("counted_left", "counted_right"),
 )  # fmt: skip
 _WIDEST_REACH = 8  # lrn.cl unrolls its window
+_LONGEST_REDUCTION, _PIECE = 1 << 14, 1 << 10  # values
 _WORTH_A_GROUP = 256  # operations; on a CPU device, an item this costly is scheduled on its own
 
 
@@ -66,9 +68,23 @@ class OpenCLBackend(Launcher):
             self.add("copy" if len(steps) == 1 else "elementwise", launch)
 
     def reduce_into(self, kind: Reduction, x: Tensor, out: Tensor, factor: float) -> None:
+        if x.shape[-1] > _LONGEST_REDUCTION:
+            x = self._reduced_in_pieces(kind, x)
         self._inherit_precision([x], out)
         for launch in strided.reduce(self.variant, kind == "max", x, out, factor):
             self.add(kind, launch)
+
+    def _reduced_in_pieces(self, kind: Reduction, x: Tensor) -> Tensor:
+        """One value for each piece of the last axis, so that no item or team has a whole plane."""
+        last = len(x.shape) - 1
+        pieces, rest = divmod(x.shape[last], _PIECE)
+        parts = self.empty((*x.shape[:last], pieces + bool(rest)))
+        self.reduce_into(kind, x.windows(last, _PIECE, _PIECE), parts.narrow(last, 0, pieces), 1)
+        if rest:
+            self.reduce_into(
+                kind, x.narrow(last, pieces * _PIECE, rest).unsqueeze(last), parts.narrow(last, pieces, 1), 1
+            )
+        return parts
 
     def convolve(self, convolution: Convolution) -> None:
         _require_countable(convolution.window)
@@ -80,6 +96,7 @@ class OpenCLBackend(Launcher):
 
     def pool(self, kind: Pooling, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> None:
         _require_countable(window)
+        self.require_short_loops(math.prod(map(min, window.kernel, x.shape[2:])))
         self._inherit_precision([x], out)
         x, channels = self.channels_last(x), out.shape[1]
         lanes = self.variant.lanes_for(channels)
@@ -108,11 +125,16 @@ class OpenCLBackend(Launcher):
 
     def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
         if items:
+            self.require_short_loops(cost)
             group = self.variant.group if cost >= _WORTH_A_GROUP else self.variant.fine_group
             launch = Launch(source(name), items, arguments, {}, group)
             for out in launch.tensors("OUTPUT"):
                 self._inherit_precision([], out)
             self.add(name, launch)
+
+    def launch_rows(self, name: str, rows: int, values: int, cost: float, **arguments: Any) -> None:
+        run = 1 if self.variant.is_gpu else min(max(values, 1), _PIECE)
+        self.launch(name, rows * ceil_div(values, run), run * cost, run=run, **arguments)
 
     # Crossings.
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import math
 import warnings
 import weakref
 from collections.abc import Hashable
@@ -17,6 +18,7 @@ from caffe_lite.support.progress import progress
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
 _POCL = "Portable Computing Language"
+_LLVMPIPE_ROUNDS = 50_000  # it silently ends a work-item's loops after 65,535 rounds in all
 _ALIGNMENT_BITS = 1024  # of the host's blocks
 
 
@@ -41,11 +43,15 @@ class Device(Owner):
         self.info, self.name, self.handle = info, info.name, handle
         self.lock = new_lock()
         self.constants: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()  # by content
+        self.over_host: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # buffers, by address
+        self.emulates_a_gpu = info.name.startswith("llvmpipe")
+        self.longest_loop = _LLVMPIPE_ROUNDS if self.emulates_a_gpu else math.inf
         self._programs: dict[str, Any] = {}
         with calling(f"open {info.name}") as cl:
             self.identity = " / ".join([info.name, info.platform, handle.platform.version, info.driver])
             self.compute_units: int = handle.max_compute_units
             self.vector_width: int = handle.native_vector_width_float
+            # Lowered when a kernel turns out to allow less.
             self.largest_group: int = min(handle.max_work_group_size, handle.max_work_item_sizes[0])
             self.largest_buffer: int = handle.max_mem_alloc_size
             self.memory_bytes: int = handle.global_mem_size

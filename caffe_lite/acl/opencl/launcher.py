@@ -12,6 +12,7 @@ from caffe_lite.acl.opencl.formulas import statements
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.variant import variant_for
 from caffe_lite.core.weights import Weights
+from caffe_lite.errors import DeviceError
 from caffe_lite.ops.backend import Backend
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.program import Program
@@ -51,6 +52,10 @@ class Launcher(Backend):
         tensors = launch.tensors("INPUT") + launch.tensors("OUTPUT")
         launch = launch._replace(defines=launch.defines | {"ON_CPU": not self.variant.is_gpu})
         self.add_step(label, launch, [tensor.buffer for tensor in tensors], flops)
+
+    def require_short_loops(self, rounds: float) -> None:
+        if rounds > self.device.longest_loop:
+            raise DeviceError(f"a work-item would loop {rounds:,.0f} times, and {self.device.name} would cut it short")
 
     def uploaded(self, weights: Weights, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> memory.Memory:
         """`arrange(weights.array, *arguments)` on the device, uploaded once for all shapes."""

@@ -1,6 +1,5 @@
 """Device memory: constants that are uploaded once, and slots that a net's temporaries take turns in."""
 
-import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from caffe_lite.errors import DeviceError
 from caffe_lite.ops.arena import Spans
 from caffe_lite.ops.counters import counters
 from caffe_lite.ops.tensor import Buffer
-from caffe_lite.support.memory import Block, address_of, aligned_empty
+from caffe_lite.support.memory import Block, address_of, aligned_empty, whole_lines
 
 _SMALL = 1 << 16  # values; constants up to this size are recognised by their content
 
@@ -39,31 +38,42 @@ class Memory(Owner):
 
 
 def _host_array(count: int, half: bool) -> np.ndarray:
-    return aligned_empty(count // 2 + 1).view(np.float16)[:count] if half else aligned_empty(count)
-
-
-def scratch(device: Device, size: int) -> Memory:
-    # PoCL aborts the process if an allocation of its own fails, so shared memory is allocated here.
     try:
-        shared = device.shares_memory and size <= device.largest_buffer
-        return Memory(device, size, over=aligned_empty(size // 4 + 1) if shared else None)
+        return aligned_empty(count // 2 + 1).view(np.float16)[:count] if half else aligned_empty(count)
     except MemoryError as error:
         raise DeviceError(str(error)) from error
 
 
+def over_host(device: Device, array: np.ndarray, half: bool = False) -> Memory:
+    """The one buffer over an aligned array. OpenCL leaves two undefined; Intel copies one of part of a line."""
+    with device.lock:
+        memory = device.over_host.get(address_of(array))
+        if memory is None:
+            lines = whole_lines(array)
+            if lines is None:
+                raise DeviceError("it cannot share memory that another library has allocated")
+            memory = device.over_host[address_of(array)] = Memory(device, lines.nbytes, half, lines)
+        return memory
+
+
+def scratch(device: Device, size: int) -> Memory:
+    # PoCL aborts the process if an allocation of its own fails, so shared memory is allocated here.
+    if not device.shares_memory or size > device.largest_buffer:
+        return Memory(device, size)
+    return over_host(device, _host_array(size // 4 + 1, half=False))
+
+
 def upload(device: Device, values: np.ndarray, half: bool = False) -> Memory:
     """Values that never change. Where memory is shared, an aligned array is used where it lies."""
-    usable = values.flags.c_contiguous and values.flags.writeable and address_of(values) % 128 == 0
-    if half or values.dtype != np.float32 or not usable or not values.size:
-        try:
-            copy = _host_array(max(values.size, 1), half)
-        except MemoryError as error:
-            raise DeviceError(str(error)) from error
+    if half or values.dtype != np.float32 or not values.size or whole_lines(values) is None:
+        copy = _host_array(max(values.size, 1), half)
         with np.errstate(over="ignore"):
             copy[: values.size].reshape(values.shape)[...] = values
         values = copy
-    memory = Memory(device, values.nbytes, half, values if device.shares_memory else None)
-    if not device.shares_memory:
+    if device.shares_memory:
+        memory = over_host(device, values, half)
+    else:
+        memory = Memory(device, values.nbytes, half)
         with calling("upload weights") as cl:
             cl.enqueue_copy(device.queue, memory.handle, values)
     counters.uploads += 1
@@ -115,7 +125,6 @@ class Pool:
     def __init__(self, device: Device) -> None:
         self.device, self.generation = device, 0
         self.slots: list[Memory] = []
-        self._mapped: weakref.WeakValueDictionary[tuple[int, int], Memory] = weakref.WeakValueDictionary()
 
     def reserve(self, slot: int, size: int) -> None:
         if slot == len(self.slots) or self.slots[slot].nbytes < size:
@@ -127,7 +136,4 @@ class Pool:
         """A buffer's slot, or the host block that it is mapped onto."""
         if not buffer.block:
             return self.slots[buffer.start]
-        block, size = blocks[buffer.block], bytes_of(buffer)
-        memory = self._mapped.get((block.address, size)) or Memory(self.device, size, over=block.array[: buffer.count])
-        self._mapped[block.address, size] = memory
-        return memory
+        return over_host(self.device, blocks[buffer.block].array)

@@ -44,6 +44,7 @@ def multiply(
     (n, _, out_height, out_width), (_, depth, height, width) = out.shape, x.shape
     (kh, kw), (image_step, _, row_step, column_step) = window.kernel, x.strides
     product = Product(groups.number, n * out_height * out_width, kh * kw * depth, groups.outputs)
+    backend.require_short_loops(product.steps)
     checked = not window.stays_inside(height, width, out_height, out_width)
     flat = window.kernel == (1, 1) and not checked and x.shape[2:] == out.shape[2:] and x.pitch > 0
     if flat:

@@ -12,7 +12,7 @@ from caffe_lite.acl.opencl.driver import Owner, calling
 from caffe_lite.acl.opencl.enqueueing import KernelTable
 from caffe_lite.acl.opencl.memory import Memory, Pool
 from caffe_lite.acl.opencl.sources import Source
-from caffe_lite.errors import DeviceError
+from caffe_lite.errors import DeviceError, PlanAgain
 from caffe_lite.ops.counters import counters
 from caffe_lite.ops.tensor import Buffer, Tensor
 from caffe_lite.support.memory import Block
@@ -92,7 +92,8 @@ class Kernel(Owner):
             limit = self.handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         group = min(launch.group, limit, device.largest_group)
         if launch.team and group < launch.group:
-            raise DeviceError(f"the kernel {source.name} needs groups of {launch.group}, and the device allows {group}")
+            device.largest_group = max(group, 1)
+            raise PlanAgain(f"the kernel {source.name} needs groups of {launch.group}, and the device allows {group}")
         self.items = (launch.items if launch.team else -(-launch.items // group)) * group
         self.group = group
 
@@ -101,6 +102,13 @@ class Kernel(Owner):
         for (index, _), place in zip(self._movable, found):
             self.handle.set_arg(index, place.handle)
         return found
+
+
+def _check_status(events: Sequence[Any]) -> None:
+    """A queue may finish without complaint after a command has failed. Those that waited for it fail with it."""
+    for event in events:
+        if (status := event.command_execution_status) < 0:
+            raise DeviceError(f"could not run a kernel: the driver ended it with the status {status}")
 
 
 class Replay:
@@ -137,8 +145,11 @@ class Replay:
                             cl.enqueue_nd_range_kernel(queue, command.handle, (command.items,), (command.group,))
                         index = self._table.enqueue(cl, queue, index + 1)
                     layer = None
+                    if not isinstance(self._commands[-1][0], Transfer):
+                        events.append(cl.enqueue_marker(queue))
                 finally:
                     queue.finish()
+                _check_status(events)
         except DeviceError as error:
             error.layer = layer
             raise

@@ -22,6 +22,7 @@ def _stream(backend: Launcher, convolution: Convolution, _: None) -> None:
     variant = backend.variant
     samples, outputs = out.shape[:2]
     inputs = x.count // samples
+    backend.require_short_loops(inputs / variant.group / variant.lanes)
     streams = 1 if variant.is_gpu else 4
     arguments, _spacings, defines = backend.finishing(epilogue, out)
     arguments |= {"x": x, "weights": backend.uploaded(weights, np.asarray), "samples": samples, "inputs": inputs}

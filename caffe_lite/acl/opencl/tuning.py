@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.launcher import Launcher
 from caffe_lite.core.weights import Weights
-from caffe_lite.errors import DeviceError
+from caffe_lite.errors import DeviceError, PlanAgain
 from caffe_lite.ops.algorithms import Choice, Convolution
 from caffe_lite.ops.program import Program, Workspace
 from caffe_lite.ops.tensor import Buffer, Tensor
@@ -81,6 +81,8 @@ def seconds(backend: Launcher, convolution: Convolution, choice: Choice) -> floa
         choice.algorithm.lower(trial, stand_in, choice.variant)
         trial.prepare(trial.program.steps)
         return sample(min(math.ceil(_SAMPLE_SECONDS / sample(1, 2)), 32), _SAMPLES)
+    except PlanAgain:
+        raise
     except DeviceError:
         return math.inf
     finally:

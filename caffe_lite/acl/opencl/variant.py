@@ -39,7 +39,7 @@ class Variant(NamedTuple):
 
 
 def variant_for(device: Device, asked: str) -> Variant:
-    if device.info.kind == "CPU":
+    if device.info.kind == "CPU" and not device.emulates_a_gpu:
         natural = f"cpu{min(max(device.vector_width, 4), 16)}"
     else:
         natural = "gpu" if device.has_local_memory else "mobile"
