@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import os
+import platform
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,7 +88,7 @@ def _processor_model() -> list[str]:
             first_core = list(itertools.takewhile(str.strip, lines))
     except OSError:
         return []
-    return [line for line in first_core if line.startswith(_MODEL_FIELDS)] if os.uname().machine == "x86_64" else []
+    return [line for line in first_core if line.startswith(_MODEL_FIELDS)] if platform.machine() == "x86_64" else []
 
 
 def _host() -> list[str]:

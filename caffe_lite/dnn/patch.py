@@ -1,5 +1,6 @@
 """Gives OpenCV 5 its Caffe loader back."""
 
+import abc
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -43,11 +44,16 @@ def _reading_caffe_too(original: Callable[..., Any]) -> Callable[..., Any]:
     return readNet
 
 
-def _wrapping_caffe_too(ours: type, original: Any) -> type:
-    def __new__(cls: type, *args: Any, **kwargs: Any) -> Any:
-        return ours(*args, **kwargs) if is_for_caffe(*args, **kwargs) else original.__new__(cls)
+def _wrapping_caffe_too(ours: type, original: type) -> type:
+    """Not a subclass of OpenCV's, whose instances would crash when they are freed."""
 
-    return type(original.__name__, (original,), {"__new__": __new__, "__module__": original.__module__})
+    class Either(abc.ABC):  # noqa: B024  (abstract only so that both classes count as its own)
+        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+            return (ours if is_for_caffe(*args, **kwargs) else original)(*args, **kwargs)
+
+    Either.register(ours)
+    Either.register(original)
+    return Either
 
 
 def _both(ours: Callable[..., None], original: Callable[..., None]) -> Callable[..., None]:

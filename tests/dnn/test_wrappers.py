@@ -91,13 +91,12 @@ def test_errors_are_opencvs_too(files):
 def test_a_patched_opencv_gives_caffe_models_to_these_wrappers_and_keeps_others(files):
     script = """
         import sys, cv2, caffe_lite.dnn
+        read_by_opencv = cv2.dnn.readNet
         caffe_lite.dnn.patch_cv2(force=True)
         assert type(cv2.dnn_DetectionModel(*sys.argv[1:])) is caffe_lite.dnn.DetectionModel
         assert type(cv2.dnn.Model(cv2.dnn.readNet(*sys.argv[1:]))) is caffe_lite.dnn.Model
         for module in cv2.dnn, caffe_lite.dnn:
-            try:
-                module.Model("absent.onnx")
-            except SystemError as error:  # how OpenCV's constructors fail
-                print("ONNX" in str(error.__cause__))
+            model = module.Model(read_by_opencv(*sys.argv[1:]))
+            print(type(model).__module__, isinstance(model, cv2.dnn.Model))
     """
-    assert run_python(script, *files(MAPS)).stdout.split() == ["True", "True"]
+    assert run_python(script, *files(MAPS)).stdout.split() == ["cv2.dnn", "True"] * 2
