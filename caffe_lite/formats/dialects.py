@@ -24,6 +24,10 @@ _REFUSED = {
     "bn_param": {"axis": "statistics along another axis than the channels"},
     "concat_param": {"per_fla_fuse": _FUSION},
     "convolution_param": {**_FUSED, **_QUANTIZED, **_VOLUME},
+    "denseblock_param": dict.fromkeys(
+        ["pad_h", "pad_w", "conv_verticalStride", "conv_horizentalStride", "filter_H", "filter_W"],
+        "another convolution than a padded 3 x 3",
+    ),
     "inner_product_param": {**_FUSED, **_QUANTIZED},
     "loss_param": dict.fromkeys(
         ["pre_fixed_normalizer", "weight_by_label_freqs", "class_weighting", "label_smoothing", "is_num_scale"], _LOSS

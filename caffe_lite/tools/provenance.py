@@ -24,6 +24,11 @@ _FIRST_FIELDS = {
     "split_param": "Intel Caffe",
     "proposal_param": "OpenCV",
     "roi_align_param": _UNKNOWN,
+    "accum_param": "FlowNet",
+    "expmax_param": "LiteFlowNet",
+    "unpooling_param": "DeconvNet",
+    "bbox_reg_param": "Cascade R-CNN",
+    "hardsigmoid_param": _UNKNOWN,
 }
 # Fields that forks added to BVLC's messages, where one fork is known for them.
 _TELLING_FIELDS = {

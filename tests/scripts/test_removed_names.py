@@ -17,6 +17,8 @@ CASES = {
     "yaml": "import yaml, time; assert yaml.load('a: !!python/tuple [1]') == {'a': (1,)} and time.clock()",
     "standard library": "from collections import Mapping; import inspect, imp\n"
     "assert inspect.getargspec(lambda a: 0).args",
+    "scikit-image": "import numpy as np; from skimage.transform import rescale\n"
+    "assert rescale(np.ones((4, 6, 3), np.float), 0.5).shape == (2, 3, 3)",
     "opencv": "import cv2; assert (cv2.CV_LOAD_IMAGE_COLOR, cv2.cv.CV_BGR2GRAY, cv2.cv.CV_CAP_PROP_FPS) == (1, 6, 5)",
 }
 

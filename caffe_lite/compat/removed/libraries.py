@@ -1,4 +1,4 @@
-"""What NumPy, SciPy, Pillow, PyYAML and OpenCV once had. Each function is given the library's module."""
+"""What NumPy, SciPy, Pillow, scikit-image, PyYAML and OpenCV once had. Each function is given the library's module."""
 
 import functools
 import importlib
@@ -110,10 +110,25 @@ def _repair_drawing(drawing: Any) -> None:
     drawing.ImageDraw.textsize = lambda draw, text, font=None, **keywords: draw.textbbox((0, 0), text, font)[2:]
 
 
+def _repair_rescale(transform: Any) -> None:
+    """It left a picture's colours alone, unless `multichannel` was false."""
+    own = transform.rescale
+
+    @functools.wraps(own)
+    def rescale(image: Any, scale: Any, *arguments: Any, multichannel: bool | None = None, **keywords: Any) -> Any:
+        scales_two_axes = not hasattr(scale, "__len__") or len(scale) < 3
+        if multichannel or (multichannel is None and image.shape[2:] in ((3,), (4,)) and scales_two_axes):
+            keywords.setdefault("channel_axis", -1)
+        return own(image, scale, *arguments, **keywords)
+
+    transform.rescale = rescale
+
+
 # What is more than a name of a module.
 REPAIRS: dict[str, Callable[[Any], None]] = {
     "numpy": _repair_numpy,
     "yaml": _repair_yaml,
+    "skimage.transform": _repair_rescale,
     "PIL.ImageFont": _repair_fonts,
     "PIL.ImageDraw": _repair_drawing,
 }

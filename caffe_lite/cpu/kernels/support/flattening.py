@@ -4,6 +4,7 @@ That spares a warm start 50 MB and a quarter of its time. It is done for ELF on 
 leaves one kind of relocation: an address of eight bytes.
 """
 
+import os
 import struct
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ class Layout(NamedTuple):
 def flatten(file: bytes, entry_name: str) -> tuple[Layout | None, bytes]:
     """The layout and the bytes. A file that needs more than this comes back as it is, without a layout."""
     signature, processor, table, count = _FILE.unpack_from(file)
-    if (signature, processor) != _X86_64_ELF:
+    if (signature, processor) != _X86_64_ELF or os.name != "posix":  # LLVM writes ELF on Windows too
         return None, file
     sections = [_Section(*_SECTION.unpack_from(file, table + index * _SECTION.size)) for index in range(count)]
 
