@@ -77,16 +77,17 @@ def unsupported_fields(layer: caffe_pb2.LayerParameter) -> list[str]:
         elif block.name in _REFUSED or block.name in _DATA_MESSAGES:
             for field, value in param.ListFields():
                 is_read = field.name in _READ_BY.get(layer.type, ())
-                if (effect := _effect(block.name, field)) and not is_read and not _is_neutral(field, value):
+                if (effect := refused_effect(block.name, field)) and not is_read and not _is_neutral(field, value):
                     refused.append((f"{block.name}.{field.name}", effect))
     if layer.loss_param.normalization == caffe_pb2.LossParameter.PRE_FIXED:
         refused.append(("loss_param.normalization: PRE_FIXED", _LOSS))
     return [f"{name} asks for {effect}, which is not implemented" for name, effect in refused]
 
 
-def _effect(block: str, field: Any) -> str | None:
+def refused_effect(block: str, field: Any) -> str | None:
+    """What the field asks for, if that is not implemented."""
     if block not in _DATA_MESSAGES:
-        return _REFUSED[block].get(field.name)
+        return _REFUSED.get(block, {}).get(field.name)
     is_refused = field.number >= _FIRST_FORK_NUMBER and field.name not in _HARMLESS
     return "a fork's way of preparing the data" if is_refused else None
 
