@@ -3,7 +3,6 @@
 import ast
 import functools
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -67,8 +66,9 @@ def test_a_layers_fields(block):
     "block, message", [("layer", LayerParameter), ("net", NetParameter), ("filler", FillerParameter)]
 )
 def test_the_fields_around_the_layers(block, message):
-    modules = [name for name in sys.modules if re.fullmatch(r"caffe_lite\.((formats|core)\.\w+|layer|net)", name)]
-    names = set().union(*map(names_in, [*modules, "caffe_lite.gradients.walk"]))
+    files = [file for folder in ("formats", "core", "gradients") for file in (PACKAGE / folder).glob("*.py")]
+    modules = [f"caffe_lite.{file.parent.name}.{file.stem}" for file in files]
+    names = set().union(*map(names_in, [*modules, "caffe_lite.layer", "caffe_lite.net"]))
     fields = [field.name for field in message.DESCRIPTOR.fields]
     unread = {name for name in fields if name not in names and not (block == "layer" and name.endswith("_param"))}
     assert unread <= listed(block)

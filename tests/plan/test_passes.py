@@ -1,5 +1,7 @@
 """Each pass does its job, and the answers are the same without it."""
 
+import formulas
+import numpy as np
 import pytest
 from support import assert_close, convolution, layer, make_net, noise, plan_of, source
 
@@ -66,6 +68,15 @@ def test_a_pass_changes_the_plan_and_not_the_answers(backend, name, monkeypatch)
         with net.acl.flags(skip_passes=name):
             assert_close(net.infer(x=x)["y"], result, 1e-4)
             assert (plan_of(net) == plan) == (backend == "opencl" and name in CPU_ONLY)
+
+
+def test_the_strides_of_a_grouped_convolution_are_folded_too(backend):
+    layers = layer("ReLU", "x", "r"), convolution("r", "y", 128, 5, 2, groups=2)
+    net, x = make_net(source("x", (2, 64, 55, 55)), *layers), noise(2, 64, 55, 55)
+    with net.acl.flags(algorithm="winograd"):
+        assert "winograd" in plan_of(net).lower()
+        y = net.forward(x=x)["y"]
+    assert_close(y, formulas.convolve(np.maximum(x, 0), net.params["y"][0].data, (2, 2), (2, 2)), 1e-4)
 
 
 def test_a_net_runs_without_any_pass(backend):

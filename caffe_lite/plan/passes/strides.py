@@ -50,10 +50,11 @@ def _expand(node: Node, work: Convolve, graph: Graph) -> Value:
     folded = _folded_problem(work.problem(node))
     height, width = folded.size
     # A square's values keep the order in which they lie: the net's inputs in planes, and its maps channels-last.
-    inner = (1, 2, 3) if x in graph.inputs and channels > 1 else (2, 3, 1)
+    # A group's channels must stay together, as they do in planes.
+    inner = (1, 2, 3) if (x in graph.inputs and channels > 1) or folded.groups > 1 else (2, 3, 1)
     padded = ops.pad(x, (0, 0, *work.window.pad), (n, channels, height * stride, width * stride))
     squares = padded.reshape((n, channels, height, stride, width, stride)).permute(0, 1, 3, 5, 2, 4)
-    x = ops.copy(squares.permute(0, *inner, 4, 5), (n, folded.inputs, height, width))
+    x = ops.copy(squares.permute(0, *inner, 4, 5), (n, channels * stride**2, height, width))
     convolve = Convolve(work.weights.rearranged(_folded_weights, stride, inner), folded.window, work.epilogue)
     return record(convolve, (x, *residual), Value(node.out.shape))
 
