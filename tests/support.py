@@ -11,9 +11,12 @@ from pathlib import Path
 
 import formulas
 import numpy as np
+import pytest
 
 import caffe_lite as caffe
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter
+
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX: its processes, signals or files")
 
 
 def layer(kind, bottoms=(), tops=(), name=None, **fields):

@@ -23,7 +23,7 @@ FILES = {
 def imports_of(path):
     """The package's modules that a file imports anywhere, inside its functions too."""
     found = set()
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
             found.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import assert_close, check_small_net, run_layer, run_python, small_net
+from support import assert_close, check_small_net, needs_posix, run_layer, run_python, small_net
 
 import caffe_lite as caffe
 
@@ -31,6 +31,7 @@ def test_calls_on_one_net_are_serialised(backend, rng):
             np.testing.assert_array_equal(got, want)
 
 
+@needs_posix
 def test_a_forked_child_can_use_the_net_before_and_after_the_parent_has(backend):
     script = """
         import os, sys, threading, warnings
@@ -100,17 +101,13 @@ def test_idle_workers_go_to_sleep_and_do_not_delay_the_exit():
         import sys, threading, time
         from support import check_small_net, small_net
 
-        def state(thread):
-            with open(f"/proc/self/task/{thread.native_id}/schedstat") as file:
-                return file.read()
-
         check_small_net(small_net(), 200)
         workers = [thread for thread in threading.enumerate() if thread.name == "caffe_lite"]
         assert len(workers) == 2
         for _ in range(100):
-            before = list(map(state, workers))
+            before = time.process_time()
             time.sleep(0.2)
-            if before == list(map(state, workers)):
+            if time.process_time() - before < 0.002:
                 sys.exit()
         sys.exit("the workers keep running")
     """

@@ -10,7 +10,7 @@ from pathlib import Path
 import formulas
 import numpy as np
 import pytest
-from support import assert_close, convolution, layer, make_net, noise, run_python, source
+from support import assert_close, convolution, layer, make_net, needs_posix, noise, run_python, source
 
 import caffe_lite as caffe
 
@@ -197,6 +197,7 @@ def test_loading_interrupted_at_any_line_loads_all_layers_or_none(subject, tmp_p
     interrupt_at_every_line(prepare, lambda net: net.copy_from(tmp_path / "threes.caffemodel"), check, visits=2)
 
 
+@needs_posix
 def test_real_signals_neither_lock_the_net_nor_lose_an_edit():
     run_python("""
         import random, signal, threading
@@ -223,6 +224,7 @@ def test_real_signals_neither_lock_the_net_nor_lose_an_edit():
     """)
 
 
+@needs_posix
 def test_a_signals_handler_can_read_blobs_and_weights_in_the_middle_of_a_pass():
     run_python("""
         import signal
@@ -248,6 +250,7 @@ def test_a_signals_handler_can_read_blobs_and_weights_in_the_middle_of_a_pass():
     """)
 
 
+@needs_posix
 def test_ctrl_c_while_the_compiler_is_imported_can_be_followed_by_another_try(tmp_path):
     script = """
         import os, signal, sys
@@ -283,7 +286,7 @@ def test_no_loop_under_a_lock_lets_a_signal_skip_its_release():
     locked = [
         (path, block)
         for path in Path(PACKAGE).rglob("*.py")
-        for block in ast.walk(ast.parse(path.read_text()))
+        for block in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(block, ast.With) and ast.unparse(block.items[0]).endswith((".lock", "_lock"))
     ]
     assert len(locked) > 20

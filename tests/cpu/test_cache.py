@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import run_python
+from support import needs_posix, run_python
 
 from caffe_lite.support import cache
 
@@ -58,12 +58,14 @@ def test_eight_processes_fill_one_cache(filled, tmp_path):
     assert run_python(RELU, CAFFE_LITE_CACHE=tmp_path).stdout.startswith("False")
 
 
+@needs_posix
 def test_a_home_that_cannot_be_written_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
     home = tmp_path / "file" / "home"
     assert "CAFFE_LITE_CACHE" in run_python(RELU, CAFFE_LITE_CACHE="", HOME=home, XDG_CACHE_HOME="").stderr
 
 
+@needs_posix
 def test_a_folder_that_others_can_write_is_not_trusted(tmp_path, monkeypatch):
     monkeypatch.setenv("CAFFE_LITE_CACHE", str(tmp_path))
     cache.store("entry", b"code")

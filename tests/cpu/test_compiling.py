@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from support import run_python
+from support import needs_posix, run_python
 
 import caffe_lite as caffe
 from caffe_lite.cpu import backend as cpu_backend
@@ -91,11 +90,12 @@ def test_helpers_share_the_work(tmp_path):
     run_python(NET + OTHER_SIZES + count, CAFFE_LITE_CACHE=tmp_path)
 
 
+@needs_posix
 def test_a_terminal_shows_a_progress_bar(tmp_path):
     script = "from support import small_net; small_net().forward()"
     paths = os.pathsep.join(map(str, Path(__file__).parents[1:3]))
     environment = os.environ | {"PYTHONPATH": paths, "CAFFE_LITE_CACHE": str(tmp_path), "TERM": "xterm"}
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     shown = b""
     with subprocess.Popen([sys.executable, "-c", script], stderr=terminal, env=environment) as process:
         os.close(terminal)

@@ -191,7 +191,7 @@ def test_an_lmdb_that_cannot_be_used_is_refused(records, settings, message):
 @pytest.mark.parametrize("kept, message", [(0.5, "truncated"), (0.001, "cannot read"), (0, "cannot read")])
 def test_a_cut_lmdb_is_refused(tmp_path, kept, message):
     write_lmdb([io.array_to_datum(np.zeros((3, 300, 300), np.uint8))])
-    content = (tmp_path / "db/data.mdb").read_bytes()
+    content = (tmp_path / "db/data.mdb").read_bytes()[:280_000]  # Windows reserves more than is used
     write("db/data.mdb", content[: int(kept * len(content))])
     with pytest.raises(CaffeError, match=message):
         lmdb_net()

@@ -7,7 +7,7 @@ import tracemalloc
 import formulas
 import numpy as np
 import pytest
-from support import assert_close, convolution, layer, make_net, noise, run_python, source
+from support import assert_close, convolution, layer, make_net, needs_posix, noise, run_python, source
 
 import caffe_lite as caffe
 from caffe_lite import acl
@@ -159,6 +159,7 @@ def test_edits_leave_no_old_weights_behind():
 
 
 @pytest.mark.parametrize("channels, side", [(1, 30_000), (64, 4_000)], ids=["input", "output"])
+@needs_posix
 def test_a_net_works_again_after_a_failed_allocation(channels, side):
     run_python(f"""
         import resource

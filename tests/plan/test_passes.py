@@ -70,7 +70,7 @@ def test_a_pass_changes_the_plan_and_not_the_answers(backend, name, monkeypatch)
             assert (plan_of(net) == plan) == (backend == "opencl" and name in CPU_ONLY)
 
 
-def test_the_strides_of_a_grouped_convolution_are_folded_too(backend):
+def test_the_strides_of_a_grouped_convolution_are_folded_too():
     layers = layer("ReLU", "x", "r"), convolution("r", "y", 128, 5, 2, groups=2)
     net, x = make_net(source("x", (2, 64, 55, 55)), *layers), noise(2, 64, 55, 55)
     with net.acl.flags(algorithm="winograd"):

@@ -16,7 +16,7 @@ from caffe_lite.proto.caffe_pb2 import NetParameter
 onnx = pytest.importorskip("onnx")
 
 from caffe_lite.tools.export import Inexpressible, check, converters, export_onnx  # noqa: E402
-from caffe_lite.tools.export.converters import elementwise  # noqa: E402
+from caffe_lite.tools.export.converters import operations  # noqa: E402
 
 RANDOM = {"weight_filler": {"type": "gaussian"}, "bias_filler": {"type": "gaussian"}}
 MAP = (1, 4, 6, 5)
@@ -219,7 +219,7 @@ def test_refusals_name_their_cause_and_write_nothing(path):
 
 def test_a_wrong_translation_never_replaces_the_file(path, monkeypatch):
     path.write_text("earlier")
-    monkeypatch.setitem(elementwise._OPERATORS, "tanh", "Sigmoid")
+    monkeypatch.setitem(operations._OPERATORS, "tanh", "Sigmoid")
     with pytest.raises(caffe.CaffeError, match='disagrees about "y"'):
         export_onnx(make_net(source("x", MAP), layer("TanH", "x", "y")), path)
     assert os.listdir(path.parent) == ["net.onnx"] and path.read_text() == "earlier"

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import shutil
@@ -11,7 +12,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from support import assert_close, layer, make_net, source
+from support import assert_close, layer, make_net, needs_posix, source
 
 import caffe_lite as caffe
 from caffe_lite import demo
@@ -106,6 +107,7 @@ def command_line(images, folder):
     return [*map(str, ["extract", demo.PROTOTXT, demo.CAFFEMODEL, images, "-o", folder]), *flags]
 
 
+@needs_posix
 def test_a_killed_run_resumes_with_nothing_lost_or_doubled(images, plain, tmp_path):
     killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, *command_line(images, tmp_path)])
     assert killed.returncode == -signal.SIGKILL
@@ -180,6 +182,7 @@ def test_folders_are_walked_in_order_and_lists_are_read_as_caffe_writes_them(tmp
         listing.close()
 
 
+@needs_posix
 def test_odd_files_are_skipped_and_odd_names_kept(tmp_path):
     odd = tmp_path / os.fsdecode(b"caf\xe9\n.png")
     shutil.copy(demo.IMAGES[3], odd)
@@ -230,6 +233,8 @@ def test_decoding_stays_a_bounded_way_ahead(tmp_path):
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")
+    if os.name == "nt" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version"):
+        pytest.skip("Dask waits for ever for Wine's clocks to agree")
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,

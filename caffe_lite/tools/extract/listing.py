@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 
 from caffe_lite.errors import CaffeError
@@ -89,7 +90,11 @@ def _listed(list_file: str) -> Iterator[str]:
             for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
                 if b"\0" in line or len(line) == _LONGEST_LINE:
                     raise CaffeError(f"{list_file}, line {number}: expected UTF-8 text with one image path a line")
-                if text := os.fsdecode(line.removeprefix(codecs.BOM_UTF8)).strip():
+                if (
+                    text := line.removeprefix(codecs.BOM_UTF8)
+                    .decode(sys.getfilesystemencoding(), "surrogateescape")
+                    .strip()
+                ):
                     yield _locate(text, os.path.dirname(list_file))
     except OSError as error:
         raise CaffeError(f"{list_file}: {error.strerror}") from None
