@@ -98,7 +98,7 @@ class Net:
     def forward(
         self,
         outputName: str | Sequence[str] | None = None,
-        second: Any = None,
+        after_blobs: Any = None,
         *,
         outBlobNames: Sequence[str] | None = None,
         outputBlobs: Any = None,
@@ -107,8 +107,8 @@ class Net:
 
         `forward(outputBlobs, outputName)` gives all of one layer's outputs. They are new arrays all the same.
         """
-        if isinstance(second, str) or (outputBlobs is not None and outBlobNames is None):
-            name = second or outputName or ""
+        if isinstance(after_blobs, str) or (outputBlobs is not None and outBlobNames is None):
+            name = after_blobs or outputName or ""
             if isinstance(name, str):
                 return self.forwardAndRetrieve([name])[0]
         names = outputName if outBlobNames is None else outBlobNames

@@ -230,11 +230,15 @@ def test_decoding_stays_a_bounded_way_ahead(tmp_path):
     assert len(decoded) == 100 and max(leads) <= 4
 
 
-@pytest.fixture(scope="module")
-def client():
-    distributed = pytest.importorskip("distributed")
+def import_dask():
     if os.name == "nt" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version"):
         pytest.skip("Dask waits for ever for Wine's clocks to agree")
+    return pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = import_dask()
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=2, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
@@ -289,7 +293,7 @@ def test_a_dask_worker_that_dies_costs_no_rows(client, images, plain, tmp_path):
 
 
 def test_losing_the_scheduler_is_an_error_and_the_job_resumes_without_it(images, plain, tmp_path):
-    distributed = pytest.importorskip("distributed")
+    distributed = import_dask()
 
     class Closing(Progress):
         def advance(self, images):

@@ -81,9 +81,8 @@ class OpenCLBackend(Launcher):
         parts = self.empty((*x.shape[:last], pieces + bool(rest)))
         self.reduce_into(kind, x.windows(last, _PIECE, _PIECE), parts.narrow(last, 0, pieces), 1)
         if rest:
-            self.reduce_into(
-                kind, x.narrow(last, pieces * _PIECE, rest).unsqueeze(last), parts.narrow(last, pieces, 1), 1
-            )
+            remainder = x.narrow(last, pieces * _PIECE, rest).unsqueeze(last)
+            self.reduce_into(kind, remainder, parts.narrow(last, pieces, 1), 1)
         return parts
 
     def convolve(self, convolution: Convolution) -> None:
