@@ -45,13 +45,13 @@ def build(
         given, weights = entry.param, weights_of(entry)
         param = definition.layer.add(name=given.name, type=given.type, bottom=given.bottom, top=given.top)
         creator = _of_flat_settings(given.type, custom.settings_of(given, entry.unknown_fields), weights)
-        if creator is not None and given.type == "Resample":
-            param.type = "Resize"
         if creator is None:
             param.CopyFrom(given)
             ignored += [field for field in entry.unknown_fields if not _adopt(param, field)]
             _follow_opencv(param, weights)
             creator = _wider(param, weights)
+        elif given.type == "Resample":  # so that a copy of the net cannot take it for FlowNet's
+            param.type = "Resize"
         if creator is not None:
             creators[param.name] = creator
     return net_of_layers(definition, creators), ignored

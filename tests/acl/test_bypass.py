@@ -1,11 +1,10 @@
 """Where layers run, why, and what happens when the device fails them."""
 
 import json
-import os
 
 import numpy as np
 import pytest
-from support import assert_close, layer, make_net, source
+from support import assert_close, layer, make_net, needs_posix, source
 
 import caffe_lite as caffe
 from caffe_lite import CaffeError, CaffeWarning, acl
@@ -163,7 +162,7 @@ def test_a_layer_called_by_hand_falls_back(monkeypatch):
     assert blob.data.tolist() == [0, 2]
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_posix
 def test_a_forked_child_warns_once_and_runs_on_the_cpu(python):
     script = """
         caffe.set_mode_gpu()

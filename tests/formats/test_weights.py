@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from support import needs_posix
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import (
@@ -187,7 +188,7 @@ def test_sources_that_are_not_files(read, tmp_path):
         read(0)
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@needs_posix
 def test_a_pipe_is_read(tmp_path):
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)

@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl
 import pytest
 from click.testing import CliRunner
-from support import assert_close, layer, source
+from support import assert_close, layer, needs_posix, source
 
 import caffe_lite as caffe
 from caffe_lite.acl.opencl import devices, replay, sources, tuning
@@ -190,7 +190,7 @@ def python(code, **environment):
     return done.stdout
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_posix
 def test_a_forked_child_settles_blobs_frees_nets_and_exits_without_the_device(device):
     code = """if True:
         import gc, os, sys

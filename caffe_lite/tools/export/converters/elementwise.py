@@ -32,7 +32,7 @@ from caffe_lite.ops.value import Map
 from caffe_lite.proto.caffe_pb2 import EltwiseParameter
 from caffe_lite.tools.export.converters.base import Site, converter
 from caffe_lite.tools.export.converters.operations import record, written_formula
-from caffe_lite.tools.export.graph import NeedsFixedBatch, Operand, Value
+from caffe_lite.tools.export.graph import Operand, Value, fixed
 
 _JOINS = {
     EltwiseParameter.SUM: "Add",
@@ -127,9 +127,10 @@ def _elu(layer: ELULayer, site: Site) -> Value:
 @converter.register
 def _eltwise(layer: EltwiseLayer, site: Site) -> Value:
     shapes = layer.lined_up([blob.shape for blob in site.bottom_blobs])
-    lined = [x if x.rank in (0, len(shape)) else x.reshape(*shape) for x, shape in zip(site.bottom, shapes)]
-    if any(x is not given and None in given.dims for x, given in zip(lined, site.bottom)):
-        raise NeedsFixedBatch
+    lined = [
+        x if x.rank in (0, len(shape)) else x.known_as(fixed(x.dims)).reshape(*shape)
+        for x, shape in zip(site.bottom, shapes)
+    ]
     terms = [x.times(factor) for x, factor in zip(lined, layer.coefficients)]
     return functools.reduce(lambda x, y: x.op(_JOINS[layer.param.operation], y), terms)
 
