@@ -25,6 +25,7 @@ from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.plan.executor import Executor
+from caffe_lite.plan.placements import Placements
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from caffe_lite.support.files import PathLike
 
@@ -150,6 +151,11 @@ class Net:
         self._build(NetParameter.FromString(state.definition), state.allow_python_layers)
         self.acl.adopt(state.flags)
         vars(self).update(state.restore(self.internals.wiring, self.blobs))
+
+    def _repr_html_(self) -> str:
+        from caffe_lite.plan.printing import layers_as_html
+
+        return layers_as_html(self.internals.wiring)
 
     def _top_ids(self, layer: int) -> list[int]:
         return list(self.internals.wiring.links[layer].tops)
@@ -312,7 +318,7 @@ class Net:
 
     def placement(self) -> dict[str, Placement]:
         """Where each layer runs and why, for the current flags and shapes."""
-        return dict(zip(self._layer_names, self.internals.executor.placements()))
+        return Placements(zip(self._layer_names, self.internals.executor.placements()))
 
     def print_plan(self, file: TextIO | None = None) -> None:
         """Print what a pass would run, for the current flags and shapes: each node, its layers and its kernels."""

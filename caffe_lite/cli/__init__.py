@@ -1,6 +1,6 @@
 """The command line. A module here that defines a click `command` is the command of that name.
 
-Such a module imports only click, `options` and `output` at its top, so that `--help` never waits for NumPy.
+Such a module imports only click and its neighbours at its top, so that `--help` never waits for NumPy.
 It raises CaffeError for bad input, and leaves the work to a function in `caffe_lite.tools`.
 """
 

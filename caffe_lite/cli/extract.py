@@ -18,6 +18,7 @@ from caffe_lite.support.progress import progress
 @click.option("--shard-size", type=click.IntRange(1), metavar="N", help="Images a shard. [default: 1024, or 64 MB]")
 @click.option("--decoders", type=click.IntRange(1), metavar="N", help="Threads that read images. [default: --threads]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is there.")
+@options.encoding_option
 @options.preprocessing_options
 @options.run_options
 @options.json_option
@@ -25,7 +26,7 @@ def command(prototxt: str, caffemodel: str, run: Any, as_json: bool, **job: Any)
     """Save blobs for any number of images, in shards.
 
     IMAGES is a folder, or a text file with a path on each line. An unreadable image is reported and skipped.
-    If the job is stopped, the same command resumes it.
+    The same command resumes a job that was stopped, and tries the skipped images again.
     """
     from caffe_lite.tools.extract import Features, Progress, Skipped, extract
 

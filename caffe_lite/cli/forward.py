@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     "--blob", "blobs", multiple=True, metavar="NAME", help="A blob to give, in place of the outputs. Can be repeated."
 )
 @click.option(
-    "--output", "-o", "target", type=click.Path(), metavar="FILE", help="Write a .npz, or a .npy of one blob."
+    "--output", "-o", "target", type=click.Path(), metavar="FILE", help="Write a .npz, a .npy, or a .png sheet."
 )
 @options.preprocessing_options
 @options.run_options

@@ -1,5 +1,7 @@
 """`caffe-lite inspect`."""
 
+import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,7 +10,7 @@ from caffe_lite.cli import options, output
 from caffe_lite.errors import CaffeError
 
 if TYPE_CHECKING:
-    from caffe_lite.tools.inspection import Inspection
+    from caffe_lite.tools.summaries import Inspection
 
 
 @click.command("inspect")
@@ -21,16 +23,17 @@ def command(prototxt: str, caffemodel: str | None, as_json: bool, **settings: An
     """List a model's layers, and every reason why it would not load.
 
     Shows shapes, parameters, FLOPs, memory and the fork of Caffe that the model comes from, and runs nothing.
-    The status is 1 if the model would not load.
+    The status is 1 if the model would not load. Given a caffemodel alone, it lists the layers and their weights.
     """
     from caffe_lite.tools.inspection import inspect_model
+    from caffe_lite.tools.lone_weights import holds_weights
 
     report = inspect_model(prototxt, caffemodel, **settings)
     if as_json:
         output.print_json(report)
     else:
         if report.layers:
-            _show_layers(report)
+            _show_layers(report, with_weights=os.path.isfile(prototxt) and holds_weights(prototxt))
             _show_totals(report)
         for kind, messages in ("Note", report.notes), ("Problem", report.problems):
             for message in messages:
@@ -39,18 +42,25 @@ def command(prototxt: str, caffemodel: str | None, as_json: bool, **settings: An
         raise CaffeError(f"{prototxt} would not load: {len(report.problems)} problem(s)")
 
 
-def _show_layers(report: "Inspection") -> None:
-    rows = [
-        (
-            layer.name,
-            layer.type,
-            "?" if layer.shapes is None else ", ".join(map(output.shape, layer.shapes)),
-            f"{layer.parameters:,}" if layer.parameters else "",
-            output.quantity(layer.flops) if layer.flops else "",
-        )
-        for layer in report.layers
-    ]
-    output.table(["Layer", "Type", "Output", ">Parameters", ">FLOPs"], rows)
+def _shapes(shapes: Sequence[Sequence[int]] | None) -> str:
+    return "?" if shapes is None else ", ".join(map(output.shape, shapes))
+
+
+def _show_layers(report: "Inspection", with_weights: bool) -> None:
+    layers = report.layers
+    columns = {
+        "Layer": [layer.name for layer in layers],
+        "Type": [layer.type for layer in layers],
+        "Output": [_shapes(layer.shapes) for layer in layers],
+        "Weights": [_shapes(layer.parameter_shapes) for layer in layers],
+        ">Parameters": [f"{layer.parameters:,}" if layer.parameters else "" for layer in layers],
+        ">FLOPs": [output.quantity(layer.flops) if layer.flops else "" for layer in layers],
+    }
+    if not with_weights:
+        del columns["Weights"]
+    if report.is_weights_alone:
+        del columns["Output"], columns[">FLOPs"]
+    output.table(list(columns), zip(*columns.values()))
     output.say()
 
 
@@ -64,12 +74,14 @@ def _show_totals(report: "Inspection") -> None:
     weights, blobs = (output.quantity(size, "B") for size in (report.parameter_bytes, report.blob_bytes))
     facts = {
         "Net": f"{report.name or 'unnamed'}, {len(report.layers)} layers, in the {report.format} format",
-        "Written for": forks or "BVLC Caffe",
+        "Written for": forks or ("any Caffe" if report.format == "HDF5" else "BVLC Caffe"),
         "Inputs": inputs,
         "Outputs": outputs,
         "Parameters": f"{at_least}{report.parameters:,}",
         "FLOPs": f"{at_least}{output.quantity(report.flops)} a pass",
         "Memory": f"{at_least}{weights} of weights, and {blobs} of blobs if all are read",
     }
+    if report.is_weights_alone:
+        facts = {"Net": facts["Net"], "Written for": facts["Written for"], "Parameters": f"{report.parameters:,}"}
     for name, fact in facts.items():
         output.say(f"{name + ':':13}{fact}")

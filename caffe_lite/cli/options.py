@@ -8,10 +8,11 @@ import click
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+ReadLabels = Callable[[int, int | None], dict[int, str]]  # takes the number of classes, and which is the background
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
-labels_option = click.option("--labels", type=click.Path(), metavar="FILE", help="The names of the classes.")
+encoding_option = click.option("--encoding", metavar="NAME", help="Of the list, such as cp1251. [default: a guess]")
 iterations_option = click.option(
     "--iterations", "-iterations", type=click.IntRange(1), default=50, metavar="N", help="Passes. [default: 50]"
 )
@@ -25,7 +26,7 @@ phase_option = click.option(
 )
 
 
-def _decorated(function: Command, decorators: Sequence[Decorator]) -> Command:
+def decorated(function: Command, decorators: Sequence[Decorator]) -> Command:
     for decorator in reversed(decorators):
         function = decorator(function)
     return function
@@ -37,7 +38,23 @@ def model_files(*, weights_required: bool = True) -> Decorator:
         click.argument("prototxt", type=click.Path()),
         click.argument("caffemodel", type=click.Path(), required=weights_required),
     ]
-    return lambda function: _decorated(function, arguments)
+    return lambda function: decorated(function, arguments)
+
+
+def label_options(function: Command) -> Command:
+    """`--labels` and its `--encoding`. The command gets `read_labels`, which gives no names if there is no file."""
+
+    @functools.wraps(function)
+    def wrapper(*, labels: str | None, encoding: str | None, **rest: Any) -> Any:
+        from caffe_lite.tools.labels import read_labels
+
+        def read(classes: int, background: int | None) -> dict[int, str]:
+            return {} if labels is None else read_labels(labels, classes, background, encoding=encoding)
+
+        return function(read_labels=read, **rest)
+
+    file = click.option("--labels", type=click.Path(), metavar="FILE", help="A list of the classes' names.")
+    return decorated(wrapper, [file, encoding_option])
 
 
 def caffe_tool_options(function: Command) -> Command:
@@ -59,7 +76,7 @@ def caffe_tool_options(function: Command) -> Command:
         click.option("--weights", "-weights", type=click.Path(), help="The caffemodel, in place of the argument."),
         click.option("--gpu", "-gpu", metavar="INDEX", help="The same as --device."),
     ]
-    return _decorated(wrapper, spellings)
+    return decorated(wrapper, spellings)
 
 
 def state_options(function: Command) -> Command:
@@ -74,7 +91,7 @@ def state_options(function: Command) -> Command:
         metavar="NAMES",
         help="The stages, for the layers' rules.",
     )
-    return _decorated(function, [level, stages])
+    return decorated(function, [level, stages])
 
 
 def input_files(function: Command) -> Command:
@@ -91,7 +108,7 @@ def input_files(function: Command) -> Command:
         return function(inputs=inputs, **rest)
 
     named = click.option("--input", "named_files", multiple=True, metavar="NAME=FILE", help="Feed the input so named.")
-    return _decorated(wrapper, [click.argument("files", nargs=-1, type=click.Path()), named])
+    return decorated(wrapper, [click.argument("files", nargs=-1, type=click.Path()), named])
 
 
 def size(text: str) -> tuple[int, int]:
@@ -171,7 +188,7 @@ def unapplied_run_options(function: Command) -> Command:
         run = RunOptions(**given, bypass_layers=names(bypass_layers), allow_python_layers=not no_python_layers)
         return function(run=run, **rest)
 
-    return _decorated(wrapper, _RUN_OPTIONS)
+    return decorated(wrapper, _RUN_OPTIONS)
 
 
 def run_options(function: Command) -> Command:
@@ -185,27 +202,34 @@ def run_options(function: Command) -> Command:
     return unapplied_run_options(wrapper)
 
 
-_PREPROCESSING_OPTIONS = [
+_PIXEL_OPTIONS = [
     click.option("--mean", type=_mean, metavar="VALUES|FILE", help="Subtract: 104,117,123, a .npy or a .binaryproto."),
     click.option("--scale", type=numbers, default="1", metavar="VALUES", help="Then multiply: 0.017 or 1/255."),
-    click.option("--size", type=size, metavar="N|HxW", help="The size that the net is given. [default: its own]"),
-    click.option("--resize", type=click.IntRange(1), metavar="N", help="Make the short side N, then crop the centre."),
     click.option(
         "--channels",
         type=click.Choice(["bgr", "rgb", "gray"], case_sensitive=False),
         help="The order of the channels, and of --mean and --scale. [default: bgr, or gray for one channel]",
     ),
 ]
+_SIZE_OPTIONS = [
+    click.option("--size", type=size, metavar="N|HxW", help="The size that the net is given. [default: its own]"),
+    click.option("--resize", type=click.IntRange(1), metavar="N", help="Make the short side N, then crop the centre."),
+]
 
 
-def preprocessing_options(function: Command) -> Command:
-    """The flags that turn a picture into an input. The command gets them as `preprocessing`."""
+def pixel_options(function: Command) -> Command:
+    """The flags that turn a pixel into values. The command gets them as `preprocessing`."""
 
     @functools.wraps(function)
     def wrapper(**rest: Any) -> Any:
         from caffe_lite.tools.preprocessing import Preprocessing
 
-        given = {name: rest.pop(name) for name in ("mean", "scale", "size", "resize", "channels")}
+        given = {name: rest.pop(name, None) for name in ("mean", "scale", "size", "resize", "channels")}
         return function(preprocessing=Preprocessing(**given), **rest)
 
-    return _decorated(wrapper, _PREPROCESSING_OPTIONS)
+    return decorated(wrapper, _PIXEL_OPTIONS)
+
+
+def preprocessing_options(function: Command) -> Command:
+    """The same, and those that bring an image to the input's size."""
+    return decorated(function, [pixel_options, *_SIZE_OPTIONS])

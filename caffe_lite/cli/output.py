@@ -29,10 +29,15 @@ def say(line: object = "", *, bold: bool = False) -> None:
     click.secho(plain(line), bold=bold or None)
 
 
+def write(text: str) -> None:
+    """Text that is safe already. While a progress bar shows, `sys.stdout` prints above it."""
+    click.echo(text, sys.stdout, nl=False)
+
+
 def note(message: object) -> None:
     """A remark on stderr, which leaves the result fit for a pipe."""
     for line in str(message).splitlines():
-        click.echo(plain(line, sys.stderr), err=True)
+        click.echo(plain(line, sys.stderr), sys.stderr)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -57,8 +62,12 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def print_json(value: Any) -> None:
+    click.echo(to_json(value, indent=2))
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
     """Strict JSON, from dataclasses, named tuples, arrays and paths too. NaN and infinities become null."""
-    click.echo(json.dumps(_jsonable(value), indent=2, default=str))
+    return json.dumps(_jsonable(value), indent=indent, default=str)
 
 
 def _jsonable(value: Any) -> Any:

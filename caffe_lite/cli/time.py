@@ -1,5 +1,6 @@
 """`caffe-lite time`."""
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import click
@@ -20,6 +21,7 @@ _NAMES_SHOWN = 4
 @options.shape_option
 @options.phase_option
 @options.state_options
+@click.option("--sort", type=click.Choice(["net", "time"]), default="net", help="The layers' order. [default: net]")
 @click.option("--trace", type=click.Path(), metavar="FILE", help="Write a trace for Perfetto or chrome://tracing.")
 @options.run_options
 @options.json_option
@@ -31,6 +33,7 @@ def command(
     phase: int,
     level: int,
     stages: tuple[str, ...],
+    sort: str,
     trace: str | None,
     run: "RunOptions",
     as_json: bool,
@@ -50,11 +53,17 @@ def command(
         timing = time_net(net, iterations, advance)
     if trace is not None:
         timing.profile.save_trace(trace)
+    inputs = {name: net.blobs[name].shape for name in net.inputs}
+    profile = timing.profile
+    if sort == "time":
+        profile = dataclasses.replace(profile, layers=sorted(profile.layers, key=lambda layer: -layer.seconds))
     if as_json:
-        return output.print_json(timing._asdict() | {"profile": timing.profile.to_dict()})
-    show_layers(timing.profile)
+        return output.print_json(timing._asdict() | {"inputs": inputs, "profile": profile.to_dict()})
+    show_layers(profile)
     median, mean, least = map(output.milliseconds, (timing.median_seconds, timing.mean_seconds, timing.least_seconds))
     output.say()
+    if inputs:
+        output.say("Input: " + ", ".join(f"{name} {output.shape(shape)}" for name, shape in inputs.items()))
     output.say(f"Forward pass: {median} ms, the median of {iterations} (mean {mean}, least {least})")
     device = f", and {timing.profile.device}" if timing.profile.device else ""
     output.say(f"In {timing.precision}, on {timing.threads} CPU thread(s){device}")

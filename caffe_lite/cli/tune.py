@@ -1,5 +1,6 @@
 """`caffe-lite tune`"""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import click
@@ -30,6 +31,14 @@ def command(prototxt: str, caffemodel: str | None, path: str, shapes: Any, run: 
     if as_json:
         output.print_json({"file": path, "device": result.device, "layers": result.layers})
         return
-    output.table(["layer", "side", "reason"], [(name, *placement) for name, placement in result.layers.items()])
+    output.table(["layer", "side", "reason"], _rows(result.layers))
     accelerated = sum(placement.backend == "opencl" for placement in result.layers.values())
     output.say(f"{accelerated} of {len(result.layers)} layers on {result.device}; saved in {path}")
+
+
+def _rows(placements: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Layers that were measured together share their times, which only the first of them shows."""
+    first_with: dict[str, str] = {}
+    for name, (side, reason) in placements.items():
+        first = first_with.setdefault(reason, name)
+        yield name, side, f"with {first}" if first != name and reason.startswith("measured") else reason

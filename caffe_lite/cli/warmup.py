@@ -28,10 +28,11 @@ def command(
     """
     from caffe_lite.support import cache
     from caffe_lite.tools.common_nets import common_definitions
-    from caffe_lite.tools.warming import cache_entries, pair_files, warm_up
+    from caffe_lite.tools.warming import cache_entries, pair_files, warm_up, warm_up_resizing
 
     before = cache_entries()
     models = pair_files(files) or [(definition, None) for definition in common_definitions()]
+    warm_up_resizing()
     with progress("Warming up", len(models)) as advance:
         for definition, weights in models:
             warm_up(run.load(definition, weights), sizes, batches)

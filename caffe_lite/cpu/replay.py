@@ -156,7 +156,7 @@ class Replay:
         self._idle.append(table)
 
 
-def run_now(launch: Launch) -> None:
-    """For work on plain arrays, such as packing."""
-    threads = get_num_threads()
+def run_now(launch: Launch, alone: bool = False) -> None:
+    """For work on plain arrays, such as packing. `alone` leaves the pool to a pass that may be running."""
+    threads = 1 if alone else get_num_threads()
     Replay([launch], threads, 0)([Block.allocate(threads * scratch_count([launch]))])

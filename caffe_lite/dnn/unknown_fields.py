@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from caffe_lite import formats
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.literals import Mismatch
+from caffe_lite.formats.names import decode_name
 from caffe_lite.formats.prototxt import _CLOSERS, _QUOTES, _Parser
 from caffe_lite.formats.streams import reading
-from caffe_lite.formats.text import decode_name, read_text
+from caffe_lite.formats.text import read_prototxt
 from caffe_lite.proto.caffe_pb2 import NetParameter
 
 _DEEPEST = 16  # blocks that the schema lacks need a bound of their own
@@ -39,7 +40,7 @@ def read_tolerantly(source: formats.Source) -> tuple[NetParameter, list[UnknownF
         if " has no field " not in str(error):
             raise
         with reading(source, "definition") as stream:
-            parser, definition = _Collector(read_text(stream)), NetParameter()
+            parser, definition = _Collector(read_prototxt(stream)), NetParameter()
             parser.fields(definition, closer="")
         if not definition.layer and not definition.layers:  # some other kind of file, which the error may have named
             raise

@@ -8,14 +8,13 @@ from caffe_lite.formats.graph import insert_splits, select_layers
 from caffe_lite.formats.hdf5 import write_hdf5_weights
 from caffe_lite.formats.readings import other_reading, settle_readings
 from caffe_lite.formats.streams import Source
-from caffe_lite.formats.text import decode_text, read_lines
+from caffe_lite.formats.text import read_lines
 
 __all__ = [
     "Source",
     "StoredBlob",
     "StoredLayer",
     "blob_from_proto",
-    "decode_text",
     "insert_splits",
     "other_reading",
     "read_binaryproto",

@@ -10,10 +10,11 @@ from caffe_lite.formats import blobs as blob_fields
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, read_blob
 from caffe_lite.formats.dialects import ambiguous_fields
 from caffe_lite.formats.graph import without_layers
-from caffe_lite.formats.hdf5 import read_hdf5_weights
-from caffe_lite.formats.impostors import HDF5_SIGNATURE, refuse_impostor
+from caffe_lite.formats.hdf5 import is_hdf5, read_hdf5_weights
+from caffe_lite.formats.impostors import refuse_impostor
+from caffe_lite.formats.names import decode_name
 from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading, writing
-from caffe_lite.formats.text import decode_name, decode_text, is_text
+from caffe_lite.formats.text import is_prototxt
 from caffe_lite.formats.wire import FIXED_SIZES, SIZED, VARINT, WireReader, sized_header
 from caffe_lite.proto import caffe_pb2
 from caffe_lite.support.files import PathLike
@@ -28,8 +29,8 @@ class _Layout(NamedTuple):
 
 
 _CURRENT, _V1, _V0 = _Layout(name=1, blobs=7), _Layout(name=4, blobs=6), _Layout(name=1, blobs=50)
-_NET_NAME, _NET_LAYERS, _NET_LAYER, _V0_IN_V1 = 1, 2, 100, 1
-_LAYOUTS = {_NET_LAYER: _CURRENT, _NET_LAYERS: _V1}
+NET_NAME, NET_LAYERS, NET_LAYER, V0_IN_V1 = 1, 2, 100, 1
+_LAYOUTS = {NET_LAYER: _CURRENT, NET_LAYERS: _V1}
 _MAX_LEADING_FIELDS = 10_000  # only the name, the inputs and a few settings come before the layers
 
 
@@ -37,12 +38,13 @@ def read_weights(source: Source) -> list[StoredLayer]:
     """Every layer of a caffemodel or an HDF5 file, with its blobs."""
     with reading(source, "weights") as stream:
         head = head_of(stream)
-        if head.startswith(HDF5_SIGNATURE):
+        if is_hdf5(stream):
             return read_hdf5_weights(stream)
         if not is_binary_net(stream):
             refuse_impostor(head, "a caffemodel")
-            if is_text(head):
-                swapped = "; are the definition and the weights swapped?" if "layer" in decode_text(head) else ""
+            if is_prototxt(head):
+                has_layers = b"layer" in head.replace(b"\0", b"")  # in characters of any width
+                swapped = "; are the definition and the weights swapped?" if has_layers else ""
                 raise CaffeError(f"expected a caffemodel, found text, such as a prototxt{swapped}")
             raise CaffeError("expected a caffemodel, found no layers: the file is truncated, or of another kind")
         reader = WireReader(stream)
@@ -57,7 +59,7 @@ def is_binary_net(stream: Stream) -> bool:
             number, kind = reader.tag()
             if number in _LAYOUTS:
                 return kind == SIZED
-            if (number, kind) == (_NET_NAME, VARINT):
+            if (number, kind) == (NET_NAME, VARINT):
                 return False
             value = FIXED_SIZES.get(kind) or reader.varint()
             if kind != VARINT:
@@ -91,7 +93,7 @@ def _read_layer(reader: WireReader, end: int, layout: _Layout) -> StoredLayer:
                 blobs.append(read_blob(reader, field_end))
             except CaffeError as error:
                 raise CaffeError(f'layer "{name}", blob {len(blobs)}: {error}') from None
-        elif layout is _V1 and number == _V0_IN_V1:
+        elif layout is _V1 and number == V0_IN_V1:
             name, blobs, _ = _read_layer(reader, field_end, _V0)
     return StoredLayer(name, blobs)
 
@@ -102,7 +104,7 @@ def write_weights(path: PathLike, definition: caffe_pb2.NetParameter, blobs: Seq
         size = stream.write(without_layers(definition).SerializeToString())
         for layer, arrays in zip(definition.layer, blobs, strict=True):
             pieces = [_settings(layer), *(piece for array in arrays for piece in _blob_pieces(array))]
-            for piece in _as_field(_NET_LAYER, pieces):
+            for piece in _as_field(NET_LAYER, pieces):
                 size += piece.nbytes
                 if size > MAX_MESSAGE_BYTES:
                     raise CaffeError(f"{path}: a caffemodel cannot be larger than 2 GiB; save the weights as HDF5")

@@ -4,13 +4,13 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from caffe_lite.errors import CaffeError, did_you_mean
-from caffe_lite.formats.hdf5 import read_dataset
+from caffe_lite.formats.hdf5 import check_datasets, is_hdf5, read_dataset
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.streams import head_of, reading, size_of, writing
 from caffe_lite.formats.text import read_lines
@@ -20,7 +20,6 @@ from caffe_lite.support.imports import import_extra
 from caffe_lite.support.locks import new_lock
 
 _LABEL = re.compile(r"[-+]?[0-9]{1,10}(\.0*)?")
-_HDF5_SIGNATURE = b"\x89HDF"
 _lmdb_lock = new_lock()  # a process may have a database open only once
 
 
@@ -69,22 +68,18 @@ def read_lmdb(path: str, after: bytes | None, count: int) -> list[tuple[bytes, b
     if not os.path.isfile(file):
         is_leveldb = os.path.isfile(os.path.join(path, "CURRENT"))
         raise CaffeError(f"{path}: " + ("this is a LevelDB, which is not supported" if is_leveldb else "no such LMDB"))
+    from caffe_lite.support.lmdb_records import Truncated, read_records
+
     try:
-        with _lmdb_lock, lmdb.open(file, subdir=False, readonly=True, lock=False, readahead=False) as database:
-            needed, found = (database.info()["last_pgno"] + 1) * database.stat()["psize"], os.path.getsize(file)
-            if found < needed:  # reading a mapped page that the file lacks would kill the process
-                raise CaffeError(f"{path}: the LMDB is truncated: expected {needed:,} bytes, found {found:,}")
-            with database.begin() as transaction:
-                cursor, records = transaction.cursor(), []
-                if after is not None:
-                    cursor.set_key(after)
-                for _ in range(count):
-                    if not cursor.next() and not cursor.first():
-                        raise CaffeError(f"{path}: the LMDB is empty")
-                    records.append(cursor.item())
-                return records
+        with _lmdb_lock:
+            records = read_records(file, after, count)
+    except Truncated:
+        raise CaffeError(f"{path}: the LMDB is truncated: its {os.path.getsize(file):,} bytes lack a record") from None
     except lmdb.Error as error:
         raise CaffeError(f"{path}: cannot read the LMDB: {error}") from error
+    if not records:
+        raise CaffeError(f"{path}: the LMDB is empty")
+    return records
 
 
 def parse_datum(record: bytes) -> Datum:
@@ -106,7 +101,7 @@ def raw_values(datum: Datum) -> np.ndarray:
 def read_hdf5_list(path: str) -> list[str]:
     """A path a line. As in Caffe, spaces separate paths too, unless the whole line names a file."""
     with reading(path, "list") as stream:
-        if head_of(stream).startswith(_HDF5_SIGNATURE):
+        if is_hdf5(stream):
             raise CaffeError("expected a text file that lists HDF5 files, found an HDF5 file itself")
     return [name for _, line in _numbered_lines(path) for name in ([line] if os.path.exists(line) else line.split())]
 
@@ -115,15 +110,15 @@ def read_hdf5_rows(path: str, names: Sequence[str]) -> list[np.ndarray]:
     """The named datasets in float32. They have the same number of rows, and at least one."""
     h5py = import_extra("h5py", "hdf5")
     with reading(path, "HDF5 file") as stream:
-        if not (head := head_of(stream)).startswith(_HDF5_SIGNATURE):
-            refuse_impostor(head, "an HDF5 file")
-        size, arrays = size_of(stream), []
+        if not is_hdf5(stream):
+            refuse_impostor(head_of(stream), "an HDF5 file")
+        size = size_of(stream)
         try:
             with h5py.File(stream, "r") as file:
-                for name in names:
-                    if not isinstance(file.get(name), h5py.Dataset):
-                        raise CaffeError(f'there is no dataset "{name}"{did_you_mean(name, map(str, file))}')
-                    arrays.append(read_dataset(file[name], size).values)
+                datasets = [_dataset(file, name, os.path.dirname(path), h5py) for name in names]
+                linked = [dataset.file.id.get_filesize() for dataset in datasets if dataset.file != file]
+                check_datasets(datasets, size + sum(linked))
+                arrays = list(map(read_dataset, datasets))
         except CaffeError:
             raise
         except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
@@ -133,6 +128,22 @@ def read_hdf5_rows(path: str, names: Sequence[str]) -> list[np.ndarray]:
             shapes = {name: array.shape for name, array in zip(names, arrays)}
             raise CaffeError(f"expected the same number of rows in each dataset, and at least one; found {shapes}")
         return arrays
+
+
+def _dataset(file: Any, name: str, folder: str, h5py: Any) -> Any:
+    """As in Caffe, a link to another file is followed, from this file's folder."""
+    access = h5py.h5p.create(h5py.h5p.LINK_ACCESS)
+    access.set_elink_fapl(h5py.h5p.create(h5py.h5p.FILE_ACCESS))  # or every file would be read from our stream
+    access.set_elink_prefix(os.fsencode(os.path.abspath(folder)))
+    try:
+        found = h5py.h5o.open(file.id, name.encode(), lapl=access)
+    except KeyError:
+        found = None
+    if isinstance(found, h5py.h5d.DatasetID):
+        return h5py.Dataset(found)
+    if isinstance(link := file.get(name, getlink=True), h5py.ExternalLink):
+        raise CaffeError(f'"{name}" is a link to the dataset "{link.path}" of {link.filename}, which cannot be opened')
+    raise CaffeError(f'there is no dataset "{name}"{did_you_mean(name, map(str, file))}')
 
 
 def write_hdf5_rows(path: str, arrays: Mapping[str, np.ndarray]) -> None:

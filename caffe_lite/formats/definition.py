@@ -9,9 +9,10 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.formats.caffemodel import is_binary_net, layer_spans
 from caffe_lite.formats.dialects import ambiguous_fields
 from caffe_lite.formats.impostors import refuse_impostor
+from caffe_lite.formats.names import decode_name
 from caffe_lite.formats.prototxt import parse_prototxt
 from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading
-from caffe_lite.formats.text import decode_name, is_text, read_text
+from caffe_lite.formats.text import is_prototxt, read_prototxt
 from caffe_lite.formats.upgrade import upgrade
 from caffe_lite.formats.wire import WireReader
 from caffe_lite.proto import caffe_pb2
@@ -49,10 +50,10 @@ def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
 def _from_text(stream: Stream, problems: list[str] | None = None, phase: int | None = None) -> caffe_pb2.NetParameter:
     head = head_of(stream)
     try:
-        net = parse_prototxt(read_text(stream), caffe_pb2.NetParameter(), problems, phase)
+        net = parse_prototxt(read_prototxt(stream), caffe_pb2.NetParameter(), problems, phase)
     except CaffeError:
         refuse_impostor(head, "a net definition")
-        if not is_text(head):
+        if not is_prototxt(head):
             raise CaffeError("expected a net definition, found binary data that is not a Caffe net") from None
         raise
     if not head or problems:

@@ -3,21 +3,24 @@
 Colour is in RGB order. Alpha is dropped, palettes and CMYK become RGB, and an animation gives its first frame.
 """
 
+import functools
+import math
 import os
+import warnings
 from contextlib import suppress
 from io import BytesIO
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from caffe_lite.errors import CaffeError
+from caffe_lite.errors import CaffeError, CaffeWarning
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
-_BT601_LUMINANCE = np.array([19595, 38470, 7471], dtype=np.uint32)  # in 65536ths
+_OVERSHOOT = 0.5  # of white: how far a filter's ringing may take a float sample out of range
 _WEIGHT_ONE = 2048  # OpenCV resizes 8-bit images with 11-bit weights
 
 
@@ -39,12 +42,31 @@ def read_image(source: ImageSource, color: bool | None = True, *, upright: bool 
     if pixels.dtype == np.uint16:
         pixels = (pixels >> 8).astype(np.uint8)
     elif pixels.dtype == np.float32:
-        pixels = np.rint(np.nan_to_num(pixels).clip(0, 1) * 255).astype(np.uint8)
-    if color is None or bool(color) == (pixels.shape[2] == 3):
+        pixels = _floats_as_bytes(pixels, _name_of(source))
+    return pixels if color is None else with_colour(pixels, color)
+
+
+def with_colour(pixels: np.ndarray, color: bool) -> np.ndarray:
+    """uint8 pixels in three channels, or else in one, which is OpenCV's luminance."""
+    if bool(color) == (pixels.shape[2] == 3):
         return pixels
     if color:
         return pixels.repeat(3, axis=2)
-    return ((pixels @ _BT601_LUMINANCE + 32768) >> 16).astype(np.uint8)[..., None]
+    from PIL import Image
+
+    return np.array(Image.fromarray(pixels).convert("L"))[..., None]
+
+
+def _floats_as_bytes(samples: np.ndarray, name: str) -> np.ndarray:
+    """Files do not say what white is. It is 1 by convention, but often 255."""
+    finite = samples[np.isfinite(samples)]
+    least, most = finite.min(initial=0), finite.max(initial=0)
+    white = 1 if most <= 1 + _OVERSHOOT else 255
+    if least < -_OVERSHOOT * white or most > (1 + _OVERSHOOT) * white:
+        raise ImageError(f"{name}: expected samples from 0 to 1, or from 0 to 255; found {least:g} to {most:g}")
+    if white != 1:
+        warnings.warn(f"{name}: its 32-bit samples are taken to go from 0 to 255", CaffeWarning, stacklevel=3)
+    return np.rint(np.nan_to_num(samples).clip(0, white) * (255 / white)).astype(np.uint8)
 
 
 def read_float_image(source: ImageSource, *, upright: bool = True) -> np.ndarray:
@@ -55,16 +77,23 @@ def read_float_image(source: ImageSource, *, upright: bool = True) -> np.ndarray
     return pixels / np.float32(np.iinfo(pixels.dtype).max)
 
 
+def _name_of(source: ImageSource) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "image data")
+
+
 def _read_samples(source: ImageSource, upright: bool) -> np.ndarray:
     from PIL import Image, ImageOps, UnidentifiedImageError
 
+    from caffe_lite.formats import tiff
+
     if isinstance(source, bytes | bytearray | memoryview):
         source = BytesIO(source)
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "image data")
+    name = _name_of(source)
     try:
-        with Image.open(source) as image:
-            if image.format == "EPS":  # Pillow would hand it to Ghostscript to execute
+        with Image.open(source) as opened:
+            if opened.format == "EPS":  # Pillow would hand it to Ghostscript to execute
                 raise ValueError("PostScript is a program, and is not run")
+            image = tiff.corrected(opened, name) if opened.format == "TIFF" else opened
             image.load()
             if upright:
                 with suppress(Exception):  # damaged metadata does not spoil good pixels
@@ -102,20 +131,30 @@ def resize_bilinear(image: np.ndarray, height: int, width: int, *, align_corners
     """
     if image.ndim < 2 or min(height, width, *image.shape[:2]) < 1:
         raise CaffeError(f"cannot resize an image of shape {image.shape} to {height} x {width}")
+    if image.dtype == np.uint8:
+        rows = _fixed_neighbours(image.shape[0], height, align_corners)
+        columns = _fixed_neighbours(image.shape[1], width, align_corners)
+        return _resize_bytes(np.ascontiguousarray(image), rows, columns)
     above, below, down = _neighbours(image.shape[0], height, align_corners)
     left, right, across = _neighbours(image.shape[1], width, align_corners)
-    down = down.reshape(-1, *[1] * (image.ndim - 1))
-    across = across.reshape(-1, *[1] * (image.ndim - 2))
+    blended = _blend(image[above], image[below], down.reshape(-1, *[1] * (image.ndim - 1)))
+    return _blend(blended.take(left, axis=1), blended.take(right, axis=1), across.reshape(-1, *[1] * (image.ndim - 2)))
 
-    if image.dtype != np.uint8:
-        rows = _blend(image[above], image[below], down)
-        return _blend(rows.take(left, axis=1), rows.take(right, axis=1), across)
 
-    def weighted(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        row = rows.take(left, axis=1) * _fixed(1 - across) + rows.take(right, axis=1) * _fixed(across)
-        return ((row >> 4) * _fixed(weight)) >> 16
+def _resize_bytes(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """In a kernel, since NumPy takes longer over a frame of video than a small detector does."""
+    from caffe_lite.cpu.loader import kernel
+    from caffe_lite.cpu.replay import Launch, run_now
 
-    return ((weighted(image[above], 1 - down) + weighted(image[below], down) + 2) >> 2).astype(np.uint8)
+    resized = np.empty((len(rows), len(columns), *image.shape[2:]), np.uint8)
+    channels = math.prod(image.shape[2:])
+    arguments = {
+        "x": image, "width": image.shape[1], "channels": channels,
+        "rows": rows, "columns": columns, "y": resized, "out_width": len(columns),
+    }  # fmt: skip
+    if channels:
+        run_now(Launch(kernel("resize_bytes"), len(rows), 8 * len(columns) * channels, arguments), alone=True)
+    return resized
 
 
 def resize_nearest(image: np.ndarray, height: int, width: int, *, align_corners: bool = False) -> np.ndarray:
@@ -145,5 +184,9 @@ def _blend(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndar
     return first + (second - first) * weight
 
 
-def _fixed(weight: np.ndarray) -> np.ndarray:
-    return np.rint(weight * _WEIGHT_ONE).astype(np.int32)
+@functools.lru_cache(maxsize=16)
+def _fixed_neighbours(old_size: int, new_size: int, align_corners: bool) -> np.ndarray:
+    """A row for each new pixel: its two neighbours, and their weights in fixed point."""
+    before, after, weight = _neighbours(old_size, new_size, align_corners)
+    weights = np.rint(np.stack([1 - weight, weight]) * _WEIGHT_ONE)
+    return np.column_stack([before, after, *weights]).astype(np.int64, order="C")

@@ -14,11 +14,14 @@ from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.forks import advice_on_block
 from caffe_lite.formats.graph import may_run_in
 from caffe_lite.formats.literals import Mismatch, parse_literal, unescape
-from caffe_lite.formats.text import decode_name
+from caffe_lite.formats.names import decode_name
 from caffe_lite.proto import caffe_pb2
 from caffe_lite.support.limits import MAX_LAYERS
 
-_SPACE = r"[\s\ufeff\u200b]*"  # joined files hold byte-order marks, and pasted text zero-width spaces
+# Joined files hold byte-order marks, and pasted text zero-width spaces. A lone byte comes as its escape: the no-break
+# space of Windows' code pages, or the line ending that a shell has added to UTF-16.
+_BLANKS = r"[\s\ufeff\u200b]*"
+_SPACE = rf"{_BLANKS}(?:\\x(?:a0|0a|0d|1a){_BLANKS})*"
 _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 # Some alternative matches anywhere, the empty one at the end, so the scan never backtracks or skips.
 _TOKEN = re.compile(rf"{_SPACE}([\w.+-]+|{_STRING}|#.*|.|\Z)")

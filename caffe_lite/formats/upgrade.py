@@ -52,11 +52,15 @@ def upgrade(net: caffe_pb2.NetParameter) -> None:
                 spec.lr_mult = spec.decay_mult = 0
 
 
+def current_type(v1_type: str) -> str:
+    return _V1_TYPES.get(v1_type, v1_type.title().replace("_", ""))
+
+
 def _from_v1(old: caffe_pb2.V1LayerParameter) -> caffe_pb2.LayerParameter:
     fields = {field.name: value for field, value in old.ListFields()}
     old_type = old.LayerType.Name(fields.pop("type", old.NONE))
     lists = {new_name: fields.pop(old_name, ()) for old_name, new_name in _PARAM_SPEC_FIELDS.items()}
-    layer = caffe_pb2.LayerParameter(type=_V1_TYPES.get(old_type, old_type.title().replace("_", "")), **fields)
+    layer = caffe_pb2.LayerParameter(type=current_type(old_type), **fields)
     for name, values in lists.items():
         for index, value in enumerate(values):
             setattr(layer.param[index] if index < len(layer.param) else layer.param.add(), name, value)

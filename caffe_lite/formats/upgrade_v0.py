@@ -6,7 +6,7 @@ from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.proto import caffe_pb2
 
 _RENAMED_TYPES = {"conv": "CONVOLUTION", "images": "IMAGE_DATA", "innerproduct": "INNER_PRODUCT", "pool": "POOLING"}
-_TYPES = {name.lower(): name for name, _ in caffe_pb2.V1LayerParameter.LayerType.items()} | _RENAMED_TYPES
+V1_TYPE_OF = {name.lower(): name for name, _ in caffe_pb2.V1LayerParameter.LayerType.items()} | _RENAMED_TYPES
 
 # The message that takes each type's settings.
 _PARAMS = {
@@ -68,10 +68,10 @@ def _absorb_padding(entry: caffe_pb2.V1LayerParameter, paddings: dict[str, caffe
 
 def _from_v0(entry: caffe_pb2.V1LayerParameter) -> caffe_pb2.V1LayerParameter:
     old = entry.layer
-    if old.type not in _TYPES:
-        raise CaffeError(f'layer "{old.name}" has the unknown V0 type "{old.type}"{did_you_mean(old.type, _TYPES)}')
-    layer = caffe_pb2.V1LayerParameter(bottom=entry.bottom, top=entry.top, type=_TYPES[old.type])
-    param = _PARAMS.get(_TYPES[old.type])
+    if old.type not in V1_TYPE_OF:
+        raise CaffeError(f'layer "{old.name}" has the unknown V0 type "{old.type}"{did_you_mean(old.type, V1_TYPE_OF)}')
+    layer = caffe_pb2.V1LayerParameter(bottom=entry.bottom, top=entry.top, type=V1_TYPE_OF[old.type])
+    param = _PARAMS.get(V1_TYPE_OF[old.type])
     for field, value in old.ListFields():
         name = _RENAMED_FIELDS.get(field.name, field.name)
         if field.name in _LAYER_FIELDS:

@@ -20,9 +20,9 @@ _TYPICAL_BIN = 8  # pixels in a bin of a region, for the estimate of the work
 
 
 def call_kernel(
-    launch: Callable[..., Tensor], shape: Sequence[int], inputs: tuple[Value, ...], *settings: Any
+    launch: Callable[..., Tensor], shape: Sequence[int], inputs: tuple[Value, ...], *settings: Any, terms: int = 0
 ) -> Value:
-    return record(NamedKernel(launch, settings), inputs, Value(tuple(shape)))
+    return record(NamedKernel(launch, settings, terms), inputs, Value(tuple(shape)))
 
 
 def normalise_across_channels(x: Value, reach: int, k: float, alpha: float, beta: float) -> Value:
@@ -84,7 +84,8 @@ def connect_locally(x: Value, weights: Value, bias: Value, window: Window, size:
     if weights.shape != expected or positions != expected[-1] or any(rows != columns for rows, columns in window):
         raise CaffeError(f"expected a square window and weights of shape {expected}, found {window}, {weights.shape}")
     by_position = weights.rearranged(np.transpose), bias.rearranged(np.transpose)
-    return call_kernel(_local_connect, (x.shape[0], outputs, *size), (x, *by_position), window)
+    terms = math.prod(weights.shape[1:3])
+    return call_kernel(_local_connect, (x.shape[0], outputs, *size), (x, *by_position), window, terms=terms)
 
 
 def _local_connect(backend: Backend, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor, window: Window) -> Tensor:

@@ -155,6 +155,7 @@ class Gather(NamedTuple):
 class NamedKernel(NamedTuple):
     launch: Callable[..., Tensor]  # of the backend, the result's shape, the inputs and the settings
     settings: tuple[Any, ...]
+    terms: int = 0  # of the sum of products that makes each result, if it is one
 
     def lower(self, backend: Backend, node: Node, inputs: Tensors, home: Tensor | None) -> Tensor:
         return self.launch(backend, node.out.shape, *inputs, *self.settings)

@@ -53,7 +53,8 @@ def correlate(a: Value, b: Value, reach: int, step: int = 1, subtracts: bool = F
     if a.shape != b.shape or reach < 0 or step < 1:
         raise CaffeError(f"expected maps of one shape, a reach and a step; found {a.shape}, {b.shape}, {reach}, {step}")
     side = 2 * reach + 1
-    return call_kernel(launch_correlate, (a.shape[0], side * side, *a.shape[2:]), (a, b), reach, step, subtracts)
+    shape = a.shape[0], side * side, *a.shape[2:]
+    return call_kernel(launch_correlate, shape, (a, b), reach, step, subtracts, terms=a.shape[1])
 
 
 def launch_correlate(

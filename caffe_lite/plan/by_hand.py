@@ -1,6 +1,6 @@
 """A call of a layer's Forward_cpu on real blobs: a pass through a stage of that one layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from caffe_lite.blob import Blob
 from caffe_lite.core.storage import Clock
@@ -8,6 +8,7 @@ from caffe_lite.core.wiring import Link
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.ops.program import Workspace
+from caffe_lite.ops.value import Node
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.stage import Conditions, Stage
 from caffe_lite.support.interrupts import Change, attribute, item, publish
@@ -31,6 +32,17 @@ class OneLayer(Stage):
 
     def forward(self, layer: Layer, bottom: Blobs, top: Blobs) -> None:
         self.call[0](bottom, top)
+
+
+def nodes_of(layer: Layer, bottom: Blobs, top: Blobs) -> Sequence[Node]:
+    """What a layer records for blobs of these shapes. Nothing is run. A host layer has no nodes."""
+    if layer.is_host:
+        return []
+    bottom = [*bottom, *layer.carried_state()]
+    top = [*top, *layer.carried_state()]
+    stage = OneLayer(layer, layer.Forward_cpu, len(bottom), len(top), None)
+    on_cpu = layer.current_options()._replace(mode="cpu")
+    return stage.record(tuple(blob.shape for blob in (*bottom, *top)), on_cpu).nodes
 
 
 def run_by_hand(layer: Layer, verb: Verb, bottom: Blobs, top: Blobs, device: object = None) -> None:

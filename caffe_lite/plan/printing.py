@@ -1,15 +1,31 @@
-"""A net's plan as text: a row for each node after the passes, with the kernels that run it."""
+"""A net as tables: of its layers, and of its plan, which has a row for each node after the passes."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 
+from caffe_lite.blob import Blob
+from caffe_lite.core.wiring import Wiring
 from caffe_lite.ops import Value, nodes
 from caffe_lite.ops.value import Map, View, Work
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.run import StageRunner
-from caffe_lite.support.tables import aligned
+from caffe_lite.support.tables import aligned, html_table
+
+
+def layers_as_html(wiring: Wiring) -> str:
+    """With the shapes that the blobs have now. No value is read."""
+    rows = [("layer", "type", "tops", "weights", "parameters")]
+    for layer, _, tops in wiring.links:
+        if layer.type != "Split":
+            outputs = ", ".join(f"{wiring.blob_names[number]} {_shape(wiring.blobs[number])}" for number in tops)
+            count = sum(blob.count for blob in layer.blobs)
+            weights = ", ".join(map(_shape, layer.blobs))
+            rows.append((str(layer.name), str(layer.type), outputs, weights, f"{count:,}" if count else ""))
+    total = sum({blob.storage: blob.count for layer in wiring.layers for blob in layer.blobs}.values())
+    title = wiring.definition.name or "unnamed"
+    return html_table(rows, numeric=[4], notes=[f"{title}: {len(rows) - 1} layers, {total:,} parameters"])
 
 
 def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
@@ -49,7 +65,7 @@ def _rows(plan: Plan, layers: Sequence[str], numbers: Iterator[int]) -> list[Seq
     return rows
 
 
-def _shape(value: Value) -> str:
+def _shape(value: Value | Blob) -> str:
     return "x".join(map(str, value.shape))
 
 

@@ -11,9 +11,10 @@ from caffe_lite.ops.program import Span
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.times import PassTimes
 from caffe_lite.support.files import PathLike, write_json
-from caffe_lite.support.tables import aligned
+from caffe_lite.support.tables import aligned, html_table
 
 _THREADS = {"cpu": 1, "opencl": 2}  # rows of a trace
+_NUMERIC_COLUMNS = 3, 4
 
 
 @dataclass(frozen=True)
@@ -69,20 +70,27 @@ class Profile:
         write_json(path, {"traceEvents": events, "displayTimeUnit": "ms"})
 
     def __repr__(self) -> str:
+        return "\n".join([*aligned(self._rows(), _NUMERIC_COLUMNS), "", *self._totals()])
+
+    def _repr_html_(self) -> str:
+        return html_table(self._rows(), _NUMERIC_COLUMNS, self._totals())
+
+    def _rows(self) -> Sequence[Sequence[str]]:
         rows = [("layer", "type", "side", "ms", "GFLOP/s", "algorithm", "reason")]
         for layer in self.layers:
             algorithm = layer.algorithm if layer.fused_into is None else f"fused into {layer.fused_into}"
             time = f"{1e3 * layer.seconds:.3f}" if layer.algorithm else ""
             speed = "" if layer.gflops is None else f"{layer.gflops:.1f}"
             rows.append((layer.name, layer.type, layer.backend, time, speed, algorithm, layer.reason))
+        return rows
+
+    def _totals(self) -> list[str]:
         lines = [
-            *aligned(rows, numeric=(3, 4)),
-            "",
             f"pass {1e3 * self.seconds:.3f} ms: run {1e3 * self.run_seconds:.3f}, copy {1e3 * self.copy_seconds:.3f} "
             f"({self.upload_bytes:,} bytes up, {self.download_bytes:,} down)",
             f"once: configure {1e3 * self.configure_seconds:.1f} ms, allocate {1e3 * self.allocate_seconds:.1f} ms",
         ]
-        return "\n".join(lines + [f"device: {self.device}"] * (self.device is not None))
+        return lines if self.device is None else [*lines, f"device: {self.device}"]
 
 
 def _algorithm(spans: Iterable[Span]) -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from caffe_lite.errors import CaffeError
+from caffe_lite.support.scratch import scratch_file
 
 PathLike = str | os.PathLike[str]
 
@@ -18,21 +19,21 @@ def native_path(text: str) -> str:
     try:
         return os.fsdecode(os.fsencode(text))
     except UnicodeEncodeError:
-        return os.fsdecode(text.encode())
+        return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path to write. It replaces `path` if the block succeeds, and vanishes if not."""
+    """Yield a scratch path to write. It replaces `path` if the block succeeds, and vanishes if not.
+
+    If the process is killed, the next save into the same folder removes the scratch file.
+    """
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{os.urandom(8).hex()}.part")
-    try:
+    with scratch_file(target.parent) as scratch:
         yield scratch
         if target.exists():
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_json(path: PathLike, content: object) -> None:

@@ -7,6 +7,17 @@ from types import ModuleType
 from caffe_lite.errors import CaffeError
 from caffe_lite.support.interrupts import uninterrupted
 
+# What each extra of setup.cfg installs. caffe_lite is not on PyPI, so pip could not find "caffe_lite[extra]".
+_PACKAGES = {
+    "dask": '"dask[distributed]"',
+    "draw": "pydot",
+    "hdf5": "h5py",
+    "lmdb": "lmdb",
+    "onnx": "onnx onnxruntime",
+    "scipy": "scipy",
+    "video": "av",
+}
+
 
 def import_whole(module: str) -> ModuleType:
     """Import a package that Ctrl-C must not leave half imported."""
@@ -20,4 +31,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_whole(module)
     except ImportError as error:
-        raise CaffeError(f'this needs {module}: install the extra with pip install "caffe_lite[{extra}]"') from error
+        advice = f'pip install {_PACKAGES[extra]}, or pip install ".[{extra}]" in a clone of caffe_lite'
+        raise CaffeError(f"this needs {module}: {advice}") from error

@@ -30,4 +30,7 @@ def _display() -> Any:
 
     label = bars.TextColumn("{task.description}", markup=False)
     columns = label, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    return bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    shares_screen = sys.stdout is not None and sys.stdout.isatty()
+    return bars.Progress(
+        *columns, console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=shares_screen
+    )

@@ -1,16 +1,22 @@
 """The likeliest classes of an image."""
 
+import math
+import warnings
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.errors import CaffeError
+from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
-from caffe_lite.tools.forwarding import forward
+from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.running import blob_names
+from caffe_lite.tools.streaming.task import Frame, Task
+
+_FOR_MAPS = "use segment for a map of classes, or enhance for a picture"
+_LEAST_PICTURE = 16  # pixels a side; a smaller map may be a convolutional classifier's
 
 
 class Guess(NamedTuple):
@@ -19,27 +25,52 @@ class Guess(NamedTuple):
     score: float
 
 
-def score_blob(net: Net, name: str | None = None) -> str:
-    """The name, checked; without one, the net's only output, or the only one that a Softmax makes."""
-    names = blob_names(net, [] if name is None else [name])
-    if len(names) > 1:
-        normalised = {
-            top for layer in net.internals.wiring.layers if layer.type == "Softmax" for top in layer.layer_param.top
-        }
-        names = [name for name in names if name in normalised] or names
-    if len(names) != 1:
-        raise CaffeError(f"choose the blob that holds the scores; the net's outputs are {', '.join(net.outputs)}")
-    maker = [layer for layer in net.internals.wiring.layers if names[0] in layer.layer_param.top][-1]
-    if maker.type.endswith("DetectionOutput") or maker.type == "ArgMax":
-        advice = "choose the blob before it" if maker.type == "ArgMax" else "use detect"
-        raise CaffeError(f'"{names[0]}" comes from a layer of type {maker.type}, and holds no scores: {advice}')
-    if net.blobs[names[0]].num_axes < 2:
-        raise CaffeError(f'expected scores as samples x classes in "{names[0]}", found {net.blobs[names[0]].shape}')
-    return names[0]
+class Classifying(Task[list[list[Guess]]]):
+    """Its finding has the guesses for each sample."""
 
+    def __init__(self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None, top: int = 5) -> None:
+        super().__init__(net, preprocessing)
+        self.names: Mapping[int, str] = {}
+        self.top = top
+        self.blob = chosen_blob(net, blob, "the scores", preferred=["Softmax"])
+        self.maker = maker_of(net, self.blob)
+        shape = net.blobs[self.blob].shape
+        if self.maker.type == "ArgMax":
+            advice = "use segment" if len(shape) == 4 and min(shape[2:]) > 1 else "choose the blob before it"
+            raise CaffeError(f'"{self.blob}" comes from a layer of type ArgMax, and holds no scores: {advice}')
+        if len(shape) < 2:
+            raise CaffeError(f'expected scores as samples x classes in "{self.blob}", found {shape}')
+        self.classes = self._count_classes(shape)
+        if self.classes < math.prod(shape[1:]):
+            message = f'"{self.blob}" is a map, whose scores are averaged over its positions; {_FOR_MAPS}'
+            warnings.warn(message, CaffeWarning, stacklevel=3)
 
-def class_count(net: Net, blob: str | None = None) -> int:
-    return _scores(np.broadcast_to(np.float32(0), net.blobs[score_blob(net, blob)].shape)).shape[1]
+    def _count_classes(self, shape: Shape) -> int:
+        """They lie along the only axis that is longer than 1, or else along the channels of a map."""
+        if math.prod(shape[1:]) == max(shape[1:]):
+            return max(shape[1:])
+        softmax = self.maker.layer_param.softmax_param if self.maker.type == "Softmax" else None
+        has_channels = softmax.axis % len(shape) == 1 if softmax else len(shape) > 3
+        if not has_channels:
+            raise CaffeError(f'"{self.blob}" of shape {shape} has no class for each channel: use forward')
+        if shape[1] == 1 or self._is_like_the_input(shape):
+            raise CaffeError(f'"{self.blob}" is a map of shape {shape}, not the scores of an image: {_FOR_MAPS}')
+        return shape[1]
+
+    def _is_like_the_input(self, shape: Shape) -> bool:
+        """Whether it is a map with at least half of the input's height and width."""
+        sizes = zip(shape[2:], self.input.shape[2:])
+        return len(shape) == self.input.num_axes == 4 and all(
+            own >= max(whole / 2, _LEAST_PICTURE) for own, whole in sizes
+        )
+
+    def run(self, frame: Frame) -> list[list[Guess]]:
+        values = self.forward(frame.batch, self.blob)
+        scores = values.reshape(len(values), self._count_classes(values.shape), -1).mean(axis=2)
+        return [
+            [Guess(n, self.names.get(n), float(row[n])) for n in np.argsort(-row, kind="stable")[: self.top].tolist()]
+            for row in scores
+        ]
 
 
 def classify(
@@ -52,16 +83,6 @@ def classify(
     blob: str | None = None,
 ) -> list[list[Guess]]:
     """The `top` classes, best first, of each sample in the file: an image has one, a .npy any number."""
-    name = score_blob(net, blob)
-    scores = _scores(forward(net, {None: [file]}, preprocessing, [name])[name])
-    return [
-        [Guess(int(n), (labels or {}).get(n), float(row[n])) for n in np.argsort(-row, kind="stable")[:top]]
-        for row in scores
-    ]
-
-
-def _scores(values: np.ndarray) -> np.ndarray:
-    """Samples x classes. A map of scores, which a convolutional classifier gives for a large image, is averaged."""
-    while values.ndim > 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    return values.mean(axis=tuple(range(2, values.ndim)))
+    task = Classifying(net, preprocessing, blob, top)
+    task.names = labels or {}
+    return task.run(task.read(file))

@@ -1,23 +1,19 @@
 """Boxes from a net that ends in SSD's or YOLO's DetectionOutput, and a picture of them."""
 
-import colorsys
-import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats import images
-from caffe_lite.formats.streams import writing
+from caffe_lite.formats.images import read_image
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import PathLike
-from caffe_lite.tools.forwarding import forward
-from caffe_lite.tools.preprocessing import Preprocessing, is_npy
-from caffe_lite.tools.running import input_name
-
-_GOLDEN_TURN = 0.618  # hues this far apart stay distinct for any number of classes
+from caffe_lite.tools import pictures
+from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
 
 
 class Detection(NamedTuple):
@@ -46,6 +42,36 @@ def classes_of(net: Net) -> tuple[int, int | None]:
     return (param.yolov3_detection_output_param if is_v3 else param.yolo_detection_output_param).num_classes + 1, 0
 
 
+class Detecting(Task[list[Detection]]):
+    def __init__(self, net: Net, preprocessing: Preprocessing | None, threshold: float = 0.5) -> None:
+        self.param = _output_layer(net)
+        super().__init__(net, preprocessing)
+        self.names: Mapping[int, str] = {}
+        self.threshold = threshold
+
+    def run(self, frame: Frame) -> list[Detection]:
+        rows = self.forward(frame.batch, self.param.top[0]).reshape(-1, 7)
+        shape = self.input.shape
+        if shape[0] != 1:
+            raise CaffeError(f"{frame.path}: expected one image, found {shape[0]}")
+        rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self.threshold)]
+        rows = rows[np.argsort(-rows[:, 2], kind="stable")]
+        corners = rows[:, 3:].astype(float).reshape(-1, 2, 2)
+        if not self.param.detection_output_param.normalized_bbox:
+            corners /= (shape[3], shape[2])
+        corners = corners.clip(0, 1)
+        if frame.pixels is not None:
+            top, left, height, width = self.preprocessing.window(*frame.pixels.shape[:2])
+            corners = corners * (width, height) + (left, top)
+        return [
+            Detection(int(number), self.names.get(int(number)), score, tuple(box))
+            for (number, score), box in zip(rows[:, 1:3].tolist(), corners.reshape(-1, 4).tolist())
+        ]
+
+    def draw(self, frame: Frame, finding: list[Detection]) -> np.ndarray:
+        return _with_boxes(pixels_of(frame), finding)
+
+
 def detect(
     net: Net,
     file: PathLike,
@@ -55,45 +81,28 @@ def detect(
     threshold: float = 0.5,
 ) -> list[Detection]:
     """The boxes in one image that score at least `threshold`, best first, cut to the part that the net saw."""
-    param, preprocessing = _output_layer(net), preprocessing or Preprocessing()
-    rows = forward(net, {None: [file]}, preprocessing, param.top[:1])[param.top[0]].reshape(-1, 7)
-    shape = net.blobs[input_name(net)].shape
-    if shape[0] != 1:
-        raise CaffeError(f"{file}: expected one image, found {shape[0]}")
-    rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= threshold)]
-    rows = rows[np.argsort(-rows[:, 2], kind="stable")]
-    corners = rows[:, 3:].astype(float).reshape(-1, 2, 2)
-    if not param.detection_output_param.normalized_bbox:
-        corners /= (shape[3], shape[2])
-    corners = corners.clip(0, 1)
-    if not is_npy(file):
-        top, left, height, width = preprocessing.for_input(shape).window(*images.read_image(file).shape[:2])
-        corners = corners * (width, height) + (left, top)
-    return [
-        Detection(int(number), (labels or {}).get(int(number)), float(score), tuple(box.ravel().tolist()))
-        for (number, score), box in zip(rows[:, 1:3], corners)
-    ]
+    task = Detecting(net, preprocessing, threshold)
+    task.names = labels or {}
+    return task.run(task.read(file))
 
 
 def draw_detections(file: PathLike, detections: Sequence[Detection], target: PathLike) -> None:
     """Write the image with its boxes, in the format that the target's name gives."""
-    from PIL import Image, ImageDraw, ImageFont
+    pictures.save_picture(_with_boxes(read_image(file), detections), target)
 
-    kind = Image.registered_extensions().get(os.path.splitext(target)[1].lower())
-    if kind not in Image.SAVE:
-        raise CaffeError(f"{target}: expected the name of a picture, such as boxes.png or boxes.jpg")
-    picture = Image.fromarray(images.read_image(file))
-    pen, unit = ImageDraw.Draw(picture), max(2, round(min(picture.size) / 250))
-    font = ImageFont.load_default(7 * unit)
+
+def _with_boxes(pixels: np.ndarray, detections: Sequence[Detection]) -> np.ndarray:
+    picture = Image.fromarray(pixels)
+    pen, unit = ImageDraw.Draw(picture), pictures.unit_of(picture)
     for number, label, score, (left, top, right, bottom) in reversed(detections):  # the best ends up on top
         if not (left <= right and top <= bottom):
             continue
-        colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb((number - 0.5) * _GOLDEN_TURN % 1, 0.75, 1))
+        colour = pictures.colour_of(number)
         pen.rectangle((left, top, right, bottom), outline=colour, width=unit)
-        caption = " ".join(f"{(label or f'class {number}')[:60]}: {score:.0%}".split())
+        name = pictures.caption(label or f"class {number}")
+        caption, font = f"{name}: {score:.0%}", pictures.font_for(name, 7 * unit)
         width, height = (side + 2 * unit for side in pen.textbbox((0, 0), caption, font)[2:])
         x, y = max(min(left, picture.width - width), 0), top - height if top >= height else top
         pen.rectangle((x, y, x + width, y + height), fill=colour)
         pen.text((x + unit, y), caption, "black", font)
-    with writing(target) as stream:
-        picture.save(stream, kind, quality=92)  # type: ignore[arg-type]
+    return np.asarray(picture)

@@ -1,7 +1,7 @@
 """Filling a net's inputs, from files or with stand-in values."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -17,11 +17,7 @@ Inputs = Mapping[str | None, Sequence[PathLike]]  # files by input; None stands 
 def feed(net: Net, inputs: Inputs, preprocessing: Preprocessing | None = None) -> None:
     """Give each input its files as one batch. Images are preprocessed; a .npy holds a sample or a batch as it is."""
     named = {input_name(net, name): files for name, files in inputs.items()}
-    read = {
-        name for layer in net.internals.wiring.layers if layer.type != "Silence" for name in layer.layer_param.bottom
-    }
-    if unfed := [name for name in net.inputs if name in read and name not in named]:
-        warnings.warn(f"nothing was given for the input(s) {', '.join(unfed)}", CaffeWarning, stacklevel=2)
+    warn_of_unfed(net, named)
     for name, files in named.items():
         blob = net.blobs[name]
         parts = [_batch_of(file, blob.shape, preprocessing or Preprocessing()) for file in files]
@@ -33,9 +29,19 @@ def feed(net: Net, inputs: Inputs, preprocessing: Preprocessing | None = None) -
         blob.data[...] = values
 
 
+def warn_of_unfed(net: Net, fed: Collection[str]) -> None:
+    layers = net.internals.wiring.layers
+    read = {name for layer in layers if layer.type != "Silence" for name in layer.layer_param.bottom}
+    if unfed := [name for name in net.inputs if name in read and name not in fed]:
+        warnings.warn(f"nothing was given for the input(s) {', '.join(unfed)}", CaffeWarning, stacklevel=3)
+
+
 def _batch_of(file: PathLike, shape: Sequence[int], preprocessing: Preprocessing) -> np.ndarray:
-    if not is_npy(file):
-        return preprocessing.for_input(shape)(file)[None]
+    return batch_of_npy(file, shape) if is_npy(file) else preprocessing.for_input(shape)(file)[None]
+
+
+def batch_of_npy(file: PathLike, shape: Sequence[int]) -> np.ndarray:
+    """The sample or the batch in a file, for an input of about this shape."""
     values = np.atleast_1d(read_npy(file))
     if len(shape) == 4 and shape[1] == 1 and values.ndim == 2:
         values = values[None]

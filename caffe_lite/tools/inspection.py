@@ -1,9 +1,7 @@
 """What is in a model, and every reason why it would not load."""
 
 import copy
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from caffe_lite import formats
 from caffe_lite.acl.catalogue import creator_for, layer_creator
@@ -15,41 +13,14 @@ from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.graph import without_layers
 from caffe_lite.layer import Layer
 from caffe_lite.layers import python
+from caffe_lite.ops.costs import flops_of
+from caffe_lite.plan.by_hand import nodes_of
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
 from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.lone_weights import holds_weights, inspect_weights
 from caffe_lite.tools.provenance import forks_of, format_of
 from caffe_lite.tools.running import Shapes
-
-_BYTES = 4  # of a value
-_RECURRENT = ("LSTM", "Lstm", "RNN")
-
-
-@dataclass
-class LayerSummary:
-    name: str
-    type: str
-    bottoms: list[str]
-    tops: list[str]
-    shapes: list[Shape] | None = None  # of the tops; None if the layer could not be set up
-    parameter_shapes: list[Shape] = field(default_factory=list)
-    parameters: int = 0
-    flops: int = 0  # of convolutions and matrix products, with a multiply-add as two
-
-
-@dataclass
-class Inspection:
-    name: str = ""
-    format: str = ""
-    forks: dict[str, list[str]] = field(default_factory=dict)  # each with the layer types and fields that show it
-    inputs: dict[str, Shape | None] = field(default_factory=dict)
-    outputs: dict[str, Shape | None] = field(default_factory=dict)
-    layers: list[LayerSummary] = field(default_factory=list)
-    parameters: int = 0
-    flops: int = 0
-    parameter_bytes: int = 0
-    blob_bytes: int = 0  # if every blob is read
-    problems: list[str] = field(default_factory=list)  # each stops the model from loading
-    notes: list[str] = field(default_factory=list)
+from caffe_lite.tools.summaries import VALUE_BYTES, Inspection, LayerSummary
 
 
 def inspect_model(
@@ -60,7 +31,27 @@ def inspect_model(
     shapes: Shapes | None = None,
     allow_python_layers: bool = False,
 ) -> Inspection:
-    """Set up every layer that can be, and go on past those that cannot. Nothing is run."""
+    """Set up every layer that can be, and go on past those that cannot. Nothing is run.
+
+    `definition` may also be a lone file of weights. Unless that loads as a net, its layers and weights are only listed.
+    """
+    report = _inspect_definition(definition, weights, phase, shapes, allow_python_layers)
+    if report.problems and weights is None and not shapes:
+        try:
+            if holds_weights(definition) and (alone := inspect_weights(definition)).parameters:
+                return alone
+        except CaffeError as error:
+            report.problems = [str(error)]
+    return report
+
+
+def _inspect_definition(
+    definition: formats.Source,
+    weights: formats.Source | None,
+    phase: int,
+    shapes: Shapes | None,
+    allow_python_layers: bool,
+) -> Inspection:
     report, stored = Inspection(), None
     try:
         stored = None if weights is None else formats.read_weights(weights)
@@ -127,8 +118,8 @@ class _Survey:
             summary.parameters = sum(blob.count for blob in layer.blobs)
         report.parameters = _distinct_count([blob for _, layer in self.built for blob in layer.blobs])
         report.flops = sum(layer.flops for layer in report.layers)
-        report.parameter_bytes = _BYTES * report.parameters
-        report.blob_bytes = _BYTES * _distinct_count(self.wiring.blobs)
+        report.parameter_bytes = VALUE_BYTES * report.parameters
+        report.blob_bytes = VALUE_BYTES * _distinct_count(self.wiring.blobs)
 
     def shape_of(self, name: str) -> Shape | None:
         return None if name in self.shapeless else self.wiring.blobs[self.wiring.numbers[name]].shape
@@ -167,8 +158,12 @@ class _Survey:
         self.shapeless.difference_update(param.top)
         layer, bottoms, tops = self.wiring.links[-1]
         bottom, top = ([self.wiring.blobs[number] for number in side] for side in (bottoms, tops))
-        summary.shapes, summary.flops = [blob.shape for blob in top], _flops(layer, bottom, top)
+        summary.shapes = [blob.shape for blob in top]
         self.built.append((summary, layer))
+        try:
+            summary.flops = flops_of(nodes_of(layer, bottom, top))
+        except CaffeError as error:
+            self.report.notes.append(f"it would load, but not run: {error}")
 
     def passes_alone(self, param: LayerParameter) -> bool:
         """The checks that need no shapes."""
@@ -213,19 +208,3 @@ class _Survey:
 def _distinct_count(blobs: Sequence[Blob]) -> int:
     """Values that blobs share count once."""
     return sum({blob.storage: blob.count for blob in blobs}.values())
-
-
-def _flops(layer: Layer, bottom: Sequence[Blob], top: Sequence[Blob]) -> int:
-    if not layer.blobs or not layer.blobs[0].count:
-        return 0
-    weights = layer.blobs[0]
-    if layer.type in _RECURRENT:
-        return 2 * math.prod(bottom[0].shape[:2]) * sum(blob.count for blob in layer.blobs if blob.num_axes > 1)
-    if layer.type == "Local":  # each weight serves one pixel
-        return 2 * top[0].shape[0] * weights.count
-    if layer.type == "InnerProduct":
-        return 2 * top[0].count * weights.count // top[0].shape[-1]
-    if "convolution" in layer.type.lower():
-        many = bottom if "deconvolution" in layer.type.lower() else top
-        return 2 * sum(blob.count for blob in many) * weights.count // weights.shape[0]
-    return 0

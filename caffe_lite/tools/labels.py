@@ -25,12 +25,14 @@ _NAME_HEADINGS = [re.compile(heading, re.IGNORECASE) for heading in ("display.?n
 _QUOTED = re.compile(r"""(["'])(.*)\1,?""")
 
 
-def read_labels(path: PathLike, classes: int | None = None, background: int | None = None) -> Labels:
+def read_labels(
+    path: PathLike, classes: int | None = None, background: int | None = None, *, encoding: str | None = None
+) -> Labels:
     """Names by class number, from one name a line, numbered or synset lines, JSON, a Python literal or a labelmap.
 
     With the number of `classes`, a file that does not fit is refused. It may leave out the `background` class.
     """
-    lines = formats.read_lines(path)
+    lines = formats.read_lines(path, encoding)
     try:
         parsed = _parse([line.strip() for line in lines])
         if not any(parsed.values() if isinstance(parsed, dict) else parsed):

@@ -64,7 +64,11 @@ class Preprocessing:
 
     def __call__(self, source: images.ImageSource) -> np.ndarray:
         """The float32 input for an image file. Raises ImageError if it cannot be read."""
-        pixels = images.read_image(source, color=self.channels != "gray")
+        return self.of_pixels(images.read_image(source, color=None))
+
+    def of_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """The same for uint8 pixels, as height x width x one channel or RGB."""
+        pixels = images.with_colour(pixels, self.channels != "gray")
         if self.resize is not None:
             pixels = self._central_part(pixels)
         if self.size is not None and pixels.shape[:2] != tuple(self.size):

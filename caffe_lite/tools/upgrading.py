@@ -6,7 +6,7 @@ from caffe_lite import formats
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.streams import head_of, reading, writing
-from caffe_lite.formats.text import is_text
+from caffe_lite.formats.text import is_prototxt
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools.provenance import format_of
@@ -15,7 +15,7 @@ from caffe_lite.tools.provenance import format_of
 def upgrade_file(source: PathLike, target: PathLike) -> str:
     """Rewrite a prototxt as text, or a caffemodel as binary. Return the format that it had. Comments are lost."""
     with reading(source, "model") as stream:
-        as_text = is_text(head_of(stream))
+        as_text = is_prototxt(head_of(stream))
     try:
         written = read_as_written(source)
     except CaffeError:

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.images import resize_bilinear
 from caffe_lite.formats.streams import head_of, reading
-from caffe_lite.formats.text import is_text
+from caffe_lite.formats.text import is_prototxt
 from caffe_lite.net import Net
 from caffe_lite.support import cache
 from caffe_lite.support.files import PathLike
@@ -25,7 +28,7 @@ def pair_files(files: Sequence[PathLike]) -> list[tuple[PathLike, PathLike | Non
     models: list[tuple[PathLike, PathLike | None]] = []
     for file in files:
         with reading(file, "model") as stream:
-            is_weights = not is_text(head_of(stream))
+            is_weights = not is_prototxt(head_of(stream))
         if is_weights and models and models[-1][1] is None:
             models[-1] = models[-1][0], file
         else:
@@ -47,3 +50,8 @@ def warm_up(net: Net, sizes: Sequence[Sequence[int]] = (), batches: Sequence[int
         for size in sizes or [shape[2:]]:
             blob.reshape(batch, *shape[1:2], *size)
             warm_up(net)
+
+
+def warm_up_resizing() -> None:
+    """Images are brought to a net's size by a kernel too."""
+    resize_bilinear(np.zeros((1, 1), np.uint8), 1, 1)

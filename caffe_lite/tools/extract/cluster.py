@@ -3,8 +3,9 @@
 import itertools
 import os
 import threading
+import time
 import uuid
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -12,9 +13,10 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.support.imports import import_extra
 from caffe_lite.tools.blueprint import Blueprint
-from caffe_lite.tools.extract.pipeline import NOT_FOUND, Advance, Part, Pipeline
+from caffe_lite.tools.extract.pipeline import Advance, Part, Pipeline
 from caffe_lite.tools.extract.store import Shard
 from caffe_lite.tools.running import RunOptions
+from caffe_lite.tools.streaming.decoding import NOT_FOUND
 
 distributed: Any = import_extra("distributed", "dask")
 
@@ -55,8 +57,9 @@ def shards(
         try:
             _install(client, _Model(blueprint, pipeline, run), plugin)
             waiting, news = iter(parts), threading.Event()
-            while True:
-                room = 2 * _worker_count(client) - len(running)  # one at work and one ready bounds the memory
+            for workers in _worker_counts(client):
+                # One at work and one ready bounds the memory. An adaptive cluster has no worker until it has a task.
+                room = 2 * max(workers, 1) - len(running)
                 for part in itertools.islice(waiting, max(room, 0)):
                     future = client.submit(_make_shard, plugin, part, key=f"{plugin}-{part.number}")
                     future.add_done_callback(lambda _: news.set())
@@ -88,15 +91,16 @@ def _install(client: Any, model: _Model, name: str) -> None:
         raise CaffeError(f"the Dask scheduler and its workers need this version of caffe_lite: {error}") from None
 
 
-def _worker_count(client: Any) -> int:
-    if client.status != "running":
-        raise ConnectionError("the scheduler closed the connection")
-    if not (count := len(client.nthreads())):
-        try:
-            client.wait_for_workers(1, timeout=PATIENCE)
-        except distributed.TimeoutError:
-            raise CaffeError(f"the Dask cluster has had no worker for {PATIENCE} seconds") from None
-    return max(count, 1)
+def _worker_counts(client: Any) -> Iterator[int]:
+    """The present number, whenever it is asked for."""
+    last_seen = time.monotonic()
+    while client.status == "running":
+        if count := len(client.nthreads()):
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > PATIENCE:
+            raise CaffeError(f"the Dask cluster has had no worker for {PATIENCE} seconds")
+        yield count
+    raise ConnectionError("the scheduler closed the connection")
 
 
 def _result(future: Any, part: Part) -> Shard:
@@ -105,7 +109,7 @@ def _result(future: Any, part: Part) -> Shard:
     except distributed.KilledWorker:
         images = f"{part.paths[0]} to {part.paths[-1]}"
         raise CaffeError(f"shard {part.number} ({images}) killed every worker that tried it") from None
-    # Otherwise a worker without the shared disk would record good images as unreadable, for good.
+    # Otherwise a worker without the shared disk would record good images as unreadable.
     for image in shard.skipped:
         if image.reason == NOT_FOUND and os.path.exists(image.path):
             raise CaffeError(f"a Dask worker cannot see {image.path}: workers need the images under the same paths")

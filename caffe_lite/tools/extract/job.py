@@ -46,7 +46,7 @@ class Extraction:
     rows: int = 0
     skipped: int = 0
     shards: int = 0
-    resumed: int = 0  # images that earlier runs had done
+    resumed: int = 0  # images that stay as earlier runs left them
 
     def add(self, shard: Shard) -> None:
         self.rows += len(shard.paths)
@@ -67,10 +67,13 @@ def extract(
     scheduler: Any = None,
     run: RunOptions | None = None,
     progress: Progress | None = None,
+    encoding: str | None = None,
 ) -> Extraction:
-    """Write the named blobs, or the net's outputs, for each image into `folder`. Call it again to resume.
+    """Write the named blobs, or the net's outputs, for each image into `folder`.
 
+    Call it again to resume, and to try the skipped images again.
     `images` is a folder, a text file with a path on each line, or any iterable of paths. `decoders` threads read them.
+    `encoding` is the text file's, if the guess is wrong.
     With `scheduler`, a Dask address or Client, workers do the work, under the flags in `run`.
     """
     for name, value in ("batch_size", batch_size), ("shard_size", shard_size), ("decoders", decoders):
@@ -84,7 +87,7 @@ def extract(
     with ExitStack() as stack:
         stack.enter_context(run.applied())
         stack.callback(source.reshape, source.shape)
-        listing = stack.enter_context(closing(ImageList(images)))
+        listing = stack.enter_context(closing(ImageList(images, encoding)))
         source.reshape(1, *preprocessing.shape)  # so that the digest does not depend on the batch that the net had
         model = Blueprint.of(net).digest()
         batching, shard_size = _sizes(net, names, preprocessing, listing.count, batch_size, shard_size)
@@ -97,7 +100,7 @@ def extract(
             "preprocessing": preprocessing.to_dict(),
             "precision": get_precision(),
         }
-        store = Store(folder, job)
+        store = Store(folder, job, listing)
         result = Extraction(str(store.folder), names, listing.count)
         progress.start(listing.count)
         parts = _parts_left(listing, store, result, progress)
@@ -111,12 +114,15 @@ def extract(
             source.reshape(1, *preprocessing.shape)
             shards = cluster.shards(scheduler, Blueprint.of(net), pipeline, run, parts, progress.advance)
         for shard in stack.enter_context(closing(shards)):
-            store.write(shard)
+            if store.finished(shard.number):
+                result.resumed -= len(shard.paths)
+                shard = store.complete(shard)
+            else:
+                store.write(shard)
             result.add(shard)
             for image in shard.skipped:
                 progress.skip(image)
             del shard  # before the next one is filled
-        store.remove_scratch_files()
         return result
 
 
@@ -139,9 +145,13 @@ def _fit(room: int, each: int, most: int) -> int:
 def _parts_left(listing: ImageList, store: Store, result: Extraction, progress: Progress) -> Iterator[Part]:
     size = store.manifest["shard_size"]
     for number, paths in enumerate(listing.in_parts(size)):
-        if shard := store.finished(number):
-            result.add(shard)
+        first, shard = number * size, store.finished(number)
+        positions = list(range(first, first + len(paths)))
+        if shard:
+            positions = [image.position for image in shard.skipped]
             result.resumed += len(paths)
-            progress.advance(len(paths))
-        else:
-            yield Part(number, number * size, paths)
+            progress.advance(len(shard.paths))
+        if positions:
+            yield Part(number, positions, [paths[position - first] for position in positions])
+        elif shard:
+            result.add(shard)

@@ -1,31 +1,27 @@
 """From lists of paths to shards in memory, with images decoded on threads while the net runs."""
 
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.formats.images import ImageError, ImageNotFoundError
 from caffe_lite.net import Net
 from caffe_lite.tools.extract.batches import Batching
 from caffe_lite.tools.extract.store import Column, Shard, Skipped
 from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.streaming.decoding import Failure, decoded, regular
 
-NOT_FOUND = "no such image file"
-
-Decoded = np.ndarray | str  # the input, or why there is none
 Advance = Callable[[int], None]  # told how many more images are done
 
 
 class Part(NamedTuple):
-    """The images of one shard."""
+    """The images of one shard, or those that it still lacks."""
 
     number: int
-    first: int  # the position of the first in the job's list
+    positions: list[int]  # in the job's list
     paths: list[str]
 
 
@@ -36,46 +32,24 @@ class Pipeline(NamedTuple):
 
     def shards(self, net: Net, parts: Iterable[Part], advance: Advance) -> Generator[Shard, None, None]:
         ahead, behind = _tee(parts)
-        pool = ThreadPoolExecutor(self.decoders, "caffe_lite-decoder")
-        try:
-            decoded = self._decoded(pool, (path for part in ahead for path in part.paths))
+        paths = (path for part in ahead for path in part.paths)
+        lead = self.batching.size + 2 * self.decoders
+        with closing(decoded(paths, lambda path: self.preprocessing(regular(path)), self.decoders, lead)) as images:
             for part in behind:
-                yield self._shard(net, part, decoded, advance)
-        finally:
-            pool.shutdown(cancel_futures=True)
+                yield self._shard(net, part, images, advance)
 
-    def _decoded(self, pool: ThreadPoolExecutor, paths: Iterable[str]) -> Iterator[Decoded]:
-        """In order, and never much more than a batch ahead of the reader."""
-        waiting: deque[Future[Decoded]] = deque()
-        for path in paths:
-            waiting.append(pool.submit(self._decode, path))
-            if len(waiting) > self.batching.size + 2 * self.decoders:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-
-    def _decode(self, path: str) -> Decoded:
-        if os.path.exists(path) and not os.path.isfile(path):  # opening a named pipe would wait for ever
-            return "not a regular file"
-        try:
-            return self.preprocessing(path)
-        except ImageNotFoundError:
-            return NOT_FOUND
-        except ImageError as error:
-            return str(error).removeprefix(f"{path}: ")
-
-    def _shard(self, net: Net, part: Part, decoded: Iterator[Decoded], advance: Advance) -> Shard:
+    def _shard(self, net: Net, part: Part, images: Iterator[np.ndarray | Failure], advance: Advance) -> Shard:
         columns = {name: _ColumnBuilder(len(part.paths), shape) for name, shape in self.batching.rows.items()}
         positions, paths, skipped, batch = [], [], [], []
-        for position, (path, image) in enumerate(zip(part.paths, decoded), part.first):
-            if isinstance(image, str):
-                skipped.append(Skipped(position, path, image))
+        for position, path, image in zip(part.positions, part.paths, images):
+            if isinstance(image, Failure):
+                skipped.append(Skipped(position, path, image.reason))
                 advance(1)
             else:
                 positions.append(position)
                 paths.append(path)
                 batch.append(image)
-            if batch and (len(batch) == self.batching.size or position == part.first + len(part.paths) - 1):
+            if batch and (len(batch) == self.batching.size or position == part.positions[-1]):
                 for name, rows in self.batching.run(net, batch).items():
                     columns[name].extend(rows)
                 advance(len(batch))

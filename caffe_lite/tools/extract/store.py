@@ -15,10 +15,11 @@ import numpy as np
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.support.files import PathLike, atomic_path
+from caffe_lite.support.scratch import remove_abandoned
+from caffe_lite.tools.extract.listing import ImageList
 
 FORMAT, VERSION = "caffe_lite.extract", 1
 _MANIFEST = "manifest.json"
-_SCRATCH = ".*.part"  # what atomic_path leaves behind if the process is killed
 
 Column = np.ndarray | list[np.ndarray]  # a row for each image; a list if the rows differ in shape
 
@@ -97,8 +98,9 @@ class Features:
 class Store(Features):
     """The writing side. It starts a folder, or carries on in one that the same job started."""
 
-    def __init__(self, folder: PathLike, job: dict[str, Any]) -> None:
-        path, manifest = Path(folder), json.dumps({"format": FORMAT, "version": VERSION, **job}, indent=2)
+    def __init__(self, folder: PathLike, job: dict[str, Any], listing: ImageList) -> None:
+        ours = json.loads(json.dumps({"format": FORMAT, "version": VERSION, **job}))
+        path = Path(folder)
         try:
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -106,14 +108,21 @@ class Store(Features):
         if not (path / _MANIFEST).exists():
             if any(not entry.name.startswith(".") for entry in path.iterdir()):
                 raise CaffeError(f"{folder} holds files that extract did not write: choose a new or empty folder")
-            _write_durably(path / _MANIFEST, lambda file: file.write(manifest.encode() + b"\n"))
+            _write_manifest(path, ours)
         super().__init__(folder, partial=True)
-        if other := [
-            key.replace("_", " ") for key, ours in json.loads(manifest).items() if self.manifest.get(key) != ours
-        ]:
-            raise CaffeError(
-                f"{folder} was started by a job that differs in its {', '.join(other)}: choose another folder"
-            )
+        differing = [key for key in ours if self.manifest.get(key) != ours[key]]
+        if differing == ["image_list"] and self._differs_only_where_skipped(listing):
+            _write_manifest(path, ours)
+        elif differing:
+            what = ", ".join(differing).replace("_", " ")
+            raise CaffeError(f"{folder} was started by a job that differs in its {what}: choose another folder")
+        remove_abandoned(path)
+
+    def _differs_only_where_skipped(self, listing: ImageList) -> bool:
+        """Where a listed image lies is only known once it is there, and a path that failed may have been corrected."""
+        shards = filter(None, map(self.finished, self._numbers))
+        tried = ((image.position, image.path) for shard in shards for image in shard.skipped)
+        return listing.digest(tried) == self.manifest["image_list"]
 
     def finished(self, number: int) -> Shard | None:
         """A shard without its blobs, if it is there and was not cut short."""
@@ -121,6 +130,15 @@ class Store(Features):
             return self.shard(number, [])
         except CaffeError:
             return None
+
+    def complete(self, retried: Shard) -> Shard:
+        """Add what became of a stored shard's skipped images to it. Return the whole shard, without its blobs."""
+        stored = self.shard(retried.number, [])
+        if not retried.paths and retried.skipped == stored.skipped:
+            return stored
+        merged = _merged(self.shard(retried.number), retried)
+        self.write(merged)
+        return merged._replace(blobs={})
 
     def write(self, shard: Shard) -> None:
         arrays: dict[str, Any] = {"positions": np.array(shard.positions, np.int64), "paths": np.array(shard.paths, str)}
@@ -130,9 +148,21 @@ class Store(Features):
             arrays.update(_pack(shard.blobs[name], slot))
         _write_durably(self._path(shard.number), lambda file: np.savez(file, **arrays))
 
-    def remove_scratch_files(self) -> None:
-        for path in self.folder.glob(_SCRATCH):
-            path.unlink(missing_ok=True)
+
+def _merged(stored: Shard, retried: Shard) -> Shard:
+    positions, paths = stored.positions + retried.positions, stored.paths + retried.paths
+    order = np.argsort(positions)
+    blobs: dict[str, Column] = {}
+    for name, column in stored.blobs.items():
+        rows = [*column, *retried.blobs[name]]
+        rows = [rows[index] for index in order]
+        is_regular = len({row.shape for row in rows}) == 1
+        blobs[name] = np.stack(rows) if is_regular else rows or column
+    return Shard(stored.number, sorted(positions), [paths[index] for index in order], blobs, retried.skipped)
+
+
+def _write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    _write_durably(folder / _MANIFEST, lambda file: file.write(json.dumps(manifest, indent=2).encode() + b"\n"))
 
 
 def _write_durably(path: Path, write: Callable[[IO[bytes]], object]) -> None:

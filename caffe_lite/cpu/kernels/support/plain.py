@@ -64,6 +64,16 @@ smaller = _for_numba(Int, vector.smaller)
 larger = _for_numba(Int, vector.larger)
 
 
+def _as_bytes(_: Any, pointer: types.Type) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.uint8)(pointer), emit
+
+
+as_bytes: Any = intrinsic(_as_bytes)  # the same address, as a pointer to uint8
+
+
 def translate(body: Body, symbol: str) -> tuple[llvm.ModuleRef, Parameters]:
     """Only Numba's front end runs: its own optimiser, wrappers and machine code would be thrown away."""
     parameters = {name: _KINDS[p.annotation] for name, p in inspect.signature(body).parameters.items()}

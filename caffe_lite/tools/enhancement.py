@@ -1,0 +1,116 @@
+"""The picture that an image-to-image net makes of an image of any size."""
+
+import copy
+import functools
+import math
+
+import numpy as np
+
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.images import with_colour
+from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
+from caffe_lite.tools import tiling
+from caffe_lite.tools.geometry import measure_geometry, shapes_for
+from caffe_lite.tools.outputs import chosen_blob, maker_of
+from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
+
+TILE = 512  # pixels a side. A map of 64 channels then takes 67 MB
+_RANGES = {"Sigmoid": (0.0, 1.0), "TanH": (-1.0, 1.0)}  # of the layers that bound their results
+
+
+class Enhancing(Task[np.ndarray]):
+    """Its finding is the picture: uint8, height x width x one channel or RGB."""
+
+    most_decoders = 1  # the net takes far longer
+
+    def __init__(
+        self,
+        net: Net,
+        preprocessing: Preprocessing | None,
+        blob: str | None = None,
+        tile: int | None = TILE,
+        value_range: tuple[float, float] | None = None,
+    ) -> None:
+        super().__init__(net, preprocessing)
+        self.blob = chosen_blob(net, blob, "the picture")
+        self.tile = tile
+        self.geometry = measure_geometry(net, self.blob, (1, *self.preprocessing.shape))
+        channels = net.blobs[self.blob].shape[1]
+        if channels not in (1, 3):
+            advice = "use segment, or forward -o sheet.png"
+            raise CaffeError(f'a picture has 1 or 3 channels, but "{self.blob}" has {channels}: {advice}')
+        self.for_tiles = copy.copy(self.preprocessing)
+        self.for_tiles.size = self.for_tiles.resize = None
+        self.for_tiles.mean = self.preprocessing.mean.mean(axis=(1, 2), keepdims=True)  # a mean image would leave seams
+        self.gain, self.offset = self._to_pixels(channels, value_range or _RANGES.get(maker_of(net, self.blob).type))
+
+    def _to_pixels(self, channels: int, value_range: tuple[float, float] | None) -> tuple[np.ndarray, np.ndarray]:
+        """Without a range, the result is taken to be scaled as the input is."""
+        if value_range is not None:
+            black, white = value_range
+            if black == white or not math.isfinite(white - black):
+                raise CaffeError(f"the range must be two different numbers, found {black:g} and {white:g}")
+            return np.array(255 / (white - black), np.float32), np.array(-255 * black / (white - black), np.float32)
+        if not self.for_tiles.scale.all():
+            raise CaffeError("the scale must not be 0")
+        gain, offset = 1 / self.for_tiles.scale, self.for_tiles.mean
+        return (gain, offset) if channels == 3 else (gain.mean(), offset.mean())
+
+    def prepare(self, frame: Frame) -> Frame:
+        """Each tile is preprocessed when its turn comes."""
+        return frame._replace(pixels=with_colour(pixels_of(frame), self.preprocessing.channels != "gray"))
+
+    def run(self, frame: Frame) -> np.ndarray:
+        pixels = pixels_of(frame)
+        rows, columns = (self._cut(side, pixels.shape[side]) for side in (0, 1))
+
+        def strip(row: tiling.Tile) -> np.ndarray:
+            return tiling.join(columns, functools.partial(self._run_tile, pixels[row.sources], row), along=1)
+
+        return tiling.join(rows, strip, along=0)
+
+    def _cut(self, side: int, length: int) -> list[tiling.Tile]:
+        axis = self.geometry[side]
+        padded = length + 2 * axis.border
+        extra = (axis.size - padded) % axis.period
+        if extra and self._serves(side, axis.size + axis.period - extra):
+            extra = 0
+        return tiling.cut(axis, length, extra, self.tile or 2 * (padded + axis.period + axis.reach))
+
+    def _serves(self, side: int, length: int) -> bool:
+        """Whether the net takes this length, and loses no further pixel to its strides."""
+        axis, shape = self.geometry[side], [1, *self.preprocessing.shape]
+        shape[2 + side] = length
+        if shapes_for(self.net, tuple(shape)) is None:
+            return False
+        return self.net.blobs[self.blob].shape[2 + side] > (length - axis.lost - 1) * axis.scale
+
+    def _run_tile(self, strip: np.ndarray, row: tiling.Tile, column: tiling.Tile) -> np.ndarray:
+        batch = self.for_tiles.of_pixels(strip.take(column.sources, axis=1))[None]
+        planes = self.forward(batch, self.blob)[0] * self.gain + self.offset
+        planes = np.rint(np.nan_to_num(planes, copy=False).clip(0, 255)).astype(np.uint8)
+        planes = planes.take(row.results, axis=1, mode="clip").take(column.results, axis=2, mode="clip")
+        return planes[:: -1 if self.preprocessing.channels == "bgr" else 1].transpose(1, 2, 0)
+
+    def draw(self, frame: Frame, finding: np.ndarray) -> np.ndarray:
+        return finding
+
+
+def enhance(
+    net: Net,
+    file: PathLike,
+    preprocessing: Preprocessing | None = None,
+    *,
+    blob: str | None = None,
+    tile: int | None = TILE,
+    value_range: tuple[float, float] | None = None,
+) -> np.ndarray:
+    """The uint8 picture that the net makes of an image, as height x width x one channel or RGB.
+
+    The image goes through in tiles of about `tile` pixels a side, or whole if that is None. `value_range` gives the
+    results that stand for black and white.
+    """
+    task = Enhancing(net, preprocessing, blob, tile, value_range)
+    return task.run(task.read(file))

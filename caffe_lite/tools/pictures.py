@@ -1,0 +1,92 @@
+"""Colours, lettering and files for the pictures that commands make."""
+
+import colorsys
+import functools
+import os
+from contextlib import suppress
+
+import numpy as np
+from PIL import Image, ImageFont
+
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.streams import writing
+from caffe_lite.support.files import PathLike
+
+Colour = tuple[int, ...]
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+_GOLDEN_TURN = 0.618  # hues this far apart stay distinct for any number of classes
+_LONGEST_CAPTION = 60  # characters
+# Pillow's own font has only Latin letters. These come with Linux, Windows and macOS.
+_SYSTEM_FONTS = (
+    "DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "DroidSansFallbackFull.ttf",
+    "arial.ttf", "msyh.ttc", "msgothic.ttc", "malgun.ttf", "Arial Unicode.ttf",
+)  # fmt: skip
+_NO_CHARACTER = "\uffff"
+
+
+@functools.cache
+def colour_of(number: int) -> Colour:
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((number - 0.5) * _GOLDEN_TURN % 1, 0.75, 1))
+
+
+def unit_of(picture: Image.Image) -> int:
+    """The width of a line, in pixels. Lettering is some units high."""
+    return max(2, round(min(picture.size) / 250))
+
+
+def caption(text: str) -> str:
+    """A user's text as one short line."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return " ".join(printable.split())[:_LONGEST_CAPTION]
+
+
+@functools.lru_cache(maxsize=1024)
+def font_for(text: str, size: int) -> Font:
+    """The first that has all of the text's letters, or else Pillow's own."""
+    for name in None, *_SYSTEM_FONTS:
+        font = _font(name, size)
+        if font and all(_has_letter(font, letter) for letter in text if not letter.isascii()):
+            return font
+    return ImageFont.load_default(size)
+
+
+@functools.cache
+def _font(name: str | None, size: int) -> Font | None:
+    with suppress(OSError):  # it is not installed
+        return ImageFont.load_default(size) if name is None else ImageFont.truetype(name, size)
+    return None
+
+
+def _has_letter(font: Font, letter: str) -> bool:
+    return bytes(font.getmask(letter)) != bytes(font.getmask(_NO_CHARACTER))
+
+
+def picture_format(path: PathLike) -> str:
+    """Pillow's name for the format that a file's name asks for."""
+    kind = Image.registered_extensions().get(os.path.splitext(path)[1].lower())
+    if kind is None or kind not in Image.SAVE:
+        raise CaffeError(f"{path}: expected the name of a picture, such as out.png or out.jpg")
+    return kind
+
+
+def save_picture(pixels: np.ndarray, path: PathLike) -> None:
+    """uint8 pixels of one channel or three, in the format that the name gives."""
+    _save(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), path)
+
+
+def save_label_map(labels: np.ndarray, path: PathLike) -> None:
+    """A PNG whose values are the class numbers: with the classes' colours as its palette, or else in 16 bits."""
+    picture = Image.fromarray(labels)
+    if labels.dtype == np.uint8:
+        picture.putpalette([0, 0, 0] + [part for number in range(1, 256) for part in colour_of(number)])
+    _save(picture, path)
+
+
+def _save(picture: Image.Image, path: PathLike) -> None:
+    kind = picture_format(path)
+    try:
+        with writing(path) as stream:
+            picture.save(stream, kind, quality=92)  # type: ignore[arg-type]
+    except ValueError as error:  # such as a size that the format cannot hold
+        raise CaffeError(f"{path}: cannot write the picture: {error}") from error

@@ -1,0 +1,144 @@
+"""A class for each pixel of an image, and a picture of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.images import resize_nearest
+from caffe_lite.net import Net
+from caffe_lite.support.files import PathLike
+from caffe_lite.tools import pictures
+from caffe_lite.tools.geometry import measure_geometry
+from caffe_lite.tools.outputs import chosen_blob, maker_of
+from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
+
+_OPACITY = 140  # of 255
+_MOST_CLASSES = 1 << 16  # that a PNG can number
+
+
+class Region(NamedTuple):
+    number: int  # of the class
+    label: str | None
+    share: float  # of the image's pixels
+
+
+class Segmentation(NamedTuple):
+    labels: np.ndarray  # the class of each pixel of the upright image; 0 where the net gave no answer
+    regions: list[Region]  # the largest first
+
+
+class Segmenting(Task[Segmentation]):
+    """The blob holds class numbers from an ArgMax, one mask, a Sigmoid's mask for each class, or scores that compete.
+
+    Masks are numbered from 1, and a pixel that is in none has the class 0.
+    """
+
+    def __init__(
+        self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None, threshold: float | None = None
+    ) -> None:
+        super().__init__(net, preprocessing)
+        self.names: Mapping[int, str] = {}
+        self.blob = chosen_blob(net, blob, "the map of classes", preferred=("ArgMax", "Softmax", "Sigmoid"))
+        self.maker = maker_of(net, self.blob)
+        self.geometry = measure_geometry(net, self.blob, (1, *self.preprocessing.shape))
+        channels = net.blobs[self.blob].shape[1]
+        self.is_numbered = self.maker.type == "ArgMax"
+        self.is_masks = not self.is_numbered and (channels == 1 or self.maker.type == "Sigmoid")
+        if self.is_numbered:
+            argmax = self.maker.layer_param.argmax_param
+            if argmax.out_max_val or not argmax.HasField("axis") or argmax.axis not in (1, -3):
+                raise CaffeError(f'"{self.blob}" holds no class for each pixel: choose the blob before it')
+            channels = net.blobs[self.maker.layer_param.bottom[0]].shape[1]
+        if threshold is not None and not self.is_masks:
+            raise CaffeError(f'"{self.blob}" holds no masks, so a threshold has no meaning: the best class wins')
+        is_score = self.maker.type in ("Convolution", "Deconvolution")  # as it would go into a Sigmoid
+        self.threshold = (0 if is_score else 0.5) if threshold is None else threshold
+        self.classes = channels + self.is_masks
+        if self.classes > _MOST_CLASSES:
+            raise CaffeError(f'"{self.blob}" has {self.classes:,} classes; the limit is {_MOST_CLASSES:,}')
+
+    def run(self, frame: Frame) -> Segmentation:
+        size = pixels_of(frame).shape[:2]
+        maps = self.forward(frame.batch, self.blob)[0]
+        labels = np.zeros(size, np.uint8 if self.classes <= 256 else np.uint16)
+        covered = labels[self._covered_part(size)]
+        covered[...] = resize_nearest(maps[0], *covered.shape) if self.is_numbered else self._winners(maps, covered)
+        counts = sum(np.bincount(rows.ravel(), minlength=self.classes) for rows in np.array_split(labels, 16))
+        shares = np.divide(counts, labels.size)
+        present = [int(number) for number in np.argsort(-shares, kind="stable") if shares[number]]
+        return Segmentation(labels, [Region(n, self.names.get(n), float(shares[n])) for n in present])
+
+    def _covered_part(self, size: Sequence[int]) -> tuple[slice, ...]:
+        """What the net saw of the image, without the border that unpadded convolutions lose."""
+        top, left, height, width = self.preprocessing.window(*size)
+        spans = []
+        for start, length, axis in zip((top, left), (height, width), self.geometry):
+            border = min(round(length * axis.border / axis.size), (length - 1) // 2)
+            spans.append(slice(start + border, start + length - border))
+        return tuple(spans)
+
+    def _winners(self, maps: np.ndarray, like: np.ndarray) -> np.ndarray:
+        """The scores are enlarged, not the classes, so that borders are smooth. One map at a time bounds the memory."""
+        labels = np.zeros_like(like)
+        best = np.full(like.shape, self.threshold if self.is_masks else -np.inf, np.float32)
+        for channel in np.unique(maps.argmax(axis=0)):
+            scores = np.asarray(Image.fromarray(maps[channel]).resize(like.shape[::-1], Image.Resampling.BILINEAR))
+            labels[scores > best] = channel + self.is_masks
+            np.fmax(best, scores, out=best)
+        return labels
+
+    def draw(self, frame: Frame, finding: Segmentation) -> np.ndarray:
+        return draw_segmentation(pixels_of(frame), finding)
+
+    def label_map(self, finding: Segmentation) -> np.ndarray:
+        return finding.labels
+
+
+def segment(
+    net: Net,
+    file: PathLike,
+    preprocessing: Preprocessing | None = None,
+    *,
+    labels: Mapping[int, str] | None = None,
+    blob: str | None = None,
+    threshold: float | None = None,
+) -> Segmentation:
+    """The class of each pixel of an image, and each class's share. `threshold` is for a net that gives masks."""
+    task = Segmenting(net, preprocessing, blob, threshold)
+    task.names = labels or {}
+    return task.run(task.read(file))
+
+
+def draw_segmentation(pixels: np.ndarray, segmentation: Segmentation) -> np.ndarray:
+    """The image, tinted by class, with a legend. The class 0, which is mostly the background, is left clear."""
+    labels, regions = segmentation
+    colours = np.array([(*pictures.colour_of(number), _OPACITY) for number in range(int(labels.max()) + 1)], np.uint8)
+    colours[0] = 0
+    picture, tint = Image.fromarray(pixels), Image.fromarray(colours[labels])
+    picture.paste(tint, mask=tint)
+    _draw_legend(picture, regions)
+    return np.asarray(picture)
+
+
+def _draw_legend(picture: Image.Image, regions: Sequence[Region]) -> None:
+    """In the top left corner, so that the picture keeps the image's size. It takes at most half the height."""
+    pen, unit = ImageDraw.Draw(picture, "RGBA"), pictures.unit_of(picture)
+    line, size = 9 * unit, 6 * unit
+    room = max(picture.height // (2 * line), 1)
+    entries = [(n, f"{pictures.caption(label or f'class {n}')}: {share:.1%}") for n, label, share in regions]
+    if len(entries) > room > 1:
+        entries[room - 1 :] = [(-1, f"and {len(entries) - room + 1} more")]
+    entries = entries[:room]
+    fonts = [pictures.font_for(text.rpartition(":")[0], size) for _, text in entries]
+    width = max(pen.textlength(text, font) for (_, text), font in zip(entries, fonts))
+    pen.rectangle((0, 0, line + width + 4 * unit, len(entries) * line + 2 * unit), fill=(0, 0, 0, 176))
+    for row, ((number, text), font) in enumerate(zip(entries, fonts)):
+        top = 2 * unit + row * line
+        if number >= 0:
+            fill = pictures.colour_of(number) if number else None
+            pen.rectangle((2 * unit, top, 2 * unit + size, top + size), fill, outline="white")
+        pen.text((line + 2 * unit, top - unit // 2), text, "white", font)

@@ -1,0 +1,63 @@
+"""Saves a task's pictures: an image for an image, and a video for a video."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.video import AddFrame, Moment, is_video, writing_video
+from caffe_lite.tools.pictures import picture_format, save_label_map, save_picture
+from caffe_lite.tools.preprocessing import is_npy
+from caffe_lite.tools.streaming.decoding import Failure
+from caffe_lite.tools.streaming.files import File, label_map_path
+from caffe_lite.tools.streaming.task import Frame, Task
+
+
+def check_targets(files: Sequence[File]) -> None:
+    """Before any work is done."""
+    for file in files:
+        path, target = file.path, file.target
+        if target is None:
+            continue
+        if is_npy(path):
+            raise CaffeError(f"{path}: a .npy gives no picture")
+        if not is_video(path):
+            picture_format(target)
+        elif not is_video(target):
+            raise CaffeError(f"{target}: expected the name of a video, such as out.mp4, for {path}")
+
+
+class Writer(ExitStack):
+    """Holds the video that is being written. It gets its name when its frames end, and is dropped after an error."""
+
+    _add_frame: AddFrame
+
+    def __init__(self, task: Task[Any], files: Sequence[File]) -> None:
+        super().__init__()
+        self._task = task
+        self._targets = {file.path: file.target for file in files if file.target}
+
+    def write(self, outcome: tuple[Frame, Any] | Failure) -> tuple[Frame, Any] | Failure:
+        if isinstance(outcome, Failure):
+            return outcome
+        frame, finding = outcome
+        target = self._targets[frame.path]
+        self._save(self._task.draw(frame, finding), target, frame.moment)
+        if (labels := self._task.label_map(finding)) is not None:
+            path = label_map_path(target, frame.moment.number if frame.moment else None)
+            path.parent.mkdir(exist_ok=True)
+            save_label_map(labels, path)
+        return outcome
+
+    def _save(self, picture: np.ndarray, target: Path, moment: Moment | None) -> None:
+        if moment is None or moment.number == 0:
+            self.close()
+            target.parent.mkdir(parents=True, exist_ok=True)
+        if moment is None:
+            return save_picture(picture, target)
+        if moment.number == 0:
+            self._add_frame = self.enter_context(writing_video(target, picture.shape[:2], moment.rate))
+        self._add_frame(picture, moment.seconds)
