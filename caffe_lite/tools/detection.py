@@ -99,8 +99,8 @@ def _with_boxes(pixels: np.ndarray, detections: Sequence[Detection]) -> np.ndarr
             continue
         colour = pictures.colour_of(number)
         pen.rectangle((left, top, right, bottom), outline=colour, width=unit)
-        name = pictures.caption(label or f"class {number}")
-        caption, font = f"{name}: {score:.0%}", pictures.font_for(name, 7 * unit)
+        name, font = pictures.class_caption(number, label, 7 * unit)
+        caption = f"{name}: {score:.0%}"
         width, height = (side + 2 * unit for side in pen.textbbox((0, 0), caption, font)[2:])
         x, y = max(min(left, picture.width - width), 0), top - height if top >= height else top
         pen.rectangle((x, y, x + width, y + height), fill=colour)

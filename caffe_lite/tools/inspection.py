@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Sequence
 
+import numpy as np
+
 from caffe_lite import formats
 from caffe_lite.acl.catalogue import creator_for, layer_creator
 from caffe_lite.blob import Blob
@@ -160,6 +162,9 @@ class _Survey:
         bottom, top = ([self.wiring.blobs[number] for number in side] for side in (bottoms, tops))
         summary.shapes = [blob.shape for blob in top]
         self.built.append((summary, layer))
+        self.wiring.set_weights(
+            {layer: [np.zeros(blob.shape, np.float32) for blob in layer.blobs]}
+        )  # quicker than fillers
         try:
             summary.flops = flops_of(nodes_of(layer, bottom, top))
         except CaffeError as error:

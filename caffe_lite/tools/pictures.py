@@ -3,7 +3,6 @@
 import colorsys
 import functools
 import os
-from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageFont
@@ -43,23 +42,32 @@ def caption(text: str) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def font_for(text: str, size: int) -> Font:
-    """The first that has all of the text's letters, or else Pillow's own."""
-    for name in None, *_SYSTEM_FONTS:
-        font = _font(name, size)
-        if font and all(_has_letter(font, letter) for letter in text if not letter.isascii()):
-            return font
-    return ImageFont.load_default(size)
+    """The first of those that lack the fewest of the text's letters."""
+    if text.isascii():
+        return ImageFont.load_default(size)
+    fonts = [ImageFont.load_default(size), *filter(None, (_system_font(name, size) for name in _SYSTEM_FONTS))]
+    return min(fonts, key=lambda font: _missing_letters(font, text))
+
+
+@functools.lru_cache(maxsize=1024)
+def class_caption(number: int, label: str | None, size: int) -> tuple[str, Font]:
+    """Its name, with its number too if no font can spell the name."""
+    text = caption(label or f"class {number}")
+    font = font_for(text, size)
+    return f"{text} (class {number})" if _missing_letters(font, text) else text, font
 
 
 @functools.cache
-def _font(name: str | None, size: int) -> Font | None:
-    with suppress(OSError):  # it is not installed
-        return ImageFont.load_default(size) if name is None else ImageFont.truetype(name, size)
-    return None
+def _system_font(name: str, size: int) -> Font | None:
+    try:
+        return ImageFont.truetype(name, size)
+    except OSError:  # it is not installed
+        return None
 
 
-def _has_letter(font: Font, letter: str) -> bool:
-    return bytes(font.getmask(letter)) != bytes(font.getmask(_NO_CHARACTER))
+def _missing_letters(font: Font, text: str) -> int:
+    blank = bytes(font.getmask(_NO_CHARACTER))
+    return sum(not letter.isascii() and bytes(font.getmask(letter)) == blank for letter in text)
 
 
 def picture_format(path: PathLike) -> str:

@@ -17,6 +17,7 @@ from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
 
 _OPACITY = 140  # of 255
+_PANEL = 0, 0, 0, 176  # behind the legend
 _MOST_CLASSES = 1 << 16  # that a PNG can number
 
 
@@ -129,16 +130,18 @@ def _draw_legend(picture: Image.Image, regions: Sequence[Region]) -> None:
     pen, unit = ImageDraw.Draw(picture, "RGBA"), pictures.unit_of(picture)
     line, size = 9 * unit, 6 * unit
     room = max(picture.height // (2 * line), 1)
-    entries = [(n, f"{pictures.caption(label or f'class {n}')}: {share:.1%}") for n, label, share in regions]
-    if len(entries) > room > 1:
-        entries[room - 1 :] = [(-1, f"and {len(entries) - room + 1} more")]
-    entries = entries[:room]
-    fonts = [pictures.font_for(text.rpartition(":")[0], size) for _, text in entries]
-    width = max(pen.textlength(text, font) for (_, text), font in zip(entries, fonts))
-    pen.rectangle((0, 0, line + width + 4 * unit, len(entries) * line + 2 * unit), fill=(0, 0, 0, 176))
-    for row, ((number, text), font) in enumerate(zip(entries, fonts)):
-        top = 2 * unit + row * line
-        if number >= 0:
-            fill = pictures.colour_of(number) if number else None
-            pen.rectangle((2 * unit, top, 2 * unit + size, top + size), fill, outline="white")
-        pen.text((line + 2 * unit, top - unit // 2), text, "white", font)
+    shown = regions if len(regions) <= room else regions[: max(room - 1, 1)]
+    lines = []
+    for number, label, share in shown:
+        name, font = pictures.class_caption(number, label, size)
+        lines.append((f"{name}: {share:.1%}", font))
+    if len(shown) < min(len(regions), room):
+        lines.append((f"and {len(regions) - len(shown)} more", pictures.font_for("", size)))
+    width = max(pen.textlength(text, font) for text, font in lines)
+    pen.rectangle((0, 0, line + width + 4 * unit, len(lines) * line + 2 * unit), fill=_PANEL)
+    for row, (text, font) in enumerate(lines):
+        pen.text((line + 2 * unit, row * line + 3 * unit // 2), text, "white", font)
+    for row, region in enumerate(shown):
+        left, top = 2 * unit, 2 * unit + row * line
+        fill = pictures.colour_of(region.number) if region.number else None
+        pen.rectangle((left, top, left + size, top + size), fill, outline="white")

@@ -52,7 +52,7 @@ def test_what_is_missing_is_named(cli, digits, monkeypatch):
     assert "apt install graphviz" in cli.error("draw", *digits, "--no-run", "-o", "net.png")
     assert os.listdir() == []
     monkeypatch.setitem(sys.modules, "pydot", None)
-    assert "caffe_lite[draw]" in cli.error("draw", *digits, "-o", "net.dot")
+    assert "pip install pydot" in cli.error("draw", *digits, "-o", "net.dot")
 
 
 def test_pycaffes_names(tmp_path, graphviz):
