@@ -14,6 +14,7 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.support.shapes import Shape
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -132,29 +133,38 @@ def resize_bilinear(image: np.ndarray, height: int, width: int, *, align_corners
     if image.ndim < 2 or min(height, width, *image.shape[:2]) < 1:
         raise CaffeError(f"cannot resize an image of shape {image.shape} to {height} x {width}")
     if image.dtype == np.uint8:
-        rows = _fixed_neighbours(image.shape[0], height, align_corners)
-        columns = _fixed_neighbours(image.shape[1], width, align_corners)
-        return _resize_bytes(np.ascontiguousarray(image), rows, columns)
+        return _resize_bytes(np.ascontiguousarray(image), height, width, align_corners)
     above, below, down = _neighbours(image.shape[0], height, align_corners)
     left, right, across = _neighbours(image.shape[1], width, align_corners)
     blended = _blend(image[above], image[below], down.reshape(-1, *[1] * (image.ndim - 1)))
     return _blend(blended.take(left, axis=1), blended.take(right, axis=1), across.reshape(-1, *[1] * (image.ndim - 2)))
 
 
-def _resize_bytes(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _resize_bytes(image: np.ndarray, height: int, width: int, align_corners: bool) -> np.ndarray:
     """In a kernel, since NumPy takes longer over a frame of video than a small detector does."""
     from caffe_lite.cpu.loader import kernel
     from caffe_lite.cpu.replay import Launch, run_now
 
-    resized = np.empty((len(rows), len(columns), *image.shape[2:]), np.uint8)
+    resized = np.empty((height, width, *image.shape[2:]), np.uint8)
     channels = math.prod(image.shape[2:])
-    arguments = {
-        "x": image, "width": image.shape[1], "channels": channels,
-        "rows": rows, "columns": columns, "y": resized, "out_width": len(columns),
-    }  # fmt: skip
     if channels:
-        run_now(Launch(kernel("resize_bytes"), len(rows), 8 * len(columns) * channels, arguments), alone=True)
+        tables = _kernel_tables(image.shape[:2], (height, width), channels, align_corners)
+        arguments = {"x": image, "pitch": image[0].size, "channels": channels, "y": resized, "out_width": width}
+        length = width * channels
+        run_now(Launch(kernel("resize_bytes"), height, 8 * length, arguments | tables, scratch=length), alone=True)
     return resized
+
+
+@functools.lru_cache(maxsize=8)
+def _kernel_tables(old: Shape, new: Shape, channels: int, align_corners: bool) -> dict[str, np.ndarray]:
+    above, below, down = _neighbours(old[0], new[0], align_corners)
+    left, right, across = _neighbours(old[1], new[1], align_corners)
+    return {
+        "rows": np.column_stack([above, below, _fixed(1 - down), _fixed(down)]).astype(np.int64, order="C"),
+        "columns": np.concatenate([left, right]).astype(np.int64) * channels,
+        "near": _fixed(1 - across).repeat(channels),
+        "far": _fixed(across).repeat(channels),
+    }
 
 
 def resize_nearest(image: np.ndarray, height: int, width: int, *, align_corners: bool = False) -> np.ndarray:
@@ -184,9 +194,5 @@ def _blend(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndar
     return first + (second - first) * weight
 
 
-@functools.lru_cache(maxsize=16)
-def _fixed_neighbours(old_size: int, new_size: int, align_corners: bool) -> np.ndarray:
-    """A row for each new pixel: its two neighbours, and their weights in fixed point."""
-    before, after, weight = _neighbours(old_size, new_size, align_corners)
-    weights = np.rint(np.stack([1 - weight, weight]) * _WEIGHT_ONE)
-    return np.column_stack([before, after, *weights]).astype(np.int64, order="C")
+def _fixed(weight: np.ndarray) -> np.ndarray:
+    return np.rint(weight * _WEIGHT_ONE).astype(np.float32)

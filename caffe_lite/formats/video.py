@@ -64,6 +64,7 @@ def read_video(path: PathLike) -> Generator[tuple[np.ndarray, Moment], None, Non
             stream = container.streams.best("video")
             if stream is None:
                 raise ImageError("there is no video in it")
+            stream.thread_count = 1  # the net needs the other cores
             yield from _upright_frames(av, container, stream)
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None

@@ -40,7 +40,7 @@ class Inference:
             blobs[number].reshape(values.shape)
             blobs[number].data[...] = values
         position = 0
-        while position <= executor.last and _may_overlap(executor.wiring.layers[position]):
+        while position <= executor.last and may_overlap(executor.wiring.layers[position]):
             position = executor.step(position, executor.last, blobs, self._run_stage, self._run_on_host)
         if position <= executor.last:
             with executor.lock:
@@ -73,7 +73,7 @@ class Inference:
 
     def _run_on_host(self, position: int) -> None:
         layer, bottoms, tops = self._executor.wiring.links[position]
-        if not _may_overlap(layer):  # it may have filled its tops once, when it was set up
+        if not may_overlap(layer):  # it may have filled its tops once, when it was set up
             for number in set(tops) - set(bottoms):
                 original, blob = self._executor.blobs[number], self._blobs[number]
                 if blob.storage.state is None:
@@ -82,5 +82,5 @@ class Inference:
         self._executor.call_on_host(position, self._blobs)
 
 
-def _may_overlap(layer: Layer) -> bool:
+def may_overlap(layer: Layer) -> bool:
     return (layer.is_stateless and layer.is_built_in() and "Forward_cpu" not in vars(layer)) or not layer.is_host

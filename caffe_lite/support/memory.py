@@ -31,6 +31,14 @@ def aligned_empty(count: int, zeroed: bool = False) -> np.ndarray:
     return room[skip : skip + count]
 
 
+def keep_freed_memory() -> None:
+    """glibc gives freed blocks back to the system unless it has seen a larger one freed.
+
+    Faulting the pages of every frame of a video in again would cost as much as decoding it.
+    """
+    np.empty(16 << 20, np.uint8)
+
+
 def whole_lines(array: np.ndarray) -> np.ndarray | None:
     """For the start of an `aligned_empty` array, all of that up to the end of a cache line; else None."""
     room = array.base

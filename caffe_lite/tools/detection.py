@@ -51,7 +51,7 @@ class Detecting(Task[list[Detection]]):
 
     def run(self, frame: Frame) -> list[Detection]:
         rows = self.forward(frame.batch, self.param.top[0]).reshape(-1, 7)
-        shape = self.input.shape
+        shape = np.shape(frame.batch)  # type: ignore[arg-type]
         if shape[0] != 1:
             raise CaffeError(f"{frame.path}: expected one image, found {shape[0]}")
         rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self.threshold)]

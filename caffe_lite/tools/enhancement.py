@@ -23,7 +23,7 @@ _RANGES = {"Sigmoid": (0.0, 1.0), "TanH": (-1.0, 1.0)}  # of the layers that bou
 class Enhancing(Task[np.ndarray]):
     """Its finding is the picture: uint8, height x width x one channel or RGB."""
 
-    most_decoders = 1  # the net takes far longer
+    most_threads = 1  # decoding is quick beside the net, and the pictures are large
 
     def __init__(
         self,

@@ -1,19 +1,27 @@
 """Runs a task over files."""
 
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+import functools
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
-from caffe_lite.core.options import get_num_threads
+from caffe_lite.core import options
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageError
 from caffe_lite.formats.video import Moment, is_video, read_video
+from caffe_lite.ops.costs import flops_of
+from caffe_lite.plan.by_hand import nodes_of
+from caffe_lite.plan.serving import may_overlap
+from caffe_lite.support.memory import keep_freed_memory
+from caffe_lite.tools.preprocessing import is_npy
 from caffe_lite.tools.streaming.decoding import Failure, decoded, drawn_ahead, mapped_ahead, regular
 from caffe_lite.tools.streaming.files import File
 from caffe_lite.tools.streaming.task import Frame, Task
-from caffe_lite.tools.streaming.writing import Writer, check_targets
+from caffe_lite.tools.streaming.writing import Outcome, Writer, check_targets
 
 _VIDEO_LEAD = 2  # frames
+_FILES_A_THREAD = 8  # fewer are over too soon for their order of work to matter
+_LIGHT_FLOPS = 10e9  # of a pass. Beside a heavier one decoding is a small cost, and a pass a thread takes much memory
 
 
 class Result(NamedTuple):
@@ -25,16 +33,52 @@ class Result(NamedTuple):
 def run_over(task: Task[Any], files: Sequence[File]) -> Generator[Result | Failure, None, None]:
     """A result for each image and each frame, in order, once its picture is drawn. Memory does not grow with them."""
     check_targets(files)
-    decoders = min(get_num_threads(), task.most_decoders)
+    keep_freed_memory()
+    threads = min(options.get_num_threads(), task.most_threads)
     with ExitStack() as stack:
         sources = stack.enter_context(closing(_sources(files)))
-        frames = stack.enter_context(closing(decoded(sources, task.read, decoders, lead=decoders)))
-        outcomes: Iterable[tuple[Frame, Any] | Failure] = (_run(task, frame) for frame in frames)
+        outcomes: Iterable[Outcome]
+        if threads > 1 and _suits_side_by_side(task, files, threads):
+            stack.enter_context(_a_thread_a_pass(task))
+            whole = decoded(sources, lambda source: _run(task, task.read(source)), threads, lead=2 * threads)
+            outcomes = stack.enter_context(closing(whole))
+        else:
+            frames = stack.enter_context(closing(decoded(sources, task.read, threads, lead=threads)))
+            outcomes = (_run(task, frame) for frame in frames)
         if any(file.target for file in files):
             writer = stack.enter_context(Writer(task, files))
             outcomes = stack.enter_context(closing(mapped_ahead(writer.write, outcomes, threads=1, lead=1)))
         for outcome in outcomes:
             yield outcome if isinstance(outcome, Failure) else Result(outcome[0].path, outcome[0].moment, outcome[1])
+
+
+def _suits_side_by_side(task: Task[Any], files: Sequence[File], threads: int) -> bool:
+    """A light net shares a pass among threads poorly, and those that wait would take the cores from decoding."""
+    net, wiring = task.net, task.net.internals.wiring
+    is_long = len(files) >= _FILES_A_THREAD * threads or any(is_video(file.path) for file in files)
+    if not is_long or any(is_npy(file.path) for file in files):
+        return False
+    if len(net.inputs) > 1 or not all(may_overlap(layer) and not layer.carried_state() for layer in wiring.layers):
+        return False
+    task.input.reshape(1, *task.preprocessing.shape)
+    net.reshape()
+    if any(placement.backend != "cpu" for placement in net.placement().values()):
+        return False
+    blobs_of = functools.partial(net.internals.executor.bottom_and_top, blobs=wiring.blobs)
+    recorded = (nodes_of(layer, *blobs_of(position)) for position, layer in enumerate(wiring.layers))
+    return sum(map(flops_of, recorded)) <= _LIGHT_FLOPS
+
+
+@contextmanager
+def _a_thread_a_pass(task: Task[Any]) -> Iterator[None]:
+    restore = options.restorer(["threads"])
+    try:
+        options.set_num_threads(1)
+        task.side_by_side = True
+        yield
+    finally:
+        task.side_by_side = False
+        restore()
 
 
 def _sources(files: Iterable[File]) -> Generator[str | Frame | Failure, None, None]:
@@ -51,7 +95,7 @@ def _sources(files: Iterable[File]) -> Generator[str | Frame | Failure, None, No
             yield Failure.of(file.path, error)
 
 
-def _run(task: Task[Any], frame: Frame | Failure) -> tuple[Frame, Any] | Failure:
+def _run(task: Task[Any], frame: Frame | Failure) -> Outcome:
     if isinstance(frame, Failure):
         return frame
     try:

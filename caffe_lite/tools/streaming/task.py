@@ -28,16 +28,21 @@ class Frame(NamedTuple):
 
 
 class Task(Generic[Finding]):
-    """`read` runs on the threads that decode, `run` on the caller's, and `draw` on the one that writes."""
+    """`read` runs on the threads that decode, and `draw` on the one that writes.
 
-    most_decoders = 8  # each holds a few whole images
+    `run` runs on the caller's, unless `side_by_side` is set. Then it too runs on several at once.
+    """
+
+    most_threads = 16  # each holds a few whole images
+    side_by_side = False
 
     def __init__(self, net: Net, preprocessing: Preprocessing | None) -> None:
         self.net = net
-        self.input = net.blobs[input_name(net)]
+        self.input_name = input_name(net)
+        self.input = net.blobs[self.input_name]
         self.declared_shape = self.input.shape
         self._given_preprocessing = preprocessing or Preprocessing()
-        warn_of_unfed(net, [input_name(net)])
+        warn_of_unfed(net, [self.input_name])
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
@@ -60,8 +65,10 @@ class Task(Generic[Finding]):
         return frame._replace(batch=self.preprocessing.of_pixels(pixels_of(frame))[None])
 
     def forward(self, batch: np.ndarray | None, blob: str) -> np.ndarray:
-        """A view of the blob, until the next pass."""
+        """The blob's values, until the next pass."""
         assert batch is not None
+        if self.side_by_side:
+            return self.net.infer([blob], **{self.input_name: batch})[blob]
         self.input.reshape(*batch.shape)
         self.input.data[...] = batch
         return self.net.forward([blob])[blob]

@@ -15,6 +15,8 @@ from caffe_lite.tools.streaming.decoding import Failure
 from caffe_lite.tools.streaming.files import File, label_map_path
 from caffe_lite.tools.streaming.task import Frame, Task
 
+Outcome = tuple[Frame, Any] | Failure  # a frame with its finding
+
 
 def check_targets(files: Sequence[File]) -> None:
     """Before any work is done."""
@@ -40,7 +42,7 @@ class Writer(ExitStack):
         self._task = task
         self._targets = {file.path: file.target for file in files if file.target}
 
-    def write(self, outcome: tuple[Frame, Any] | Failure) -> tuple[Frame, Any] | Failure:
+    def write(self, outcome: Outcome) -> Outcome:
         if isinstance(outcome, Failure):
             return outcome
         frame, finding = outcome
