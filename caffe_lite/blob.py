@@ -38,9 +38,11 @@ class Blob:
                 publish([*self.storage.reserving(count, self.count), attribute(self, "sized", (shape, count))])
 
     def Reshape(self, *shape: Any) -> None:
+        """Caffe's spelling of `reshape`."""
         self.reshape(*shape)
 
     def ReshapeLike(self, other: "Blob") -> None:
+        """Take the other blob's shape."""
         self.resize(other.shape, other.count)
 
     def ShareData(self, other: "Blob") -> None:
@@ -52,6 +54,7 @@ class Blob:
 
     @property
     def data(self) -> np.ndarray:
+        """A view of the values, to read or write. A later pass may overwrite them."""
         while True:
             sized = self.sized
             view = _view(self.storage, sized)
@@ -60,6 +63,7 @@ class Blob:
 
     @property
     def diff(self) -> np.ndarray:
+        """A view of the gradients, which are zeros at first."""
         sized = self.sized
         with self.storage.lock:
             gradient = self.gradient = self.gradient or Storage()
@@ -94,14 +98,17 @@ class Blob:
 
     @property
     def shape(self) -> Shape:
+        """A tuple of sizes."""
         return self.sized[0]
 
     @property
     def count(self) -> int:
+        """How many values it holds."""
         return self.sized[1]
 
     @property
     def num_axes(self) -> int:
+        """The length of `shape`."""
         return len(self.shape)
 
     def _named_size(self, axis: int) -> int:
@@ -112,18 +119,22 @@ class Blob:
 
     @property
     def num(self) -> int:
+        """The size of axis 0, or 1 if there is none."""
         return self._named_size(0)
 
     @property
     def channels(self) -> int:
+        """The size of axis 1, or 1 if there is none."""
         return self._named_size(1)
 
     @property
     def height(self) -> int:
+        """The size of axis 2, or 1 if there is none."""
         return self._named_size(2)
 
     @property
     def width(self) -> int:
+        """The size of axis 3, or 1 if there is none."""
         return self._named_size(3)
 
     def __getstate__(self) -> tuple[np.ndarray | None, np.ndarray | None]:

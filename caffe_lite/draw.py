@@ -135,10 +135,12 @@ def write_graph(graph: Any, filename: PathLike) -> None:
 def draw_net(
     caffe_net: Any, rankdir: str, ext: str = "png", phase: int | None = None, display_lrm: bool = False
 ) -> bytes:
+    """The graph as the bytes of a file of the kind `ext`. It needs Graphviz."""
     return render(get_pydot_graph(caffe_net, rankdir, phase=phase, display_lrm=display_lrm), ext)
 
 
 def draw_net_to_file(
     caffe_net: Any, filename: PathLike, rankdir: str = "LR", phase: int | None = None, display_lrm: bool = False
 ) -> None:
+    """Write the graph, in the format that the file's name gives."""
     write_graph(get_pydot_graph(caffe_net, rankdir, phase=phase, display_lrm=display_lrm), filename)

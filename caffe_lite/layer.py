@@ -31,6 +31,9 @@ class Layer:
 
     Such a layer runs on the host, on every pass, and may change its tops' shapes as it does.
     An OpsLayer states its work in operations instead, and runs on the kernels of either side.
+
+    `layer_param` has its settings, `blobs` its parameters, and `phase` TRAIN or TEST. A class may set `bottoms` and
+    `tops` to how many it takes. Setting `force_bypass_acl_path` keeps a layer off OpenCL.
     """
 
     bottoms: Arity = (0, MANY)
@@ -57,10 +60,12 @@ class Layer:
 
     @cached_property  # and so assignable: Python layers use these two names for their own ends
     def name(self) -> str:
+        """As the prototxt has it."""
         return self.layer_param.name
 
     @cached_property
     def type(self) -> str:
+        """As the prototxt has it, such as "Convolution"."""
         return self.layer_param.type or type(self).__name__.removeprefix("ACL").removesuffix("Layer")
 
     def exposed(self) -> "Layer":
@@ -85,6 +90,7 @@ class Layer:
         """Check the bottoms' shapes and set the tops'."""
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        """Fill the tops from the bottoms."""
         raise self.error("Forward_cpu is not implemented")
 
     def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
@@ -96,18 +102,22 @@ class Layer:
         self.LayerSetUp(bottom, top)
 
     def reshape(self, bottom: Blobs, top: Blobs) -> None:
+        """pycaffe's name for Reshape."""
         self.Reshape(bottom, top)
 
     def SetUp(self, bottom: Blobs, top: Blobs) -> None:
+        """Check the numbers of blobs, then call LayerSetUp and Reshape: for a layer that is used without a net."""
         self._check_arity("bottom", self.bottoms, len(bottom))
         self._check_arity("top", self.tops, len(top))
         self.LayerSetUp(bottom, top)
         self.Reshape(bottom, top)
 
     def Forward_gpu(self, bottom: Blobs, top: Blobs) -> None:
+        """Called in GPU mode. Unless it is overridden, it calls Forward_cpu."""
         self.Forward_cpu(bottom, top)
 
     def Forward(self, bottom: Blobs, top: Blobs) -> None:
+        """Reshape, then run as the mode says."""
         self.Reshape(bottom, top)
         if self.options_scope.options.mode == "gpu" and not self.force_bypass_acl_path:
             self.Forward_gpu(bottom, top)
@@ -152,6 +162,7 @@ class Layer:
         return f'layer "{self.name}" ({self.type})'
 
     def error(self, message: str) -> LayerError:
+        """A CaffeError that names the layer, for you to raise."""
         return LayerError(f"{self.message_title()}: {message}")
 
     def named(self, error: CaffeError) -> CaffeError:
@@ -164,15 +175,18 @@ class Layer:
         return axis % blob.num_axes
 
     def require_axes(self, blob: Blob, least: int, most: float | None = None) -> None:
+        """Raise unless the blob has exactly `least` axes, or from `least` to `most`."""
         most = least if most is None else most
         if not least <= blob.num_axes <= most:
             raise self.error(f"expected a bottom with {_span(least, most)} axes, found the shape {blob.shape}")
 
     def require_channels(self, blob: Blob, channels: int) -> None:
+        """Raise unless the blob has so many channels."""
         if blob.shape[1:2] != (channels,):
             raise self.error(f"expected {channels} channels, as the weights have; found the shape {blob.shape}")
 
     def require_positive(self, **values: float) -> None:
+        """Raise unless each of these settings is finite and above 0."""
         for field, value in values.items():
             if not 0 < value < math.inf:
                 raise self.error(f"{field} must be above 0, found {value}")

@@ -73,6 +73,9 @@ class Net:
 
     Either file may be given as its content in bytes, and the definition as a NetParameter.
     With `allow_python_layers=False` a definition that would import a module is refused.
+
+    As in pycaffe, `blobs` and `blob_loss_weights` go by a blob's name, and `params`, `top_names` and `bottom_names` by
+    a layer's. `inputs` and `outputs` list names. `acl` has the functions of `caffe_lite.acl`, for this net alone.
     """
 
     def __init__(
@@ -133,12 +136,13 @@ class Net:
 
     @cached_property
     def layers(self) -> list[Layer]:
-        """A Python layer is the user's own object."""
+        """In the order that they run. A Python layer is the user's own object."""
         self.internals.executor.clock.layers_are_out = True
         return [layer.exposed() for layer in self.internals.wiring.layers]
 
     @cached_property
     def layer_dict(self) -> ByName[Layer]:
+        """The layers by name."""
         return ByName(zip(self._layer_names, self.layers))
 
     def __getstate__(self) -> NetState:
@@ -230,12 +234,15 @@ class Net:
         self.internals.callbacks.setdefault("before_forward", []).append(callback)
 
     def after_forward(self, callback: Callback) -> None:
+        """Like `before_forward`, but after each layer."""
         self.internals.callbacks.setdefault("after_forward", []).append(callback)
 
     def before_backward(self, callback: Callback) -> None:
+        """Call `callback(position of the layer)` before each layer of `backward`."""
         self.internals.callbacks.setdefault("before_backward", []).append(callback)
 
     def after_backward(self, callback: Callback) -> None:
+        """Like `before_backward`, but after each layer."""
         self.internals.callbacks.setdefault("after_backward", []).append(callback)
 
     def forward_all(self, blobs: Sequence[str] | None = None, **inputs: Any) -> Arrays:
@@ -290,6 +297,7 @@ class Net:
         return batches.join(values, arrays, size), batches.join(gradients, arrays, size)
 
     def clear_param_diffs(self) -> None:
+        """Set the diffs of all parameters to zero."""
         with self.internals.executor.lock:
             for blob in (blob for layer in self.internals.wiring.layers for blob in layer.blobs):
                 blob.clear_diff()
@@ -370,6 +378,7 @@ class Net:
         formats.write_weights(path, self.internals.wiring.definition, self.internals.wiring.weights())
 
     def save_hdf5(self, path: PathLike) -> None:
+        """Write the weights in Caffe's HDF5 format, which needs h5py. The file is either whole or untouched."""
         wiring = self.internals.wiring
         formats.write_hdf5_weights(path, checkpoint.by_owner(wiring.layers, wiring.weights()))
 

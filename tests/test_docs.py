@@ -1,6 +1,7 @@
 """The manual's snippets run, its links lead somewhere, and type checkers see the names that users do."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -87,3 +88,24 @@ def test_links_lead_to_files(page):
 def test_the_stub_lists_every_public_name():
     stub = Path(caffe.__file__).with_suffix(".pyi").read_text()
     assert set(re.findall(r" as (\w+)", stub)) == {*caffe._SUBMODULES, *caffe._MODULE_OF, "__version__"}
+
+
+@pytest.fixture
+def reference():
+    return runpy.run_path(str(ROOT / "docs" / "generate_api.py"))
+
+
+def test_the_api_reference_is_current(reference):
+    assert reference["PAGE"].read_text("utf-8") == reference["page"](), "run docs/generate_api.py"
+
+
+def test_the_api_reference_has_every_name_at_the_top(reference):
+    elsewhere = {"TEST", "TRAIN", "params", *caffe._HOMES["compat.training"]}
+    assert set(reference["PUBLIC"]["caffe_lite"].split()) == set(caffe._MODULE_OF) - elsewhere
+
+
+def test_the_api_reference_has_the_function_of_every_command(reference):
+    functions = re.findall(r"\| `(\w+)\.(\w+)` \|$", (ROOT / "docs" / "commands.md").read_text("utf-8"), re.MULTILINE)
+    assert functions
+    for module, name in functions:
+        assert f"**`{name}(" in reference["page"]().split(f"## `caffe_lite.tools.{module}`")[1]

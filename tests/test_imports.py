@@ -1,6 +1,7 @@
 """The package's tree: who may import whom, what is loaded late, and the paths that have moved."""
 
 import ast
+import configparser
 import graphlib
 import importlib
 import re
@@ -12,6 +13,7 @@ import caffe_lite as caffe
 from caffe_lite.acl.catalogue import all_creators
 from caffe_lite.compat.moved import MOVED
 from caffe_lite.layers.index import MODULE_OF
+from caffe_lite.support.imports import _PACKAGES, import_extra
 
 PACKAGE = Path(caffe.__file__).parent
 FILES = {
@@ -52,3 +54,13 @@ def test_the_index_of_layers_names_the_module_of_every_type():
 @pytest.mark.parametrize("old, new", MOVED.items())
 def test_a_moved_module_answers_to_its_old_name(old, new):
     assert importlib.import_module(f"caffe_lite.{old}") is importlib.import_module(f"caffe_lite.{new}")
+
+
+@pytest.mark.parametrize("extra", _PACKAGES)
+def test_the_advice_for_a_missing_package_names_what_its_extra_installs(extra):
+    setup = configparser.ConfigParser()
+    setup.read(Path(__file__).parents[1] / "setup.cfg")
+    packages = [requirement.split(">=")[0] for requirement in setup["options.extras_require"][extra].split()]
+    with pytest.raises(caffe.CaffeError) as raised:
+        import_extra("absent_package", extra)
+    assert f"pip install {' '.join(packages)}," in str(raised.value).replace('"', "")

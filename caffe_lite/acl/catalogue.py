@@ -21,6 +21,7 @@ def all_creators() -> dict[str, Creator]:
 
 
 def layer_type_list() -> list[str]:
+    """The types that a prototxt can name, sorted."""
     return sorted(all_creators())
 
 
@@ -53,7 +54,7 @@ def creator_for(param: LayerParameter) -> Creator:
 
 
 def create_layer(param: LayerParameter) -> Layer:
-    """A user's OpsLayer, or subclass of a built-in one, is accelerated as the built-in ones are."""
+    """The layer for a LayerParameter. Your own OpsLayer, or subclass of a built-in one, is accelerated too."""
     layer: Layer = creator_for(param)(param)
     if isinstance(layer, OpsLayer) and not isinstance(layer, ACLOperator) and not layer.is_built_in():
         layer.__class__ = _accelerated(type(layer))  # type: ignore[arg-type]

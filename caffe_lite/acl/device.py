@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def list_devices() -> "list[DeviceInfo]":
+    """The OpenCL devices, in the order that `set_device` numbers them."""
     from caffe_lite.acl.opencl import devices
 
     return devices.list_devices()

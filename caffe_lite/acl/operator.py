@@ -33,6 +33,7 @@ class ACLOperator(OpsLayer, takes_real_blobs=True):
     _failure: _Failure | None = None
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+        """Ask Bypass_acl, then run the layer's own Forward_cpu on the side that it chose."""
         if self.Bypass_acl(bottom, top):
             super().Forward_cpu(bottom, top)
         elif current_recorder.get():

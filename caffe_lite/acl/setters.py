@@ -94,21 +94,27 @@ class Flags:
         self._set("log", mask)
 
     def get_mode(self) -> str:
+        """Either "cpu" or "gpu"."""
         return self.scope.current().mode
 
     def get_bypass(self) -> int:
+        """The mask of the classes that stay on the CPU."""
         return self.scope.current().bypass
 
     def get_bypass_layers(self) -> tuple[str, ...]:
+        """The names and globs of the layers that stay on the CPU."""
         return self.scope.current().layers
 
     def get_schedule(self) -> Schedule:
+        """True, False or "auto"."""
         return self.scope.current().schedule
 
     def get_strict(self) -> bool:
+        """Whether a failure of the device is raised."""
         return self.scope.current().strict
 
     def get_log(self) -> int:
+        """The mask that LOGACL or `set_log` gave."""
         return self.scope.current().log
 
     @contextlib.contextmanager

@@ -1,8 +1,9 @@
 """What classify, detect, segment and enhance share: their inputs, and results that are printed as they come."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -76,19 +77,15 @@ def _records(result: "Result", report: Report, target: object) -> Iterator[Recor
 
 def _with_progress(outcomes: Iterable["Result | Failure"], title: str, files: int) -> Any:
     """A bar for the files, and one beneath it for the frames of a video."""
-    with progress(title, files) as advance, ExitStack() as video:
-        for outcome in outcomes:
-            moment = getattr(outcome, "moment", None)
-            if moment is None or moment.number == 0:
-                video.close()
-            if moment is None:
-                advance()
-            else:
-                if moment.number == 0:
-                    video.callback(advance)
-                    advance_frame = video.enter_context(progress("Frames", moment.frames))
-                advance_frame()
-            yield outcome
+    with progress(title, files) as advance:
+        for _, of_a_file in itertools.groupby(outcomes, lambda outcome: outcome.path):
+            first = next(of_a_file)
+            moment = getattr(first, "moment", None)
+            with progress("Frames", moment.frames) if moment else nullcontext(lambda: None) as advance_frame:
+                for outcome in itertools.chain([first], of_a_file):
+                    advance_frame()
+                    yield outcome
+            advance()
 
 
 def inputs(output_help: str | None = None, needs_output: bool = False) -> options.Decorator:
@@ -101,11 +98,11 @@ def inputs(output_help: str | None = None, needs_output: bool = False) -> option
 
             if as_json and jsonl:
                 raise click.UsageError("give --json or --jsonl, not both")
+            form = "jsonl" if jsonl else "json" if as_json else "table"
             try:
-                files = list_files(paths, target)
+                return function(stream=Stream(list_files(paths, target), form), **rest)
             except BadTarget as error:
                 raise click.UsageError(str(error)) from None
-            return function(stream=Stream(files, "jsonl" if jsonl else "json" if as_json else "table"), **rest)
 
         flags = [
             click.argument("paths", nargs=-1, required=True, type=click.Path(), metavar="IMAGE|VIDEO|FOLDER..."),

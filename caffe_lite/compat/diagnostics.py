@@ -18,6 +18,7 @@ def set_logging_disabled() -> None:
 
 
 def log(message: str) -> None:
+    """Write a line to stderr."""
     if _least_severity <= 0:
         print(message, file=sys.stderr)
 
@@ -30,14 +31,17 @@ class Timer:
         self._seconds = 0.0
 
     def start(self) -> None:
+        """Start from zero, unless it is running."""
         if self._started is None:
             self._started = time.perf_counter()
 
     def stop(self) -> None:
+        """Stop, if it is running."""
         if self._started is not None:
             self._seconds, self._started = time.perf_counter() - self._started, None
 
     @property
     def ms(self) -> float:
+        """Milliseconds from the start to the stop."""
         self.stop()
         return 1000 * self._seconds

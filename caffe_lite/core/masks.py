@@ -15,6 +15,8 @@ MANUALS_EVERYTHING = 0xFFFF  # CaffeOnACL's manual bypasses all layers with this
 
 
 class Bypass(IntFlag):
+    """The classes of layers, as the bits of BYPASSACL."""
+
     ABSVAL = 0x1
     BNLL = 0x2
     CONV = 0x4

@@ -224,6 +224,7 @@ def allows_python_layers() -> bool:
 
 
 def get_precision() -> str:
+    """One of "float32", "bfloat16" and "float16"."""
     read_variables(["precision"])
     return process.options.precision
 
@@ -234,6 +235,7 @@ def set_precision(name: str) -> None:
 
 
 def get_num_threads() -> int:
+    """How many threads a pass may use on the CPU."""
     return int(_given.calls.get("threads") or _default_threads())
 
 

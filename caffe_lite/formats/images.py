@@ -103,7 +103,9 @@ def _read_samples(source: ImageSource, upright: bool) -> np.ndarray:
     except FileNotFoundError as error:
         raise ImageNotFoundError(f"{name}: no such image file") from error
     except UnidentifiedImageError as error:
-        raise ImageError(f"{name}: not an image, or its header is damaged") from error
+        is_tiff = name.lower().endswith((".tif", ".tiff"))
+        rarity = ", or a kind of TIFF that is not supported: save it as 8-bit or 16-bit RGB or grey" if is_tiff else ""
+        raise ImageError(f"{name}: not an image, or its header is damaged{rarity}") from error
     except Exception as error:  # Pillow's decoders raise many types on a damaged file
         raise ImageError(f"{name}: cannot read the image: {error}") from error
 

@@ -19,7 +19,7 @@ from caffe_lite.support.limits import MAX_TEXT_BYTES
 
 # A list of labels is too short to tell more code pages apart: with Windows-1250 among them, "niño" becomes "nińo".
 _CANDIDATES = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
+    "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
     "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949",
 )  # fmt: skip
 _PRIORS = {"Windows-1252": 2}  # the commonest code page wins a near tie, such as one accented letter gives
@@ -70,7 +70,7 @@ def _guess_encoding(stream: Stream, path: PathLike) -> str:
         advice = "if names come out wrong, give its encoding with --encoding, or save it as UTF-8"
         message = f"{os.fspath(path)} is not Unicode, and is taken to be {guess['encoding']}: {advice}"
         warnings.warn(message, CaffeWarning, stacklevel=2)
-    return guess["encoding"]
+    return guess["encoding"].replace("ascii", "utf-8")  # what follows the sample may not be ASCII
 
 
 def read_prototxt(stream: Stream) -> str:

@@ -115,40 +115,47 @@ def _refuse_truth() -> NoReturn:
 
 
 def where(comparison: Comparison[Same], then: Operand, otherwise: Operand) -> Same:
+    """A choice for each value, by a comparison such as `x > y`."""
     return comparison.kind.combine(comparison.operation, comparison.left, comparison.right, then, otherwise)
 
 
 def at_least(x: Same, low: Operand) -> Same:
-    """As in Caffe, a NaN stays a NaN."""
+    """x, or `low` where x is below it. As in Caffe, a NaN stays a NaN."""
     return x.combine("at_least", x, low)
 
 
 def at_most(x: Same, high: Operand) -> Same:
+    """x, or `high` where x is above it. A NaN stays a NaN."""
     return x.combine("at_most", x, high)
 
 
 def leaky(x: Same, slope: Operand) -> Same:
-    """x above 0, and slope * x below."""
+    """x above 0, and `slope * x` below."""
     return x.combine("leaky", x, slope)
 
 
 def exp(x: Same) -> Same:
+    """e to the power of each value."""
     return x.combine("exp", x)
 
 
 def log(x: Same) -> Same:
+    """The natural logarithm of each value."""
     return x.combine("log", x)
 
 
 def sqrt(x: Same) -> Same:
+    """The square root of each value."""
     return x.combine("sqrt", x)
 
 
 def tanh(x: Same) -> Same:
+    """The hyperbolic tangent of each value."""
     return x.combine("tanh", x)
 
 
 def sigmoid(x: Same) -> Same:
+    """1 / (1 + exp(-x))"""
     return 1 / (1 + exp(-x))
 
 

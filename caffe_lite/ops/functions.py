@@ -58,9 +58,9 @@ def _adding(bias: Value | None, outputs: int) -> Epilogue:
 
 
 def pool(kind: Pooling, x: Value, window: Window, size: Sequence[int], counted: Sequence[Pair] = ()) -> Value:
-    """An average divides by the part of its window inside `counted`, a range of rows and one of columns: x's own.
+    """`kind` is "max" or "average", and `size` is the output's. The maximum of no values is -FLT_MAX.
 
-    The maximum of no values is -FLT_MAX.
+    An average divides by the part of its window inside `counted`, a range of rows and one of columns: x's own.
     """
     require_map(x, window)
     if kind not in ("max", "average") or window.dilation != (1, 1):
@@ -82,10 +82,12 @@ def total(x: Value, axes: Iterable[int], factor: float = 1) -> Value:
 
 
 def mean(x: Value, axes: Sequence[int]) -> Value:
+    """The mean over some axes, which stay with size 1."""
     return total(x, axes, 1 / max(math.prod(x.shape[x.axis(axis)] for axis in axes), 1))
 
 
 def maximum(x: Value, axes: Iterable[int]) -> Value:
+    """The largest value over some axes, which stay with size 1."""
     return _reduce("max", x, axes, 1)
 
 
@@ -96,6 +98,7 @@ def _reduce(kind: Reduction, x: Value, axes: Iterable[int], factor: float) -> Va
 
 
 def softmax(x: Value, axis: int) -> Value:
+    """exp(x), divided by its sum along an axis."""
     return record(nodes.Softmax(x.axis(axis)), (x,), Value(x.shape))
 
 
@@ -107,6 +110,7 @@ def copy(x: Value, shape: Sequence[int]) -> Value:
 
 
 def full(shape: Sequence[int], value: float) -> Value:
+    """One number throughout."""
     return record(nodes.Fill(value), (), Value(tuple(shape)))
 
 
@@ -118,6 +122,7 @@ def pad(x: Value, before: Sequence[int], shape: Sequence[int]) -> Value:
 
 
 def concatenate(parts: Sequence[Value], axis: int) -> Value:
+    """The parts, joined along an axis."""
     first = parts[0]
     axis = first.axis(axis)
     for x in parts:

@@ -31,6 +31,7 @@ class Value(Arithmetic):
 
     @property
     def count(self) -> int:
+        """How many numbers it stands for."""
         return math.prod(self.shape)
 
     @property
@@ -70,6 +71,7 @@ class Value(Arithmetic):
         return Value(shape, self.constant) if self.constant else self._view(shape, "reshape", shape)
 
     def permute(self, *order: int) -> "Value":
+        """With its axes in another order."""
         if sorted(order) != list(range(len(self.shape))):
             raise CaffeError(f"expected each axis of the shape {self.shape} once, found {order}")
         return self._view(tuple(self.shape[axis] for axis in order), "permute", *order)
@@ -90,6 +92,7 @@ class Value(Arithmetic):
         return self._view((*self.shape[:axis], 1, *self.shape[axis:]), "unsqueeze", axis)
 
     def broadcast(self, shape: Sequence[int]) -> "Value":
+        """Repeated along its axes of size 1, as in NumPy."""
         shape = tuple(shape)
         if _broadcast(shape, self.shape) != shape:
             raise CaffeError(f"cannot broadcast {self.shape} to {shape}")

@@ -15,6 +15,7 @@ class Window(NamedTuple):
 
     @property
     def extent(self) -> Pair:
+        """The height and width that one window spans."""
         (kh, kw), (dh, dw) = self.kernel, self.dilation
         return (kh - 1) * dh + 1, (kw - 1) * dw + 1
 

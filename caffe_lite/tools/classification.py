@@ -13,13 +13,15 @@ from caffe_lite.support.files import PathLike
 from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.streaming.task import Frame, Task
+from caffe_lite.tools.streaming.task import Frame, Task, batch_of
 
 _FOR_MAPS = "use segment for a map of classes, or enhance for a picture"
 _LEAST_PICTURE = 16  # pixels a side; a smaller map may be a convolutional classifier's
 
 
 class Guess(NamedTuple):
+    """A class by its number, its name if there are labels, and its score as the net gave it."""
+
     number: int
     label: str | None
     score: float
@@ -65,7 +67,7 @@ class Classifying(Task[list[list[Guess]]]):
         )
 
     def run(self, frame: Frame) -> list[list[Guess]]:
-        values = self.forward(frame.batch, self.blob)
+        values = self.forward(batch_of(frame), self.blob)
         scores = values.reshape(len(values), self._count_classes(values.shape), -1).mean(axis=2)
         return [
             [Guess(n, self.names.get(n), float(row[n])) for n in np.argsort(-row, kind="stable")[: self.top].tolist()]

@@ -21,6 +21,7 @@ class Showing(NamedTuple):
 
 
 def demonstrate(run: RunOptions) -> Showing:
+    """Classify the bundled digits under these flags, and time the net."""
     with run.applied():
         net, preprocessing = run.load(demo.PROTOTXT, demo.CAFFEMODEL), Preprocessing(scale=1 / 255)
         guesses = [classify(net, image, preprocessing, top=1)[0][0] for image in demo.IMAGES]

@@ -13,14 +13,16 @@ from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools import pictures
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
+from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
 
 
 class Detection(NamedTuple):
+    """`box` is left, top, right and bottom: in pixels of the upright image, or from 0 to 1 for a .npy."""
+
     number: int  # of the class
     label: str | None
     score: float
-    box: tuple[float, ...]  # left, top, right and bottom: in pixels of the upright image, or from 0 to 1 for a .npy
+    box: tuple[float, ...]
 
 
 def _output_layer(net: Net) -> LayerParameter:
@@ -50,15 +52,15 @@ class Detecting(Task[list[Detection]]):
         self.threshold = threshold
 
     def run(self, frame: Frame) -> list[Detection]:
-        rows = self.forward(frame.batch, self.param.top[0]).reshape(-1, 7)
-        shape = np.shape(frame.batch)  # type: ignore[arg-type]
-        if shape[0] != 1:
-            raise CaffeError(f"{frame.path}: expected one image, found {shape[0]}")
+        batch = batch_of(frame)
+        if len(batch) != 1:
+            raise CaffeError(f"{frame.path}: expected one image, found {len(batch)}")
+        rows = self.forward(batch, self.param.top[0]).reshape(-1, 7)
         rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self.threshold)]
         rows = rows[np.argsort(-rows[:, 2], kind="stable")]
         corners = rows[:, 3:].astype(float).reshape(-1, 2, 2)
         if not self.param.detection_output_param.normalized_bbox:
-            corners /= (shape[3], shape[2])
+            corners /= (batch.shape[3], batch.shape[2])
         corners = corners.clip(0, 1)
         if frame.pixels is not None:
             top, left, height, width = self.preprocessing.window(*frame.pixels.shape[:2])

@@ -162,9 +162,8 @@ class _Survey:
         bottom, top = ([self.wiring.blobs[number] for number in side] for side in (bottoms, tops))
         summary.shapes = [blob.shape for blob in top]
         self.built.append((summary, layer))
-        self.wiring.set_weights(
-            {layer: [np.zeros(blob.shape, np.float32) for blob in layer.blobs]}
-        )  # quicker than fillers
+        zeros = [np.zeros(blob.shape, np.float32) for blob in layer.blobs]  # quicker than fillers
+        self.wiring.set_weights({layer: zeros})
         try:
             summary.flops = flops_of(nodes_of(layer, bottom, top))
         except CaffeError as error:

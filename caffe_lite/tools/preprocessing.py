@@ -23,6 +23,7 @@ class Preprocessing:
     `scale` is one value or one a channel. Both follow the order of `channels`: "bgr", "rgb" or "gray".
     The image is stretched to `size` (height, width); with `resize`, its short side is brought to that length and its
     centre is cropped to `size`. `for_input` takes `size` and `channels` from a net where they are None.
+    Call it with an image file to get the input.
     """
 
     def __init__(
@@ -57,7 +58,7 @@ class Preprocessing:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """Of one result."""
+        """Channels, height and width of one result."""
         if self.size is None:
             raise CaffeError("the size is that of each image until one is given, or for_input is called")
         return CHANNEL_COUNTS[self.channels or "bgr"], *self.size
@@ -67,7 +68,7 @@ class Preprocessing:
         return self.of_pixels(images.read_image(source, color=None))
 
     def of_pixels(self, pixels: np.ndarray) -> np.ndarray:
-        """The same for uint8 pixels, as height x width x one channel or RGB."""
+        """The float32 input for uint8 pixels, which are height x width x one channel or RGB."""
         pixels = images.with_colour(pixels, self.channels != "gray")
         if self.resize is not None:
             pixels = self._central_part(pixels)

@@ -14,7 +14,7 @@ from caffe_lite.tools import pictures
 from caffe_lite.tools.geometry import measure_geometry
 from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
+from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
 
 _OPACITY = 140  # of 255
 _PANEL = 0, 0, 0, 176  # behind the legend
@@ -22,14 +22,18 @@ _MOST_CLASSES = 1 << 16  # that a PNG can number
 
 
 class Region(NamedTuple):
-    number: int  # of the class
+    """A class by its number, its name if there are labels, and its share of the image's pixels."""
+
+    number: int
     label: str | None
-    share: float  # of the image's pixels
+    share: float
 
 
 class Segmentation(NamedTuple):
-    labels: np.ndarray  # the class of each pixel of the upright image; 0 where the net gave no answer
-    regions: list[Region]  # the largest first
+    """`labels` has the class of each pixel of the upright image, or 0 for none. `regions` start with the largest."""
+
+    labels: np.ndarray
+    regions: list[Region]
 
 
 class Segmenting(Task[Segmentation]):
@@ -43,6 +47,7 @@ class Segmenting(Task[Segmentation]):
     ) -> None:
         super().__init__(net, preprocessing)
         self.names: Mapping[int, str] = {}
+        self.label_map = lambda finding: finding.labels
         self.blob = chosen_blob(net, blob, "the map of classes", preferred=("ArgMax", "Softmax", "Sigmoid"))
         self.maker = maker_of(net, self.blob)
         self.geometry = measure_geometry(net, self.blob, (1, *self.preprocessing.shape))
@@ -64,7 +69,7 @@ class Segmenting(Task[Segmentation]):
 
     def run(self, frame: Frame) -> Segmentation:
         size = pixels_of(frame).shape[:2]
-        maps = self.forward(frame.batch, self.blob)[0]
+        maps = self.forward(batch_of(frame), self.blob)[0]
         labels = np.zeros(size, np.uint8 if self.classes <= 256 else np.uint16)
         covered = labels[self._covered_part(size)]
         covered[...] = resize_nearest(maps[0], *covered.shape) if self.is_numbered else self._winners(maps, covered)
@@ -94,9 +99,6 @@ class Segmenting(Task[Segmentation]):
 
     def draw(self, frame: Frame, finding: Segmentation) -> np.ndarray:
         return draw_segmentation(pixels_of(frame), finding)
-
-    def label_map(self, finding: Segmentation) -> np.ndarray:
-        return finding.labels
 
 
 def segment(

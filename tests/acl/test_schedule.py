@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 
 import numpy as np
 import pytest
@@ -155,6 +156,8 @@ def test_tune_measures_every_time_and_saves_a_placement(measurements, tmp_path):
     net.load_placement(path)
     assert {name: placement.backend for name, placement in net.placement().items()} == sides
     assert sides["conv1"] == "cpu"
+    times = re.findall("measured: .*", text.stdout)
+    assert len(times) == len(set(times)) > 0 and " with " in text.stdout
 
 
 def test_tune_refuses_to_measure_one_side(tmp_path):

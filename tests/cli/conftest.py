@@ -3,7 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 from google.protobuf import text_format
-from support import make_net
+from support import layer, make_net, source
 
 from caffe_lite import demo
 from caffe_lite.cli import main
@@ -53,3 +53,29 @@ def model(tmp_path):
         return prototxt, caffemodel
 
     return write
+
+
+@pytest.fixture
+def detector(model):
+    """Whatever it sees, it finds class 1 in the middle half with a score of 0.9."""
+
+    def constant(top, shape, value):
+        return layer(
+            "DummyData", (), top, dummy_data_param={"shape": [{"dim": shape}], "data_filler": [{"value": value}]}
+        )
+
+    settings = {"num_classes": 2, "keep_top_k": 5, "nms_param": {"top_k": 5}, "code_type": "CENTER_SIZE"}
+    return model(
+        source("x", (1, 3, 8, 8)),
+        constant("map", (1, 1, 1, 1), 0),
+        constant("offsets", (1, 4), 0),
+        constant("scores", (1, 2), 0.9),
+        layer("PriorBox", "map x", "priors", prior_box_param={"min_size": [4]}),
+        layer("DetectionOutput", "offsets scores priors", "boxes", detection_output_param=settings),
+    )
+
+
+@pytest.fixture
+def mirror(model):
+    """Gives back what it is given, at any size: a picture, or a score for each of blue, green and red."""
+    return model(source("x", (1, 3, 16, 16)), layer("ReLU", "x", "y"))

@@ -6,6 +6,7 @@ import pytest
 from support import layer, source
 
 import caffe_lite as caffe
+from caffe_lite.formats import write_hdf5_weights
 from caffe_lite.proto.caffe_pb2 import NetParameter
 from caffe_lite.tools.inspection import inspect_model
 
@@ -31,6 +32,41 @@ def test_counts(kind, settings, shape, parameters, multiplications):
     assert (report.outputs, report.parameters, report.flops) == ({"y": shape}, parameters, 2 * multiplications)
     assert (report.parameter_bytes, report.blob_bytes) == (4 * parameters, 4 * (288 + np.prod(shape)))
     assert (report.problems, report.forks) == ([], {})
+
+
+def test_flops_of_weights_that_each_serve_one_pixel():
+    report = inspect_model(one_layer('type: "LocalConnect" local_param { num_output: 5 kernel_size: 3 }'))
+    assert report.problems == [] and report.flops == 2 * (2 * 5 * 4 * 4) * (4 * 3 * 3)
+
+
+@pytest.mark.parametrize("age", ["V0", "V1", "current", "HDF5"])
+def test_a_lone_caffemodel_of_any_age(cli, age):
+    blobs = [{"num": 6, "channels": 2, "height": 3, "width": 3, "data": [1] * 108}]
+    links = {"bottom": ["x"], "top": ["y"]}
+    stored = {
+        "V0": {"layers": [{"layer": {"name": "first", "type": "conv", "blobs": blobs}, **links}]},
+        "V1": {"layers": [{"name": "first", "type": "CONVOLUTION", "blobs": blobs, **links}]},
+        "current": {"layer": [{"name": "first", "type": "Convolution", "blobs": blobs, **links}]},
+    }
+    if age == "HDF5":
+        write_hdf5_weights("model", {"first": {0: np.ones((6, 2, 3, 3))}})
+    else:
+        Path("model").write_bytes(NetParameter(**stored[age]).SerializeToString())
+    report = cli.json("inspect", "model")
+    assert (report["format"], report["parameters"], report["problems"]) == (age, 108, [])
+    row = ["first", *["Convolution"] * (age != "HDF5"), "6x2x3x3", "108"]
+    assert row in [line.split() for line in cli("inspect", "model").stdout.splitlines()]
+    Path("model").write_bytes(Path("model").read_bytes()[:-50])
+    assert "truncated" in cli("inspect", "model", status=1).stdout
+
+
+def test_every_real_caffemodel_is_identified_alone(cli, shared):
+    files = sorted(shared.glob("models/*/weights.caffemodel"))
+    assert files
+    for file in files:
+        alone, whole = cli.json("inspect", file), cli.json("inspect", file.with_name("deploy.prototxt"), file)
+        stored = {layer["name"]: layer["parameters"] for layer in alone["layers"]}
+        assert all(stored[layer["name"]] == layer["parameters"] for layer in whole["layers"] if layer["parameters"])
 
 
 def test_every_problem_is_listed_at_once(cli):

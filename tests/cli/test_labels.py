@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from caffe_lite import CaffeError
+from caffe_lite import CaffeError, demo
 from caffe_lite.tools.labels import read_labels
 
 NAMES = {0: "tench, Tinca", 1: "café", 2: "great white"}
@@ -34,6 +36,7 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.filterwarnings("ignore:.*is not Unicode")
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
 def test_usual_shapes(read, text, encoding):
@@ -77,3 +80,12 @@ def test_a_detector_may_leave_out_its_background(read):
 def test_files_that_do_not_fit(read, text, words):
     with pytest.raises(CaffeError, match=words):
         read(text, 3)
+
+
+def test_the_encoding_flag_settles_a_guess(cli, digits):
+    names = "zero", "jeden", "dwa", "trzy", "cztery", "pięć", "sześć", "siedem", "osiem", "dziewięć"
+    Path("labels.txt").write_bytes("\r\n".join(names).encode("cp1250"))
+    arguments = "classify", *digits, demo.IMAGES[5], "--scale", "1/255", "--labels", "labels.txt", "-k", 1
+    assert "--encoding" in cli(*arguments).stderr
+    settled = cli(*arguments, "--encoding", "cp1250")
+    assert "pięć" in settled.stdout and not settled.stderr

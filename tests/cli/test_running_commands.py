@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import subprocess
@@ -7,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import assert_close, layer, source
+from support import assert_close, convolution, layer, source
 
 from caffe_lite import demo
 from caffe_lite.acl.opencl import devices
 from caffe_lite.tools.common_nets import common_definitions
 from caffe_lite.tools.comparison import relative_error
 from caffe_lite.tools.inspection import inspect_model
+from caffe_lite.tools.sheets import draw_sheet
 
 
 def test_demo_runs_on_each_side(cli, device):
@@ -46,6 +48,20 @@ def test_classify_averages_a_map_of_scores(cli, model):
     files = model(source("x", (8, 3, 1, 2)), layer("ReLU", "x", "y"))
     (result,) = cli.json("classify", *files, "a.png")
     assert [(guess["number"], guess["score"]) for guess in result["classes"]] == [(1, 60), (0, 50), (2, 0)]
+    assert "use segment" in cli("classify", *files, "a.png").stderr
+
+
+@pytest.mark.parametrize(
+    "last, advice",
+    [
+        (layer("ReLU", "x", "y"), "use segment for a map of classes, or enhance"),
+        (convolution("x", "y", 1, stride=8), "use segment for a map of classes, or enhance"),
+        (layer("ArgMax", "x", "y", argmax_param={"axis": 1}), "use segment"),
+        (layer("Softmax", "x", "y", softmax_param={"axis": 3}), "use forward"),
+    ],
+)
+def test_classify_never_takes_a_maps_rows_for_classes(cli, model, last, advice):
+    assert advice in cli.error("classify", *model(source("x", (1, 3, 32, 32)), last), demo.IMAGES[0])
 
 
 def test_memory_data_is_fed_like_an_input(cli, model):
@@ -75,24 +91,20 @@ def test_forward_feeds_named_inputs_and_writes_any_blobs(cli, model, rng):
     assert "nothing was given for the input(s) b" in cli("forward", *files, "a0.npy").stderr
 
 
-@pytest.fixture
-def detector(model):
-    """Whatever it sees, it finds class 1 in the middle half with a score of 0.9."""
+def test_forward_shows_each_channel_on_a_sheet(cli, mirror):
+    maps = np.zeros((3, 4, 4), np.float32)
+    maps[0, 0, 0], maps[1, :2], maps[2, 0, :3] = 5, 1e-9, np.inf
+    np.save("x.npy", maps)
+    cli("forward", *mirror, "x.npy", "-o", "sheet.png")
+    counts = {colour: count for count, colour in Image.open("sheet.png").getcolors(1 << 16)}
+    pixel = (counts[0, 0, 0] + counts[255, 0, 64]) // (48 - 9)  # the area that one value is enlarged to
+    assert counts[255, 0, 64] == 3 * pixel and counts[255, 255, 255] // pixel == 9
 
-    def constant(top, shape, value):
-        return layer(
-            "DummyData", (), top, dummy_data_param={"shape": [{"dim": shape}], "data_filler": [{"value": value}]}
-        )
 
-    settings = {"num_classes": 2, "keep_top_k": 5, "nms_param": {"top_k": 5}, "code_type": "CENTER_SIZE"}
-    return model(
-        source("x", (1, 3, 8, 8)),
-        constant("map", (1, 1, 1, 1), 0),
-        constant("offsets", (1, 4), 0),
-        constant("scores", (1, 2), 0.9),
-        layer("PriorBox", "map x", "priors", prior_box_param={"min_size": [4]}),
-        layer("DetectionOutput", "offsets scores priors", "boxes", detection_output_param=settings),
-    )
+@pytest.mark.parametrize("shape", [(), (5,), (2, 1000), (2, 3, 1, 1), (1, 0, 4), (1, 1, 3000, 7), (2, 3, 4, 5, 6)])
+def test_any_blob_makes_a_sheet(shape, rng):
+    sheet = draw_sheet({"<b>\n": rng.standard_normal(shape, np.float32)})
+    assert sheet.dtype == np.uint8 and sheet.shape[2] == 3 and min(sheet.shape[:2]) > 24 and max(sheet.shape) < 4096
 
 
 @pytest.mark.parametrize("flags, box", [([], [50, 25, 150, 75]), (["--resize", 8], [75, 25, 125, 75])])
@@ -142,6 +154,14 @@ def test_test_averages_over_the_data(cli, model, spelling):
 def test_time_writes_a_trace(cli, digits):
     assert "the median of 2" in cli("time", "-model", digits[0], "-iterations", 2, "--trace", "trace.json").stdout
     assert "conv2" in {event["name"] for event in json.loads(Path("trace.json").read_text())["traceEvents"]}
+
+
+def test_time_shows_the_input_and_can_sort(cli, digits):
+    arguments = "time", digits[0], "--shape", "3x1x28x28", "--iterations", 2
+    assert "Input: data 3x1x28x28" in cli(*arguments).stdout
+    in_order, by_time = (cli.json(*arguments, "--sort", order)["profile"]["layers"] for order in ("net", "time"))
+    assert sorted(row["name"] for row in in_order) == sorted(row["name"] for row in by_time)
+    assert all(first["seconds"] >= second["seconds"] for first, second in itertools.pairwise(by_time))
 
 
 def test_compare_the_two_sides(cli, digits, device):

@@ -31,7 +31,21 @@ def test_doubles_and_compression_are_read_and_diffs_are_not(tmp_path):
     np.testing.assert_array_equal(layer.blobs[0].values, np.full(1000, 0.5, np.float32), strict=True)
 
 
+def test_what_libhdf5_reads_is_read(tmp_path):
+    with h5py.File(tmp_path / "weights", "w", userblock_size=2048) as file:
+        file.create_dataset("data/fc/0", (3,), "f4")
+        file.create_dataset("data/fc/1", (10**5,), "f4", chunks=(10,), fillvalue=2)[:10] = 1
+        file.create_dataset("data/fc/2", data=np.full(10**5, 0.25), scaleoffset=2, compression="gzip")
+        file["data/hard"], file["data/soft"] = file["data/fc"], h5py.SoftLink("/data/fc")
+    with open(tmp_path / "weights", "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    sums = {layer.name: [blob.values.sum() for blob in layer.blobs] for layer in read_weights(tmp_path / "weights")}
+    assert sums == dict.fromkeys(["fc", "hard", "soft"], [0, 199_990, 25_000])
+
+
 BAD_FILES = {
+    "link to another file": lambda file: file.update({"data/fc": h5py.ExternalLink("other.h5", "/data/fc")}),
+    "circle": lambda file: file.update({"data/fc/up": h5py.SoftLink("/data")}),
     "solverstate": lambda file: file.update({"iter": 1, "history/0": [1.0]}),
     'group "data".*label': lambda file: file.update({"data": [1.0], "label": [1.0]}),
     "no layers": lambda file: file.create_group("data"),

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats import read_definition, read_lines, text
+from caffe_lite.formats import read_definition, text
 from caffe_lite.proto import caffe_pb2
 from caffe_lite.support.limits import MAX_LAYERS
 
@@ -129,18 +129,3 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(text, "MAX_TEXT_BYTES", 10)
     with pytest.raises(CaffeError, match="limit for text is 10"):
         read_definition(CLEAN.encode())
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_lines_keep_their_numbers(encoding, ending, tmp_path):
-    path = tmp_path / "labels.txt"
-    path.write_bytes(ending.join(["café… \t", "", "a\x0cb 1", " ", ""]).encode(encoding))
-    assert read_lines(path) == ["café…", "", "a\x0cb 1"]
-
-
-@pytest.mark.parametrize("content, words", [(b"<!DOCTYPE html>", "HTML"), (b"\x01\x02\x03\x04", "binary data")])
-def test_a_list_must_be_text(content, words, tmp_path):
-    (tmp_path / "labels.txt").write_bytes(content)
-    with pytest.raises(CaffeError, match=f"labels.txt.*{words}"):
-        read_lines(tmp_path / "labels.txt")

@@ -197,6 +197,33 @@ def test_a_cut_lmdb_is_refused(tmp_path, kept, message):
         lmdb_net()
 
 
+def test_an_lmdb_that_is_cut_between_pages_is_refused(tmp_path):
+    write_lmdb([io.array_to_datum(np.zeros((3, 300, 300), np.uint8))])
+    write("db/data.mdb", (tmp_path / "db/data.mdb").read_bytes()[: 1 << 17])
+    with pytest.raises(CaffeError, match="truncated"):
+        lmdb_net()
+
+
+def test_an_lmdb_whose_last_pages_were_freed_unwritten(pixels):
+    with lmdb.open("db") as database:
+        for label, planes in enumerate(pixels):
+            with database.begin(write=True) as transaction:
+                transaction.put(b"%d" % label, io.array_to_datum(planes, label).SerializeToString())
+        with database.begin(write=True) as transaction:
+            transaction.put(b"large", bytes(100_000))
+            transaction.delete(b"large")
+        used = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
+    assert os.path.getsize("db/data.mdb") < used or os.name == "nt"
+    assert_cycles_through(lmdb_net(), pixels)
+
+
+def test_the_script_may_have_the_lmdb_open(pixels):
+    write_lmdb(map(io.array_to_datum, pixels, range(3)))
+    with lmdb.open("db", readonly=True) as database:
+        assert_cycles_through(lmdb_net(), pixels)
+        assert database.stat()["entries"] == 3
+
+
 def test_window_data_is_refused_by_name():
     with pytest.raises(CaffeError, match="WindowData is not supported"):
         make_net(layer("WindowData", (), "data label"))
@@ -278,6 +305,28 @@ def test_hdf5_batches_run_across_files(pixels, listing):
         write_hdf5(path, data=pixels[rows], label=rows)
     write("list", listing)
     assert_cycles_through(hdf5_net(), pixels)
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_a_link_leads_into_the_other_hdf5_file(tmp_path, is_absolute):
+    os.mkdir("sets")
+    write_hdf5("sets/b.h5", data=[7, 8])
+    other = str(tmp_path / "sets/b.h5") if is_absolute else "b.h5"
+    write_hdf5("sets/a.h5", data=[1, 2], label=h5py.ExternalLink(other, "/data"))
+    write("list", "sets/a.h5")
+    assert {name: top.tolist() for name, top in hdf5_net().forward().items()} == {"data": [1, 2], "label": [7, 8]}
+    os.remove("sets/b.h5")
+    with pytest.raises(CaffeError, match="link to .*b.h5"):
+        hdf5_net()
+
+
+def test_hdf5_rows_that_were_never_written_are_zero():
+    with h5py.File("a.h5", "w", userblock_size=512) as file:
+        file.create_dataset("data", (10**5, 2), "f4", chunks=(1, 2))[0] = 3
+        file.create_dataset("label", (10**5,), "f4")
+    write("list", "a.h5")
+    out = hdf5_net().forward()
+    assert out["data"].tolist() == [[3, 3], [0, 0]] and out["label"].tolist() == [0, 0]
 
 
 def test_each_epoch_of_shuffled_hdf5_files_has_every_row_once():

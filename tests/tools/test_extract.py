@@ -124,6 +124,35 @@ def test_a_killed_run_resumes_with_nothing_lost_or_doubled(images, plain, tmp_pa
     assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(plain))
 
 
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_rerun_tries_skipped_images_again_and_doubles_nothing(images, plain, tmp_path, as_list):
+    paths = sorted(shutil.copytree(images, tmp_path / "disk").iterdir())
+    (tmp_path / "list").write_text("\n".join(f"disk/{path.name} 1" for path in paths))
+    given, away = tmp_path / "list" if as_list else paths, paths[2:3] + paths[12:16]
+    for path in away:
+        path.rename(path.with_suffix(".away"))
+    for _ in range(2):
+        assert extract(digits(), given, tmp_path / "out", **JOB).skipped == len(BROKEN) + 5
+    for path in away:
+        path.with_suffix(".away").rename(path)
+    for resumed in COUNT - 5, COUNT:
+        result = extract(digits(), given, tmp_path / "out", **JOB)
+        assert (result.rows, result.skipped, result.shards, result.resumed) == (17, len(BROKEN), 6, resumed)
+        for found, expected in zip(Features(tmp_path / "out"), Features(plain), strict=True):
+            assert (found.position, found.path) == (expected.position, str(paths[expected.position]))
+            assert_close(found.blobs["conv1"], expected.blobs["conv1"])
+
+
+@pytest.mark.filterwarnings("ignore:.*is not Unicode")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_list_is_read_however_it_was_saved(tmp_path, encoding, ending):
+    paths = [shutil.copy(demo.IMAGES[0], str(tmp_path / name)) for name in ("a.png", "café.png")]
+    (tmp_path / "list").write_bytes(f"a.png 0{ending}café.png 1{ending}".encode(encoding))
+    extract(digits(), tmp_path / "list", tmp_path / "out")
+    assert [row.path for row in Features(tmp_path / "out")] == paths
+
+
 def test_a_truncated_shard_is_named_by_the_reader_and_made_again(images, plain, tmp_path):
     shutil.copytree(plain, tmp_path, dirs_exist_ok=True)
     os.truncate(tmp_path / "shard-000001.npz", 500)
@@ -264,6 +293,17 @@ def test_dask_gives_the_rows_of_a_plain_run_and_each_worker_loads_once(client, i
         for names in client.run(lambda dask_worker: list(dask_worker.plugins)).values()
         for name in names
     )
+
+
+def test_an_adaptive_cluster_is_woken(images, plain, tmp_path):
+    distributed = import_dask()
+    with (
+        distributed.LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        extract(digits(), images, tmp_path, scheduler=client, **JOB)
+    assert rows(tmp_path) == rows(plain)
 
 
 def test_a_dask_worker_that_cannot_see_the_images_stops_the_job(client, images, tmp_path):

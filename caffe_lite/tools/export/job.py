@@ -28,6 +28,8 @@ class Inexpressible(CaffeError):
 
 @dataclass
 class Export:
+    """What was written, and how near ONNX Runtime came to the net's results."""
+
     path: str
     opset: int
     inputs: dict[str, Sizes]

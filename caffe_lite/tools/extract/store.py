@@ -33,6 +33,8 @@ class Skipped(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One image: its place in the job's list, its path, and its blobs by name."""
+
     position: int
     path: str
     blobs: dict[str, np.ndarray]
@@ -77,9 +79,11 @@ class Features:
         return (self.shard(number, blobs) for number in self._numbers if self._path(number).exists())
 
     def skipped(self) -> Iterator[Skipped]:
+        """The images that could not be read, in order."""
         return (image for shard in self.shards([]) for image in shard.skipped)
 
     def shard(self, number: int, blobs: list[str] | None = None) -> Shard:
+        """One shard by its number, with all the blobs or only those named."""
         path = self._path(number)
         try:
             with open(path, "rb") as file, np.load(file) as archive:

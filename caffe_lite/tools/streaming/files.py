@@ -66,12 +66,6 @@ def list_files(inputs: Iterable[PathLike], target: PathLike | None = None) -> li
     return files if target is None else _with_targets(files, os.fspath(target))
 
 
-def label_map_path(target: Path, frame: int | None = None) -> Path:
-    """Beside a picture, or in a folder beside a video."""
-    labels = target.with_suffix(".labels")
-    return Path(f"{labels}.png") if frame is None else labels / f"{frame:06d}.png"
-
-
 def _with_targets(files: Sequence[File], target: str) -> list[File]:
     is_folder = os.path.isdir(target) or target.endswith(("/", "\\")) or not Path(target).suffix
     if not is_folder and len(files) > 1:
@@ -80,7 +74,6 @@ def _with_targets(files: Sequence[File], target: str) -> list[File]:
     places = set(map(os.path.realpath, targets))
     if len(places) < len(targets):
         raise BadTarget("two images have the same name, so their pictures would too")
-    places.update(os.path.realpath(label_map_path(target)) for target in targets)
     if places & {os.path.realpath(file.path) for file in files}:
         raise BadTarget("--output would overwrite an image that was given")
     return [file._replace(target=target) for file, target in zip(files, targets)]

@@ -32,7 +32,7 @@ class Result(NamedTuple):
 
 def run_over(task: Task[Any], files: Sequence[File]) -> Generator[Result | Failure, None, None]:
     """A result for each image and each frame, in order, once its picture is drawn. Memory does not grow with them."""
-    check_targets(files)
+    check_targets(task, files)
     keep_freed_memory()
     threads = min(options.get_num_threads(), task.most_threads)
     with ExitStack() as stack:

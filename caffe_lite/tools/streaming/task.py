@@ -1,6 +1,7 @@
 """What a command does with each image or frame of video."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -35,6 +36,7 @@ class Task(Generic[Finding]):
 
     most_threads = 16  # each holds a few whole images
     side_by_side = False
+    label_map: Callable[[Finding], np.ndarray] | None = None  # a class for each pixel, to be saved beside the picture
 
     def __init__(self, net: Net, preprocessing: Preprocessing | None) -> None:
         self.net = net
@@ -64,9 +66,8 @@ class Task(Generic[Finding]):
     def prepare(self, frame: Frame) -> Frame:
         return frame._replace(batch=self.preprocessing.of_pixels(pixels_of(frame))[None])
 
-    def forward(self, batch: np.ndarray | None, blob: str) -> np.ndarray:
+    def forward(self, batch: np.ndarray, blob: str) -> np.ndarray:
         """The blob's values, until the next pass."""
-        assert batch is not None
         if self.side_by_side:
             return self.net.infer([blob], **{self.input_name: batch})[blob]
         self.input.reshape(*batch.shape)
@@ -80,12 +81,13 @@ class Task(Generic[Finding]):
         """The uint8 pixels of a picture of it."""
         raise NotImplementedError
 
-    def label_map(self, finding: Finding) -> np.ndarray | None:
-        """A class for each pixel, to be saved beside the picture."""
-        return None
-
 
 def pixels_of(frame: Frame) -> np.ndarray:
     if frame.pixels is None:
         raise CaffeError(f"{frame.path}: expected an image or a video; forward takes a .npy")
     return frame.pixels
+
+
+def batch_of(frame: Frame) -> np.ndarray:
+    assert frame.batch is not None, "the frame has not been through Task.read"
+    return frame.batch

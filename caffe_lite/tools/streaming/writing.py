@@ -9,17 +9,20 @@ import numpy as np
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.video import AddFrame, Moment, is_video, writing_video
-from caffe_lite.tools.pictures import picture_format, save_label_map, save_picture
+from caffe_lite.tools.pictures import picture_format, save_picture
 from caffe_lite.tools.preprocessing import is_npy
+from caffe_lite.tools.streaming import label_maps
 from caffe_lite.tools.streaming.decoding import Failure
-from caffe_lite.tools.streaming.files import File, label_map_path
+from caffe_lite.tools.streaming.files import File
 from caffe_lite.tools.streaming.task import Frame, Task
 
 Outcome = tuple[Frame, Any] | Failure  # a frame with its finding
 
 
-def check_targets(files: Sequence[File]) -> None:
+def check_targets(task: Task[Any], files: Sequence[File]) -> None:
     """Before any work is done."""
+    if task.label_map:
+        label_maps.check_room(files)
     for file in files:
         path, target = file.path, file.target
         if target is None:
@@ -47,11 +50,12 @@ class Writer(ExitStack):
             return outcome
         frame, finding = outcome
         target = self._targets[frame.path]
-        self._save(self._task.draw(frame, finding), target, frame.moment)
-        if (labels := self._task.label_map(finding)) is not None:
-            path = label_map_path(target, frame.moment.number if frame.moment else None)
-            path.parent.mkdir(exist_ok=True)
-            save_label_map(labels, path)
+        try:
+            self._save(self._task.draw(frame, finding), target, frame.moment)
+            if self._task.label_map:
+                label_maps.save_beside(target, self._task.label_map(finding), frame.moment)
+        except OSError as error:
+            raise CaffeError(f"cannot write {error.filename or target}: {error.strerror or error}") from error
         return outcome
 
     def _save(self, picture: np.ndarray, target: Path, moment: Moment | None) -> None:
