@@ -3,8 +3,6 @@
 Colour is in RGB order. Alpha is dropped, palettes and CMYK become RGB, and an animation gives its first frame.
 """
 
-import functools
-import math
 import os
 import warnings
 from contextlib import suppress
@@ -14,7 +12,6 @@ from typing import IO, TYPE_CHECKING
 import numpy as np
 
 from caffe_lite.errors import CaffeError, CaffeWarning
-from caffe_lite.support.shapes import Shape
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -134,39 +131,20 @@ def resize_bilinear(image: np.ndarray, height: int, width: int, *, align_corners
     """
     if image.ndim < 2 or min(height, width, *image.shape[:2]) < 1:
         raise CaffeError(f"cannot resize an image of shape {image.shape} to {height} x {width}")
-    if image.dtype == np.uint8:
-        return _resize_bytes(np.ascontiguousarray(image), height, width, align_corners)
-    above, below, down = _neighbours(image.shape[0], height, align_corners)
-    left, right, across = _neighbours(image.shape[1], width, align_corners)
-    blended = _blend(image[above], image[below], down.reshape(-1, *[1] * (image.ndim - 1)))
-    return _blend(blended.take(left, axis=1), blended.take(right, axis=1), across.reshape(-1, *[1] * (image.ndim - 2)))
+    above, below, down = neighbours(image.shape[0], height, align_corners)
+    left, right, across = neighbours(image.shape[1], width, align_corners)
+    down = down.reshape(-1, *[1] * (image.ndim - 1))
+    across = across.reshape(-1, *[1] * (image.ndim - 2))
 
+    if image.dtype != np.uint8:
+        rows = _blend(image[above], image[below], down)
+        return _blend(rows.take(left, axis=1), rows.take(right, axis=1), across)
 
-def _resize_bytes(image: np.ndarray, height: int, width: int, align_corners: bool) -> np.ndarray:
-    """In a kernel, since NumPy takes longer over a frame of video than a small detector does."""
-    from caffe_lite.cpu.loader import kernel
-    from caffe_lite.cpu.replay import Launch, run_now
+    def weighted(rows: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        row = rows.take(left, axis=1) * fixed_point(1 - across) + rows.take(right, axis=1) * fixed_point(across)
+        return ((row >> 4) * fixed_point(weight)) >> 16
 
-    resized = np.empty((height, width, *image.shape[2:]), np.uint8)
-    channels = math.prod(image.shape[2:])
-    if channels:
-        tables = _kernel_tables(image.shape[:2], (height, width), channels, align_corners)
-        arguments = {"x": image, "pitch": image[0].size, "channels": channels, "y": resized, "out_width": width}
-        length = width * channels
-        run_now(Launch(kernel("resize_bytes"), height, 8 * length, arguments | tables, scratch=length), alone=True)
-    return resized
-
-
-@functools.lru_cache(maxsize=8)
-def _kernel_tables(old: Shape, new: Shape, channels: int, align_corners: bool) -> dict[str, np.ndarray]:
-    above, below, down = _neighbours(old[0], new[0], align_corners)
-    left, right, across = _neighbours(old[1], new[1], align_corners)
-    return {
-        "rows": np.column_stack([above, below, _fixed(1 - down), _fixed(down)]).astype(np.int64, order="C"),
-        "columns": np.concatenate([left, right]).astype(np.int64) * channels,
-        "near": _fixed(1 - across).repeat(channels),
-        "far": _fixed(across).repeat(channels),
-    }
+    return ((weighted(image[above], 1 - down) + weighted(image[below], down) + 2) >> 2).astype(np.uint8)
 
 
 def resize_nearest(image: np.ndarray, height: int, width: int, *, align_corners: bool = False) -> np.ndarray:
@@ -183,7 +161,7 @@ def _sample_points(old_size: int, new_size: int, align_corners: bool) -> np.ndar
     return (np.arange(new_size) + 0.5) * (old_size / new_size) - 0.5
 
 
-def _neighbours(old_size: int, new_size: int, align_corners: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def neighbours(old_size: int, new_size: int, align_corners: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each new pixel along an axis: the old pixel before it, the one after, and the weight of the latter."""
     points = _sample_points(old_size, new_size, align_corners).astype(np.float32)
     floor = np.floor(points)
@@ -196,5 +174,5 @@ def _blend(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndar
     return first + (second - first) * weight
 
 
-def _fixed(weight: np.ndarray) -> np.ndarray:
-    return np.rint(weight * _WEIGHT_ONE).astype(np.float32)
+def fixed_point(weight: np.ndarray) -> np.ndarray:
+    return np.rint(weight * _WEIGHT_ONE).astype(np.int32)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import images
 from caffe_lite.support.files import PathLike
+from caffe_lite.tools.planes import planes_of
 
 CHANNEL_COUNTS = {"bgr": 3, "rgb": 3, "gray": 1}
 
@@ -69,12 +70,11 @@ class Preprocessing:
 
     def of_pixels(self, pixels: np.ndarray) -> np.ndarray:
         """The float32 input for uint8 pixels, which are height x width x one channel or RGB."""
-        pixels = images.with_colour(pixels, self.channels != "gray")
+        if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((1,), (3,)) or not pixels.size:
+            raise CaffeError(f"expected uint8 pixels of height x width x 1 or 3, found {pixels.dtype} {pixels.shape}")
         if self.resize is not None:
             pixels = self._central_part(pixels)
-        if self.size is not None and pixels.shape[:2] != tuple(self.size):
-            pixels = images.resize_bilinear(pixels, *self.size)
-        planes = pixels.transpose(2, 0, 1)[:: 1 if self.channels == "rgb" else -1].astype(np.float32, order="C")
+        planes = planes_of(pixels, self.channels or "bgr", self.size or pixels.shape[:2])
         planes -= _fitted("mean", self.mean, planes.shape)
         planes *= _fitted("scale", self.scale, planes.shape)
         return planes

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import resize_bilinear
 from caffe_lite.formats.streams import head_of, reading
 from caffe_lite.formats.text import is_prototxt
 from caffe_lite.net import Net
 from caffe_lite.support import cache
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools.feeding import feed_noise
+from caffe_lite.tools.planes import planes_of
 from caffe_lite.tools.running import input_name
 
 
@@ -54,4 +54,4 @@ def warm_up(net: Net, sizes: Sequence[Sequence[int]] = (), batches: Sequence[int
 
 def warm_up_resizing() -> None:
     """Images are brought to a net's size by a kernel too."""
-    resize_bilinear(np.zeros((1, 1), np.uint8), 1, 1)
+    planes_of(np.zeros((2, 2, 1), np.uint8), "gray", (1, 1))

@@ -2,9 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from caffe_lite import CaffeError, io
+from caffe_lite.formats.images import resize_bilinear, with_colour
 from caffe_lite.tools.preprocessing import Preprocessing, read_npy
 
 
@@ -71,3 +74,12 @@ def test_bad_npy_files(tmp_path, array, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(CaffeError, match="a.npy"):
         read_npy(path)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.tuples(*[st.integers(1, 70)] * 4), st.sampled_from([1, 3]), st.sampled_from(["bgr", "rgb", "gray"]))
+def test_the_kernel_gives_the_values_of_converting_and_then_resizing(sizes, stored, channels):
+    pixels = np.random.default_rng(0).integers(256, size=(*sizes[:2], stored), dtype=np.uint8)[:, ::-1]
+    expected = resize_bilinear(with_colour(pixels, channels != "gray"), *sizes[2:]).transpose(2, 0, 1)
+    found = Preprocessing(size=sizes[2:], channels=channels).of_pixels(pixels)
+    np.testing.assert_array_equal(found, expected[::-1] if channels == "bgr" else expected)
