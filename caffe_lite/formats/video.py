@@ -127,6 +127,7 @@ def writing_video(path: PathLike, size: Sequence[int], rate: Fraction) -> Iterat
             stream = container.add_stream(encoder, rate.limit_denominator(1001), _ENCODER_OPTIONS[encoder])
             stream.height, stream.width = (side + side % 2 for side in size)  # colour is stored for 2 x 2 pixels
             stream.pix_fmt = "yuv420p"
+            stream.thread_type = "FRAME"  # sharing each frame among threads costs half as much again
             stream.codec_context.colorspace = _BT601
             if kind != "avi":  # which has one frame a tick
                 stream.codec_context.time_base = _TICK
@@ -138,13 +139,16 @@ def writing_video(path: PathLike, size: Sequence[int], rate: Fraction) -> Iterat
 
 def _frame_adder(av: Any, container: Any, stream: Any) -> AddFrame:
     tick = stream.codec_context.time_base or 1 / stream.codec_context.framerate
+    to_yuv = av.video.reformatter.VideoReformatter()
     last = -1
 
     def add_frame(pixels: np.ndarray, seconds: float) -> None:
         nonlocal last
         height, width = pixels.shape[:2]
-        even = np.pad(with_colour(pixels, True), [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
+        if height % 2 or width % 2:
+            pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(with_colour(pixels, True)), "rgb24")
+        frame = to_yuv.reformat(frame, stream.width, stream.height, stream.pix_fmt, threads=1)
         last = max(round(seconds / tick), last + 1)
         frame.pts, frame.time_base = last, tick
         container.mux(stream.encode(frame))

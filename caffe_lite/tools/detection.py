@@ -1,5 +1,7 @@
 """Boxes from a net that ends in SSD's or YOLO's DetectionOutput, and a picture of them."""
 
+import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -99,12 +101,19 @@ def _with_boxes(pixels: np.ndarray, detections: Sequence[Detection]) -> np.ndarr
     for number, label, score, (left, top, right, bottom) in reversed(detections):  # the best ends up on top
         if not (left <= right and top <= bottom):
             continue
-        colour = pictures.colour_of(number)
-        pen.rectangle((left, top, right, bottom), outline=colour, width=unit)
-        name, font = pictures.class_caption(number, label, 7 * unit)
-        caption = f"{name}: {score:.0%}"
-        width, height = (side + 2 * unit for side in pen.textbbox((0, 0), caption, font)[2:])
-        x, y = max(min(left, picture.width - width), 0), top - height if top >= height else top
-        pen.rectangle((x, y, x + width, y + height), fill=colour)
-        pen.text((x + unit, y), caption, "black", font)
+        pen.rectangle((left, top, right, bottom), outline=pictures.colour_of(number), width=unit)
+        tag = _tag(number, label, f"{score:.0%}", unit)
+        x = max(min(left, picture.width - tag.width), 0)
+        y = top - tag.height if top >= tag.height else top
+        picture.paste(tag, (int(x), int(y)))
     return np.asarray(picture)
+
+
+@functools.lru_cache(maxsize=256)  # in a video, lettering takes longer than a small detector does
+def _tag(number: int, label: str | None, score: str, unit: int) -> Image.Image:
+    name, font = pictures.class_caption(number, label, 7 * unit)
+    caption = f"{name}: {score}"
+    _, _, width, height = map(math.ceil, font.getbbox(caption))
+    tag = Image.new("RGB", (width + 2 * unit, height + 2 * unit), pictures.colour_of(number))
+    ImageDraw.Draw(tag).text((unit, 0), caption, "black", font)
+    return tag

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 from support import convolution, layer, source
 
+from caffe_lite.tools import detection
 from caffe_lite.tools.pictures import colour_of
 
 INPUT = source("x", (1, 3, 20, 30))
@@ -62,6 +63,7 @@ def test_more_classes_than_a_palette_holds(cli, model):
 def test_a_label_is_lettered_as_it_is_written(cli, request, monkeypatch, command, percent):
     files = request.getfixturevalue("detector" if command == "detect" else "mirror")
     Path("names.txt").write_text('first\n<b>"x"</b>' + "\nlast" * (command == "segment"))
+    detection._tag.cache_clear()
     lettered, text = [], ImageDraw.ImageDraw.text
     monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda *given: lettered.append(given[2]) or text(*given))
     result = cli(command, *files, "a.png", "-o", "out.png", "--labels", "names.txt", "--size", "20x30")
