@@ -1,6 +1,6 @@
 """Turn the pretrained timm/resnet18.a1_in1k into Caffe files, and label a photograph with them. No PyTorch is needed.
 
-    pip install "caffe_lite[examples]"
+    pip install huggingface_hub safetensors
     python examples/resnet18_from_timm.py photo.jpg --output resnet18
 
 The weights (47 MB) come from the Hugging Face hub. The classes' names come from microsoft/resnet-50's settings there.

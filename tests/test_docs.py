@@ -3,18 +3,21 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from support import run_python
+from video_support import frame_of, write_video
 
 import caffe_lite as caffe
+from caffe_lite import demo
 from caffe_lite import layers as L
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
@@ -57,6 +60,13 @@ def folder(tmp_path, monkeypatch):
             if name == "rcnn":
                 np.save("image.npy", archive["in/data"])
                 np.save("info.npy", archive["in/im_info"])
+    for name, channels in {"lanes": 1, "waifu2x": 3}.items():
+        maps = L.Convolution(L.Input(shape=shape), num_output=channels, kernel_size=3, weight_filler={"type": "xavier"})
+        Path(f"{name}.prototxt").write_text(str(caffe.to_proto(maps)))
+        caffe.Net(f"{name}.prototxt", caffe.TEST).save(f"{name}.caffemodel")
+    for path in demo.PROTOTXT, demo.CAFFEMODEL, demo.IMAGES[5]:
+        shutil.copy(path, ".")
+    write_video("street.mp4", [frame_of(number) for number in range(3)])
     Path("photos").mkdir()
     for name in "cat.jpg", "dog.png", "a.jpg", "b.jpg", "street.jpg", "photo.jpg", "photos/one.jpg":
         Image.radial_gradient("L").convert("RGB").save(name)
@@ -79,10 +89,17 @@ def test_commands_run(page, folder, device):
             run_python("from caffe_lite.cli import main; main()", *arguments)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    for name, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 def test_the_stub_lists_every_public_name():
