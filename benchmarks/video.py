@@ -73,7 +73,7 @@ def main() -> None:
         "--frames", type=int, default=150, help="of the short video; the long one has ten times as many"
     )
     parser.add_argument("--frame-size", type=int, nargs=2, default=(480, 640), metavar=("HEIGHT", "WIDTH"))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     args, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         short, long = Path(folder, "short.mp4"), Path(folder, "long.mp4")
@@ -81,11 +81,12 @@ def main() -> None:
         write_video(args.photo, long, 10 * args.frames, args.frame_size)
         _, short_memory = [detect([*args.model, os.fspath(short), *flags]) for _ in range(2)][-1]  # once warm
         rounds = [
-            (bare_rate(args.model, short, 3 * args.frames), *detect([*args.model, os.fspath(long), *flags]))
+            (bare_rate(args.model, short, 10 * args.frames), *detect([*args.model, os.fspath(long), *flags]))
             for _ in range(args.rounds)
         ]
     bare, rate, long_memory = map(statistics.median, zip(*rounds))
-    figures = {"bare net, a second": bare, "detect, a second": rate, "ratio": rate / bare}
+    ratio = statistics.median(rate / bare for bare, rate, _ in rounds)  # within each round, as machines drift
+    figures = {"bare net, a second": bare, "detect, a second": rate, "ratio": ratio}
     figures |= {"MB, short video": short_memory, "MB, long video": long_memory}
     print(json.dumps({name: round(value, 2) for name, value in figures.items()}))
 
