@@ -1,11 +1,9 @@
 """Run Caffe models with Caffe's answers, on tuned CPU kernels or OpenCL: `import caffe_lite as caffe`."""
 
 import importlib
-import sys
 from typing import Any
 
 from caffe_lite._version import __version__ as __version__
-from caffe_lite.compat.moved import MovedModuleFinder
 from caffe_lite.core import extensions
 from caffe_lite.support.collector import collector_paused, count_all_as_old
 
@@ -31,7 +29,6 @@ def load_ipython_extension(shell: Any) -> None:
 
 extensions.backward_layer = _backward_layer
 extensions.all_creators = _all_creators
-sys.meta_path.append(MovedModuleFinder)
 
 # Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.
 _SUBMODULES = {

@@ -1,9 +1,8 @@
-"""The package's tree: who may import whom, what is loaded late, and the paths that have moved."""
+"""The package's tree: who may import whom, and what is loaded late."""
 
 import ast
 import configparser
 import graphlib
-import importlib
 import re
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pytest
 
 import caffe_lite as caffe
 from caffe_lite.acl.catalogue import all_creators
-from caffe_lite.compat.moved import MOVED
 from caffe_lite.layers.index import MODULE_OF
 from caffe_lite.support.imports import _PACKAGES, import_extra
 
@@ -49,11 +47,6 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_the_index_of_layers_names_the_module_of_every_type():
     creators = {name: creator for name, creator in all_creators().items() if "caffe_lite" in creator.__module__}
     assert {name: creator.__module__.rpartition(".")[2] for name, creator in creators.items()} == MODULE_OF
-
-
-@pytest.mark.parametrize("old, new", MOVED.items())
-def test_a_moved_module_answers_to_its_old_name(old, new):
-    assert importlib.import_module(f"caffe_lite.{old}") is importlib.import_module(f"caffe_lite.{new}")
 
 
 @pytest.mark.parametrize("extra", _PACKAGES)

@@ -1,10 +1,8 @@
 """The OpenCL path: each layer's accelerated subclass, and the flags that send it back to the CPU."""
 
-from caffe_lite.acl import layers as layers
 from caffe_lite.acl.catalogue import accelerates
 from caffe_lite.acl.device import current_device, list_devices, set_device
 from caffe_lite.acl.operator import ACLOperator
-from caffe_lite.acl.placer import Placer
 from caffe_lite.acl.setters import process as _process
 from caffe_lite.core.masks import Bypass, Log
 
@@ -17,7 +15,7 @@ get_strict, set_strict = _process.get_strict, _process.set_strict
 get_log, set_log = _process.get_log, _process.set_log
 
 __all__ = [
-    "ACLOperator", "Bypass", "Log", "Placer", "accelerates", "current_device", "flags", "get_bypass",
+    "ACLOperator", "Bypass", "Log", "accelerates", "current_device", "flags", "get_bypass",
     "get_bypass_layers", "get_log", "get_mode", "get_schedule", "get_strict", "list_devices", "set_bypass",
     "set_bypass_layers", "set_device", "set_log", "set_mode_cpu", "set_mode_gpu", "set_schedule", "set_strict",
 ]  # fmt: skip

@@ -4,7 +4,7 @@ import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
 
-from caffe_lite.compat.moved import Forwarder
+from caffe_lite.compat.import_hooks import Forwarder
 
 
 class _SubmoduleFinder:

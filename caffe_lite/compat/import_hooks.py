@@ -1,4 +1,4 @@
-"""Acting on a module when a script imports it, which it may never do."""
+"""Hooks into a script's imports: a module under another name, and an action on one that may never be imported."""
 
 import importlib.util
 import sys
@@ -8,6 +8,22 @@ from types import ModuleType
 from typing import Any
 
 Action = Callable[[ModuleType], object]
+
+
+class Forwarder:
+    """A loader that gives an existing module under another name. Python's own would load a second copy."""
+
+    def __init__(self, real_name: str) -> None:
+        self.real_name = real_name
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Python makes a placeholder."""
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        sys.modules[placeholder.__name__] = importlib.import_module(self.real_name)
+
+    def spec(self, name: str, is_package: bool = False) -> ModuleSpec:
+        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
 
 
 class _ActingLoader:

@@ -1,11 +1,15 @@
 """What a pickled or copied Net consists of. Plans, device buffers and other blobs' values are made anew."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from caffe_lite.core.wiring import Wiring
+
+# Some stored pickles name this module so. They name their net's class first, whose import leads here.
+sys.modules["caffe_lite.pickling"] = sys.modules[__name__]
 
 
 class _Part(NamedTuple):

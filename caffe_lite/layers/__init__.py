@@ -12,10 +12,6 @@ from caffe_lite.layers.index import TYPES
 def __getattr__(name: str) -> Any:
     if name in TYPES:
         return importlib.import_module(f"{__name__}.{name}")
-    if name.endswith("Layer"):
-        for module in map(__getattr__, TYPES):
-            if hasattr(module, name):
-                return getattr(module, name)
     if not name[:1].isupper():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from caffe_lite.net_spec import layers

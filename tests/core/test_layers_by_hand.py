@@ -8,7 +8,7 @@ from support import assert_close, layer, make_net, small_net, source
 import caffe_lite as caffe
 from caffe_lite.core import registry
 from caffe_lite.core.weights import Weights
-from caffe_lite.layers import ReLULayer
+from caffe_lite.layers.relu import ReLULayer
 
 
 @pytest.fixture(autouse=True)

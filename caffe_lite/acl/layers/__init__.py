@@ -7,7 +7,6 @@ import functools
 import importlib
 import importlib.util
 from types import ModuleType
-from typing import Any
 
 from caffe_lite.layers.index import TYPES
 
@@ -21,12 +20,6 @@ def load(module: str) -> ModuleType:
     )
 
 
-def load_all() -> list[ModuleType]:
-    return list(map(load, TYPES))
-
-
-def __getattr__(name: str) -> Any:
-    for module in load_all() if name.startswith("ACL") else ():
-        if hasattr(module, name):
-            return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def load_all() -> None:
+    for module in TYPES:
+        load(module)

@@ -8,8 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from caffe_lite.compat import notice
-from caffe_lite.compat.import_hooks import after_import
-from caffe_lite.compat.moved import Forwarder
+from caffe_lite.compat.import_hooks import Forwarder, after_import
 from caffe_lite.compat.ownership import is_users
 from caffe_lite.compat.removed import libraries, standard_library
 
