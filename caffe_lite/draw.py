@@ -8,9 +8,9 @@ from typing import Any
 from caffe_lite import formats
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.graph import may_run_in
-from caffe_lite.formats.streams import writing
+from caffe_lite.formats.targets import PICTURE, check_target
 from caffe_lite.proto import caffe_pb2
-from caffe_lite.support.files import PathLike
+from caffe_lite.support.files import PathLike, writing
 from caffe_lite.support.imports import import_extra
 
 # A record shape would read the punctuation in a layer's name as its own.
@@ -127,6 +127,7 @@ def write_graph(graph: Any, filename: PathLike) -> None:
     ext = os.path.splitext(filename)[1][1:]
     if not ext:
         raise CaffeError(f"{os.fspath(filename)}: expected a name that ends in a format, such as .svg, .png or .dot")
+    check_target(filename, PICTURE)
     picture = render(graph, ext)
     with writing(filename) as stream:
         stream.write(picture)

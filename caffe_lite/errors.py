@@ -11,6 +11,10 @@ class LayerError(CaffeError):
     """An error whose message already names its layer."""
 
 
+class PythonLayerRefused(LayerError):
+    """A net has a Python layer, which its caller could allow but has not."""
+
+
 class DeviceError(CaffeError):
     """The OpenCL device could not build, hold or run something."""
 

@@ -79,6 +79,10 @@ class Layer:
         """Blobs that last from pass to pass. A recorded layer gets them as its last bottoms and tops."""
         return ()
 
+    def chooses_among_pixels(self, bottom: Blobs, top: Blobs) -> bool:
+        """Whether it tells where the largest of some pixels lies, so that the layers before it must keep ties."""
+        return False
+
     def current_options(self) -> options.Options:
         recorder = current_recorder.get()
         return recorder.options if recorder else self.options_scope.current()
@@ -133,7 +137,9 @@ class Layer:
         if not self.blobs:
             for shape, filler in parameters:
                 self.blobs.add_blob(*shape)
-                if filler is not None:
+                if filler is None:
+                    fillers.leave_zeros(self.blobs[-1])
+                else:
                     fillers.fill(self.blobs[-1], filler)
         self.parameter_shapes()
 
@@ -149,6 +155,20 @@ class Layer:
     def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
         """The shapes that stored weights must have. A layer whose blobs differ between forks looks at `stored`."""
         return [blob.shape for blob in self.blobs]
+
+    def needs_stored_weights(self) -> bool:
+        """Not if the prototxt settles them: by a bilinear filler, say, or by a constant that is never learnt."""
+        fillings = [blob.storage.filler for blob in self.blobs]
+        if not fillings or None in fillings or any(filling.is_random for filling in fillings):
+            return bool(fillings)
+        main = fillings[0].param
+        if main.type != "constant":
+            return False
+        is_frozen = bool(self.layer_param.param) and self.layer_param.param[0].lr_mult == 0
+        # Trained layers are frozen too, and then have fillers that stand for nothing: zeros, or a factor of 1.
+        is_vector = self.blobs[0].count == max(self.blobs[0].shape, default=1)
+        is_neutral = is_vector and all(filling.param.value in (0, 1) for filling in fillings)
+        return not is_frozen or not main.value or is_neutral
 
     def taking_blobs(self, blobs: Blobs) -> list[Change]:
         """Replaces its parameters by others, of shapes that `shapes_to_load` gave."""

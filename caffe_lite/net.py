@@ -4,7 +4,7 @@ import operator
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
@@ -17,7 +17,7 @@ from caffe_lite.acl.placement_file import placement_from_variable, read_placemen
 from caffe_lite.acl.placer import Placer
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.compat.dictionaries import ByName
-from caffe_lite.core import batches, checkpoint, options
+from caffe_lite.core import batches, checkpoint
 from caffe_lite.core.batches import Arrays
 from caffe_lite.core.pickling import NetState
 from caffe_lite.core.registry import Creator
@@ -26,6 +26,7 @@ from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.placements import Placements
+from caffe_lite.plan.times import PassTimes
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from caffe_lite.support.files import PathLike
 
@@ -60,10 +61,23 @@ class Internals(NamedTuple):
                 self.notify("after_forward", position)
 
     def _forward_and_log(self, first: int, last: int, wanted: Iterable[int]) -> None:
-        mask = self.placer.flags.scope.options.log
-        if not mask:
+        if not self.placer.flags.scope.options.log:
             return self.executor.forward(first, last, wanted)
-        times = self.executor.timed_forward(first, last, wanted)
+        self._log(first, last, self.executor.timed_forward(first, last, wanted))
+
+    def infer(self, inputs: Mapping[int, np.ndarray], wanted: Collection[int], last: int) -> dict[int, np.ndarray]:
+        """`Net.infer` with blobs by number, up to the layer at `last`."""
+        from caffe_lite.plan.serving import Inference
+
+        times = PassTimes() if self.placer.flags.scope.options.log else None
+        results = Inference(self.executor, wanted, last, times).run(inputs)
+        if times:
+            times.finish()
+            self._log(0, last, times)
+        return results
+
+    def _log(self, first: int, last: int, times: PassTimes) -> None:
+        mask = self.placer.flags.scope.options.log
         sys.stdout.writelines(log_lines(mask, dict(enumerate(self.wiring.layers[first : last + 1], first)), times))
         sys.stdout.flush()
 
@@ -105,7 +119,6 @@ class Net:
     ) -> None:
         """Every attribute of Net's own is set here, so that unpickling makes it anew."""
         earlier = set(vars(self))
-        allow_python_layers = allow_python_layers and options.allows_python_layers()
         wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
         placer = Placer(wiring.layers)
         self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
@@ -198,15 +211,13 @@ class Net:
 
         `net.blobs` is left alone, and calls from several threads run at the same time, on the same weights.
         """
-        from caffe_lite.plan.serving import Inference
-
         self._require_inputs(inputs)
         arrays = {number: np.asarray(inputs[name]) for name, number in zip(self.inputs, self._inputs)}
         for name, values in zip(self.inputs, arrays.values()):
             if values.dtype.kind not in "biuf":
                 raise CaffeError(f'Input "{name}" must be an array of numbers, found {values.dtype}')
         wanted = self._numbers(*self.outputs, *(blobs or ()))
-        results = Inference(self.internals.executor, wanted.values()).run(arrays)
+        results = self.internals.infer(arrays, wanted.values(), self.internals.executor.last)
         return {name: results[number] for name, number in wanted.items()}
 
     def _numbers(self, *names: str) -> dict[str, int]:
@@ -354,14 +365,19 @@ class Net:
 
     def _load(self, stored: list[formats.StoredLayer], weights: Source) -> None:
         wiring = self.internals.wiring
+        path = os.fspath(weights) if isinstance(weights, str | os.PathLike) else None
         try:
             matched = checkpoint.match(wiring.layers, stored)
         except CaffeError as error:
-            if isinstance(weights, str | os.PathLike):
-                raise CaffeError(f"{os.fspath(weights)}: {error}") from None
+            if path is not None:
+                raise CaffeError(f"{path}: {error}") from None
             raise
+        data_layers = tuple(entry.as_data_layer for entry in stored if entry.as_data_layer and entry.as_data_layer.top)
+        is_whole_model = all(layer in matched for layer in wiring.layers if layer.blobs)
         with self.internals.executor.lock:
             wiring.set_weights(matched)
+            if data_layers or is_whole_model:
+                wiring.training_inputs = formats.TrainingInputs(path or "the weights", data_layers)
         if missing := checkpoint.still_unloaded(wiring.layers, wiring.loaded):
             message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"
             warnings.warn(message, CaffeWarning, stacklevel=3)

@@ -13,8 +13,9 @@ from typing import Any
 import click
 
 from caffe_lite._version import __version__
-from caffe_lite.cli import output
-from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.cli import options, output
+from caffe_lite.errors import CaffeError, PythonLayerRefused, did_you_mean
+from caffe_lite.support.looking import only_looking
 
 ALIASES = {"device_query": "devices"}  # the `caffe` tool's names
 
@@ -38,7 +39,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), only_looking():
                 warnings.showwarning = lambda message, *_, **__: output.note(f"Warning: {message}")
                 return super().invoke(ctx)
         except (CaffeError, OSError, MemoryError, click.UsageError) as error:
@@ -52,6 +53,8 @@ class Commands(click.Group):
 def _describe(error: Exception) -> str:
     if isinstance(error, click.UsageError):
         return error.format_message() + (f" (see {error.ctx.command_path} --help)" if error.ctx else "")
+    if isinstance(error, PythonLayerRefused):
+        return f"{error}; {options.PYTHON_LAYERS_ADVICE}"
     if isinstance(error, MemoryError):
         return f"out of memory. {error}".strip()
     if isinstance(error, OSError) and error.filename:

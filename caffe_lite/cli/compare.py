@@ -47,19 +47,20 @@ def command(
     The input is FILES, or noise. The status is 1 if the two part.
     """
     from caffe_lite.tools.comparison import compare
-    from caffe_lite.tools.feeding import feed, feed_noise
+    from caffe_lite.tools.feeding import feed, noise_for, read_inputs
     from caffe_lite.tools.running import reshape_inputs
 
     def fill(net: "Net") -> None:
         reshape_inputs(net, shapes)
-        feed(net, inputs, preprocessing) if inputs else feed_noise(net)
+        given = read_inputs(net, inputs, preprocessing)
+        feed(net, noise_for(net, {name: values.shape for name, values in given.items()}) | given)
 
-    reference = _reference(against, run)
+    reference = _reference(against)
     if not (run.places_layers or against) and run.precision != "bfloat16":  # which only the CPU has
         run = dataclasses.replace(run, mode="gpu")
     result = compare(prototxt, caffemodel, run, reference, feed=fill, tolerance=tolerance)
     if result.same_settings:
-        output.note("Warning: both runs had the same sides and the same precision")
+        raise CaffeError("there is nothing to compare: both runs had the same sides, precision and threads")
     if as_json:
         output.print_json(result)
     else:
@@ -80,7 +81,7 @@ def _flags_alone(run: "RunOptions") -> "RunOptions":
     return run
 
 
-def _reference(flags: list[str], subject: "RunOptions") -> "RunOptions":
+def _reference(flags: list[str]) -> "RunOptions":
     try:
         given: Any = _flags_alone.main(flags, standalone_mode=False)
     except click.UsageError as error:
@@ -89,6 +90,5 @@ def _reference(flags: list[str], subject: "RunOptions") -> "RunOptions":
         given,
         mode=given.mode if given.places_layers else "cpu",
         precision=given.precision or "float32",
-        allow_python_layers=given.allow_python_layers and subject.allow_python_layers,
     )
     return reference

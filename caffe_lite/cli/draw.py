@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options, output
-from caffe_lite.errors import CaffeError
+from caffe_lite.errors import CaffeError, PythonLayerRefused
 from caffe_lite.support.imports import import_extra
 
 if TYPE_CHECKING:
@@ -41,12 +41,14 @@ def command(
     The net is run on noise to time it. One that does not run is drawn in grey.
     """
     from caffe_lite.draw import write_graph
+    from caffe_lite.formats.targets import PICTURE, check_target
     from caffe_lite.tools.drawing import layer_graph
     from caffe_lite.tools.feeding import feed_noise
     from caffe_lite.tools.inspection import inspect_model
     from caffe_lite.tools.running import reshape_inputs
 
-    import_extra("pydot", "draw")  # before the slow part
+    import_extra("pydot", "draw")  # these two before the slow part
+    check_target(target, PICTURE, [prototxt, caffemodel])
     may_import, profile = run.allow_python_layers and not no_run, None
     report = inspect_model(prototxt, phase=phase, shapes=shapes, allow_python_layers=may_import)
     if not report.layers:
@@ -58,6 +60,7 @@ def command(
             feed_noise(net)
             profile = net.profile(_TIMED_PASSES)
         except CaffeError as error:
-            output.note(f"Warning: drawn without sides and times, since the net does not run: {error}")
+            advice = f"; {options.PYTHON_LAYERS_ADVICE}" if isinstance(error, PythonLayerRefused) else ""
+            output.note(f"Warning: drawn without sides and times, since the net does not run: {error}{advice}")
     write_graph(layer_graph(report.layers, profile, title=report.name, rankdir=rankdir), target)
     output.say(f"Wrote {target}")

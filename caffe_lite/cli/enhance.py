@@ -23,7 +23,12 @@ def _range(text: str) -> tuple[float, float]:
 @options.model_files()
 @streaming.inputs("Write the result", needs_output=True)
 @click.option("--blob", metavar="NAME", help="The blob that holds the picture. [default: the output]")
-@click.option("--tile", type=click.IntRange(0), metavar="N", help="Pixels a side, or 0 for no tiles. [default: 512]")
+@click.option(
+    "--tile",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Pixels a side, or 0 for no tiles. [default: 512, or 0 if the net sees the whole image]",
+)
 @click.option(
     "--range",
     "value_range",
@@ -44,9 +49,9 @@ def command(
     run: "RunOptions",
 ) -> None:
     """Enlarge, denoise or outline images or videos with an image-to-image net."""
-    from caffe_lite.tools.enhancement import TILE, Enhancing
+    from caffe_lite.tools.enhancement import Enhancing
 
-    task = Enhancing(run.load(prototxt, caffemodel), preprocessing, blob, TILE if tile is None else tile, value_range)
+    task = Enhancing(run.load(prototxt, caffemodel), preprocessing, blob, "auto" if tile is None else tile, value_range)
     stream.run(task, streaming.Report("Enhancing", [">Height", ">Width", "Picture"], _records, _rows))
 
 

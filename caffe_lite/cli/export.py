@@ -26,13 +26,13 @@ def command(
 
     The file is written only if ONNX Runtime gives the net's results from it.
     """
+    from caffe_lite.formats.targets import ONNX, check_target
     from caffe_lite.tools.export import Inexpressible, export_onnx
     from caffe_lite.tools.running import reshape_inputs
 
+    check_target(job["path"], ONNX, [prototxt, caffemodel])
     net = run.load(prototxt, caffemodel)
     reshape_inputs(net, shapes)
-    if caffemodel is None and net.params:
-        output.note("Warning: without a caffemodel, the weights are those of the fillers")
     try:
         with progress("Exporting", 3) as advance:
             result = export_onnx(net, free_batch=not fixed_batch, on_step=advance, **job)

@@ -26,7 +26,7 @@ def command(prototxt: str, caffemodel: str, run: Any, as_json: bool, **job: Any)
     """Save blobs for any number of images, in shards.
 
     IMAGES is a folder, or a text file with a path on each line. An unreadable image is reported and skipped.
-    The same command resumes a job that was stopped, and tries the skipped images again.
+    The same command resumes a job that was stopped, and reads again the images that were skipped or have changed.
     """
     from caffe_lite.tools.extract import Features, Progress, Skipped, extract
 

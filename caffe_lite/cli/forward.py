@@ -39,8 +39,11 @@ def command(
     FILES are one batch for the first input. Images are preprocessed; a .npy is taken as it is.
     Without --output, the JSON holds the values too.
     """
-    from caffe_lite.tools.forwarding import forward, save_arrays
+    from caffe_lite.tools.forwarding import check_arrays_target, forward, save_arrays
 
+    if target is not None:
+        files = [file for listed in inputs.values() for file in listed]
+        check_arrays_target(target, [prototxt, caffemodel, preprocessing.mean_file, *files])
     arrays = forward(run.load(prototxt, caffemodel), inputs, preprocessing, blobs)
     if target is not None:
         save_arrays(target, arrays)

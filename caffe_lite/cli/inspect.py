@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.model_files(weights_required=False)
 @options.shape_option
 @options.phase_option
-@click.option("--allow-python-layers", is_flag=True, help="Import the modules that Python layers name, to check them.")
+@options.allow_python_layers_option
 @options.json_option
 def command(prototxt: str, caffemodel: str | None, as_json: bool, **settings: Any) -> None:
     """List a model's layers, and every reason why it would not load.

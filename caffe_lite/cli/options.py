@@ -1,6 +1,8 @@
 """Arguments and options that several commands share."""
 
 import functools
+import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -23,6 +25,24 @@ phase_option = click.option(
     default="TEST",
     callback=lambda context, option, name: int(name == "TEST"),  # as the schema numbers them
     help="Which layers to include. [default: TEST]",
+)
+
+
+def _search_working_folder(context: click.Context, option: click.Parameter, is_allowed: bool) -> bool:
+    """A model's Python layers often lie beside it."""
+    if is_allowed and os.getcwd() not in sys.path:
+        folder = os.getcwd()
+        sys.path.append(folder)
+        context.call_on_close(lambda: sys.path.remove(folder))
+    return is_allowed
+
+
+PYTHON_LAYERS_ADVICE = "if you trust that code, give --allow-python-layers"
+allow_python_layers_option = click.option(
+    "--allow-python-layers",
+    is_flag=True,
+    callback=_search_working_folder,
+    help="Import and run the modules that Python layers name.",
 )
 
 
@@ -172,20 +192,28 @@ _RUN_OPTIONS = [
     click.option("--placement", type=click.Path(), metavar="FILE", help="Place layers as `caffe-lite tune` saved."),
     click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads. [default: one a core]"),
     click.option("--precision", type=click.Choice(["float32", "bfloat16", "float16"]), help="[default: float32]"),
-    click.option("--no-python-layers", is_flag=True, help="Refuse Python layers, which run the code that they name."),
+    click.option("--no-python-layers", is_flag=True, help="Refuse Python layers, whatever else allows them."),
 ]
 
 
 def unapplied_run_options(function: Command) -> Command:
     """The flags of every command that runs a net. It gets them as `run`, a RunOptions."""
+    return allow_python_layers_option(script_run_options(function))
+
+
+def script_run_options(function: Command) -> Command:
+    """The same for `run`, whose script imports Python layers unasked, as it would under pycaffe."""
 
     @functools.wraps(function)
-    def wrapper(*, bypass_layers: Sequence[str], no_python_layers: bool, **rest: Any) -> Any:
+    def wrapper(
+        *, bypass_layers: Sequence[str], no_python_layers: bool, allow_python_layers: bool = True, **rest: Any
+    ) -> Any:
         from caffe_lite.tools.running import RunOptions
 
         flags = ("mode", "device", "bypass", "schedule", "placement", "threads", "precision")
         given = {name: rest.pop(name) for name in flags}
-        run = RunOptions(**given, bypass_layers=names(bypass_layers), allow_python_layers=not no_python_layers)
+        is_allowed = allow_python_layers and not no_python_layers
+        run = RunOptions(**given, bypass_layers=names(bypass_layers), allow_python_layers=is_allowed)
         return function(run=run, **rest)
 
     return decorated(wrapper, _RUN_OPTIONS)
@@ -203,8 +231,15 @@ def run_options(function: Command) -> Command:
 
 
 _PIXEL_OPTIONS = [
-    click.option("--mean", type=_mean, metavar="VALUES|FILE", help="Subtract: 104,117,123, a .npy or a .binaryproto."),
-    click.option("--scale", type=numbers, default="1", metavar="VALUES", help="Then multiply: 0.017 or 1/255."),
+    click.option(
+        "--mean",
+        type=_mean,
+        metavar="VALUES|FILE",
+        help="Subtract: 104,117,123, a .npy or a .binaryproto. [default: the model's, or 0]",
+    ),
+    click.option(
+        "--scale", type=numbers, metavar="VALUES", help="Then multiply: 0.017 or 1/255. [default: the model's, or 1]"
+    ),
     click.option(
         "--channels",
         type=click.Choice(["bgr", "rgb", "gray"], case_sensitive=False),

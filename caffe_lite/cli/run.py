@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING
 import click
 
 from caffe_lite.cli import options
+from caffe_lite.support.children import PACKAGE_ROOT
 
 if TYPE_CHECKING:
     from caffe_lite.tools.running import RunOptions
+
+
+# `python -c` searches the working folder first. Our own imports must not, whatever the script's may.
+_LAUNCH = """\
+import sys
+search_path = sys.path[:]
+sys.path[:] = [entry for entry in search_path if entry] + [{root!r}]
+from caffe_lite.compat.launcher import main
+main(search_path, *{settings!r})
+"""
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -23,7 +34,8 @@ if TYPE_CHECKING:
 @click.option("--replace-opencv", is_flag=True, help="Also replace the Caffe loader of an OpenCV that has one.")
 @click.argument("script", type=click.Path())
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-@options.unapplied_run_options
+@click.option("--allow-python-layers", is_flag=True, expose_value=False, help="As a script does anyway.")
+@options.script_run_options
 def command(
     script: str, arguments: tuple[str, ...], is_module: bool, python_2: bool | None, replace_opencv: bool,
     run: "RunOptions",
@@ -39,7 +51,7 @@ def command(
         click.Path(exists=True).convert(script, None, None)
     environment = unprepared_environment() | run.variables()
     # A new interpreter, so that the script's warnings, tracebacks, signals and exit status are as under `python`.
-    launch = f"from caffe_lite.compat.launcher import main; main({replace_opencv}, {python_2}, {is_module})"
+    launch = _LAUNCH.format(root=PACKAGE_ROOT, settings=(replace_opencv, python_2, is_module))
     line = [sys.executable, "-c", launch, script, *arguments]
     if os.name == "posix":
         os.execve(sys.executable, line, environment)

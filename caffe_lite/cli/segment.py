@@ -34,7 +34,7 @@ def command(
     from caffe_lite.tools.segmentation import Segmenting
 
     task = Segmenting(run.load(prototxt, caffemodel), preprocessing, blob, threshold)
-    task.names = read_labels(task.classes, 0 if task.is_masks else None)
+    task.names = read_labels(task.classes, task.background)
     report = streaming.Report("Segmenting", ["Class", ">Share"], lambda found: [{"classes": found.regions}], _rows)
     stream.run(task, report)
 

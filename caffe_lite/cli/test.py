@@ -29,11 +29,15 @@ def command(
     as_json: bool,
 ) -> None:
     """Score a model on its own data layers, as `caffe test` does."""
+    from caffe_lite.layers.writer import WriterLayer
     from caffe_lite.tools.scoring import score
 
     if caffemodel is None:
         raise click.UsageError("a model needs its weights to be scored")
     net = run.load(prototxt, caffemodel, level=level, stages=stages)
+    for layer in net.internals.wiring.layers:
+        if isinstance(layer, WriterLayer):
+            output.note(f"{layer.message_title()} writes nothing: only a script's own Net does")
     with progress("Testing", iterations) as advance:
         scores = score(net, iterations, advance)
     if as_json:

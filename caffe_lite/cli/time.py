@@ -42,10 +42,14 @@ def command(
 
     The inputs are noise. Without a caffemodel the weights come from the fillers.
     """
+    from caffe_lite.core.options import get_precision
+    from caffe_lite.formats.targets import TRACE, check_target
     from caffe_lite.tools.feeding import feed_noise
     from caffe_lite.tools.running import reshape_inputs
     from caffe_lite.tools.timing import time_net
 
+    if trace is not None:
+        check_target(trace, TRACE, [prototxt, caffemodel, run.placement])
     net = run.load(prototxt, caffemodel, phase, level, stages)
     reshape_inputs(net, shapes)
     feed_noise(net)
@@ -53,6 +57,8 @@ def command(
         timing = time_net(net, iterations, advance)
     if trace is not None:
         timing.profile.save_trace(trace)
+    if timing.precision != get_precision():
+        output.note(f"{get_precision()} was asked for, but no layer of this net runs in it on its side")
     inputs = {name: net.blobs[name].shape for name in net.inputs}
     profile = timing.profile
     if sort == "time":

@@ -20,11 +20,13 @@ def command(prototxt: str, caffemodel: str | None, path: str, shapes: Any, run: 
     Give the file to other commands with --placement, or to `net.load_placement`.
     Layers that --bypass or --bypass-layers name stay on the CPU.
     """
+    from caffe_lite.formats.targets import PLACEMENT, check_target
     from caffe_lite.tools.running import reshape_inputs
     from caffe_lite.tools.tuning import tune
 
     if run.mode == "cpu" or run.placement or run.schedule not in (None, "auto"):
         raise click.UsageError("tune measures both sides, so it takes no --mode cpu, --placement or other --schedule")
+    check_target(path, PLACEMENT, [prototxt, caffemodel])
     net = run.load(prototxt, caffemodel)
     reshape_inputs(net, shapes)
     result = tune(net, path)
@@ -37,7 +39,7 @@ def command(prototxt: str, caffemodel: str | None, path: str, shapes: Any, run: 
 
 
 def _rows(placements: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
-    """Layers that were measured together share their times, which only the first of them shows."""
+    """Layers that were measured together share the times of the whole, which only the first of them shows."""
     first_with: dict[str, str] = {}
     for name, (side, reason) in placements.items():
         first = first_with.setdefault(reason, name)

@@ -75,16 +75,21 @@ def unprepared_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name != _SETTINGS}
 
 
-def main(replace_opencv: bool, python_2: bool | None = None, is_module: bool = False) -> None:
-    """To be called from `python -c`, with the script or module and its arguments after the code."""
+def main(search_path: list[str], replace_opencv: bool, python_2: bool | None, is_module: bool) -> None:
+    """To be called from `python -c`, with the script or module and its arguments after the code.
+
+    `search_path` is `sys.path` as that Python began with it.
+    """
     del sys.argv[0]
     target = sys.argv[0]
+    stand_in(replace_opencv, python_2)
+    sys.path[:] = search_path
     if sys.path[0] == "":
         sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(target))
-    stand_in(replace_opencv, python_2)
     if is_module:
         sys.argv[0] = "-m"
-        del vars(sys.modules["__main__"])["main"]
+        for name in "main", "search_path", "sys":  # the module gets the namespace of that code
+            del vars(sys.modules["__main__"])[name]
         runpy._run_module_as_main(target)  # type: ignore[attr-defined]  # what `python -m` calls
     else:
         runpy.run_path(target, run_name="__main__")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from caffe_lite.core import fillers
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import StoredLayer
@@ -35,7 +36,25 @@ def match(layers: Sequence[Layer], stored: Sequence[StoredLayer]) -> dict[Layer,
 def still_unloaded(layers: Sequence[Layer], loaded: Iterable[Layer]) -> list[str]:
     """The names of the layers with a blob that neither they nor a layer that shares it have loaded."""
     given = {blob.storage for layer in loaded for blob in layer.blobs}
-    return [layer.name for layer in layers if any(blob.storage not in given for blob in layer.blobs)]
+    unloaded = [layer for layer in layers if any(blob.storage not in given for blob in layer.blobs)]
+    return [layer.name for layer in unloaded if layer.needs_stored_weights()]
+
+
+def require_weights(layers: Iterable[Layer]) -> None:
+    """Raise if any of these layers would answer from its fillers. Weights count however they came."""
+    if names := [layer.name for layer in layers if _has_only_fillers(layer)]:
+        raise CaffeError(
+            f"there are no weights for {_some(names)}, so the results would mean nothing: "
+            "give a caffemodel whose layers have the prototxt's names"
+        )
+
+
+def _has_only_fillers(layer: Layer) -> bool:
+    """Weights that were set by hand may leave a bias as it was, but nothing that is random."""
+    if all(blob.storage.filler is None for blob in layer.blobs) or not layer.needs_stored_weights():
+        return False
+    untouched = [filling for blob in layer.blobs if (filling := fillers.untouched_filling(blob))]
+    return len(untouched) == len(layer.blobs) or any(filling.is_random for filling in untouched)
 
 
 def by_owner(layers: Sequence[Layer], values: Sequence[Sequence[np.ndarray]]) -> dict[str, dict[int, np.ndarray]]:

@@ -12,9 +12,13 @@ from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.proto.caffe_pb2 import FillerParameter
 from caffe_lite.support.locks import Lock
+from caffe_lite.support.memory import same_bits
 from caffe_lite.support.shapes import Shape
 
 Draw = Callable[[FillerParameter, Shape, "np.random.Generator"], np.ndarray]
+
+
+_ZEROS = FillerParameter()
 
 
 def constant(value: float) -> FillerParameter:
@@ -80,21 +84,47 @@ def fill(blob: Blob, param: FillerParameter) -> None:
         raise CaffeError(f'unknown filler type "{param.type}"{did_you_mean(param.type, ["constant", *_DRAWS])}')
     if param.type == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
         raise CaffeError(f"the bilinear filler needs 4 axes and a square kernel, found {shape}")
-    blob.storage.owe(_Filling(param, shape, randomness.new_seed(), blob.storage.lock))
+    filling = Filling(param, shape, randomness.new_seed(), blob.storage.lock)
+    blob.storage.filler = filling
+    blob.storage.owe(filling)
 
 
-class _Filling(NamedTuple):
+def leave_zeros(blob: Blob) -> None:
+    """For a new parameter that has no filler."""
+    blob.storage.filler = Filling(_ZEROS, blob.shape, 0, blob.storage.lock)
+
+
+def untouched_filling(blob: Blob) -> "Filling | None":
+    """What a parameter was filled with, unless values have been loaded into it or someone has edited it."""
+    storage = blob.storage
+    filling = storage.filler
+    if filling is None or storage.debt is filling or same_bits(blob.read().reshape(-1), filling.values()):
+        return filling
+    storage.filler = None  # which spares the next comparison
+    return None
+
+
+class Filling(NamedTuple):
     param: FillerParameter
     shape: Shape
     seed: int
     lock: Lock
 
+    @property
+    def is_random(self) -> bool:
+        return self.param.type not in ("constant", "bilinear", "diagonal")
+
+    def values(self) -> np.ndarray:
+        """Flat, and the same every time."""
+        count = math.prod(self.shape)
+        if self.param.type == "constant" or not count:
+            return np.full(count, self.param.value, np.float32)
+        drawn = _DRAWS[self.param.type](self.param, self.shape, randomness.seeded(self.seed))
+        return np.asarray(drawn, np.float32).reshape(-1)
+
     def settle(self, storage: Storage) -> None:
-        values = storage.room(math.prod(self.shape)).array[: math.prod(self.shape)]
+        room = storage.room(math.prod(self.shape)).array[: math.prod(self.shape)]
         if storage.debt is not self:  # weights were loaded meanwhile
             return
-        if self.param.type == "constant":
-            values[...] = self.param.value
-        elif values.size:
-            values[...] = _DRAWS[self.param.type](self.param, self.shape, randomness.seeded(self.seed)).reshape(-1)
+        room[...] = self.values()
         storage.debt = None

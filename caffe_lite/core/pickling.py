@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.core.wiring import Wiring
+from caffe_lite.formats import TrainingInputs
+from caffe_lite.proto.caffe_pb2 import LayerParameter
 
 # Some stored pickles name this module so. They name their net's class first, whose import leads here.
 sys.modules["caffe_lite.pickling"] = sys.modules[__name__]
@@ -32,6 +34,9 @@ class NetState:
     inputs: dict[int, np.ndarray]  # by blob number
     attributes: dict[str, Any]  # those that a subclass or the user added
     flags: dict[str, Any]  # those set through net.acl
+    # Not every stored pickle has these.
+    filler_seeds: tuple[tuple[int, int, int], ...] = ()  # a layer's position, a blob's index, and its filler's seed
+    training_inputs: tuple[str, tuple[bytes, ...]] = "", ()  # their origin, and each LayerParameter
 
     @classmethod
     def of(
@@ -45,7 +50,16 @@ class NetState:
         ]
         inputs = {number: wiring.blobs[number].read().copy() for number in wiring.inputs if wiring.blobs[number].count}
         attributes = {name: positions.get(id(value), value) for name, value in added.items()}
-        return cls(wiring.definition.SerializeToString(), allow_python_layers, layers, inputs, attributes, flags)
+        seeds = tuple(
+            (position, index, blob.storage.filler.seed)
+            for position, layer in enumerate(wiring.layers)
+            for index, blob in enumerate(layer.blobs)
+            if blob.storage.filler is not None
+        )
+        origin, sources = wiring.training_inputs
+        training_inputs = origin, tuple(source.SerializeToString() for source in sources)
+        definition = wiring.definition.SerializeToString()
+        return cls(definition, allow_python_layers, layers, inputs, attributes, flags, seeds, training_inputs)
 
     def restore(self, wiring: Wiring, blobs: object) -> dict[str, Any]:
         """Fill a net that was just built from the definition. Return the attributes to add to it."""
@@ -54,7 +68,13 @@ class NetState:
                 for blob, array in zip(layer.blobs, state.weights):  # the user may have reshaped them
                     blob.reshape(array.shape)
             layer.force_bypass_acl_path = state.force_bypass_acl_path
+        unloaded = {wiring.layers[position].blobs[index].storage: seed for position, index, seed in self.filler_seeds}
+        fillers = {storage: storage.filler._replace(seed=seed) for storage, seed in unloaded.items() if storage.filler}
         wiring.set_weights({layer: state.weights for layer, state in zip(wiring.layers, self.layers)})
+        for storage, filling in fillers.items():
+            storage.filler = filling
+        origin, sources = self.training_inputs
+        wiring.training_inputs = TrainingInputs(origin, tuple(map(LayerParameter.FromString, sources)))
         wiring.loaded = {layer: True for layer, state in zip(wiring.layers, self.layers) if state.loaded}
         for number, values in self.inputs.items():
             wiring.blobs[number].reshape(values.shape)

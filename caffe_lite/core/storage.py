@@ -1,18 +1,20 @@
 """The memory behind a blob: filled on demand, lent to users, and frozen for kernels."""
 
+import itertools
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from caffe_lite.core.weights import Weights
-from caffe_lite.support.interrupts import Change, attribute, item, publish
+from caffe_lite.support.interrupts import Change, attribute, attributes, item, publish
 from caffe_lite.support.locks import Lock, new_lock
 from caffe_lite.support.memory import Block, OutOfMemoryError, same_bits
 
 Result = TypeVar("Result")
+moments = itertools.count(1)
 
 
 class Debt(Protocol):
@@ -28,11 +30,12 @@ class Debt(Protocol):
 class Clock:
     """It covers one net's storages and layers, and only spares a pass from going through them all."""
 
-    __slots__ = ("layers_are_out", "stir", "tick")
+    __slots__ = ("layers_are_out", "loaded_at", "stir", "tick")
 
     def __init__(self) -> None:
         self.tick = object()  # another object whenever a layer's settings or weights may have changed
         self.stir = object()  # and whenever a blob's shape or debt may have, other than by a steady pass
+        self.loaded_at = 0  # the moment at which weights were last loaded or shared
         self.layers_are_out = True  # whether someone may hold a layer, and edit its settings in place
 
 
@@ -42,6 +45,11 @@ def stirring(clock: Clock | None) -> list[Change]:
 
 def ticking(clock: Clock | None) -> list[Change]:
     return [attribute(clock, "tick", object()), *stirring(clock)] if clock else []
+
+
+def reloading(clocks: Iterable[Clock | None]) -> list[Change]:
+    """The moment is drawn only as the change is made."""
+    return [attributes(list(filter(None, clocks)), "loaded_at", moments)]
 
 
 class InMemory:
@@ -76,11 +84,12 @@ class Storage:
     A state is never altered: the next one is built aside, and takes its place by one assignment.
     """
 
-    __slots__ = ("__weakref__", "capacity", "clock", "debt", "is_activation", "is_watched", "lock", "state")
+    __slots__ = ("__weakref__", "capacity", "clock", "debt", "filler", "is_activation", "is_watched", "lock", "state")
 
     def __init__(self) -> None:
         self.state: State = None
         self.debt: Debt | None = None
+        self.filler: Any = None  # a parameter's `fillers.Filling`, until it is known to have other values
         self.capacity = 0  # the largest count that `reshape` has asked for
         self.is_watched = False  # it was lent since the last pass, or still is, so the next pass stores it
         self.is_activation = False  # passes write it, so it stays in memory even if it serves as a parameter too
@@ -114,7 +123,7 @@ class Storage:
         """Takes over an array as a parameter's values. Views that are out see them too."""
         state, frozen = self.state, Weights(array)
         loan = _loan_of(state)
-        changes = [attribute(self, "debt", None), *ticking(self.clock)]
+        changes = [attribute(self, "debt", None), attribute(self, "filler", None), *ticking(self.clock)]
         if loan is None or not isinstance(state, InMemory) or len(loan) < array.size:
             return [*changes, attribute(self, "state", frozen)]
         flat = frozen.array.reshape(-1)
@@ -155,6 +164,12 @@ class Storage:
     @property
     def is_lent(self) -> bool:
         return _loan_of(self.state) is not None
+
+    @property
+    def was_lent(self) -> bool:
+        """Since it last grew. If not, no user has written it."""
+        state = self.state
+        return isinstance(state, InMemory) and state.loan is not None
 
     def _settled(self, action: Callable[[Any], Result], argument: object) -> Result:
         while True:

@@ -1,7 +1,7 @@
 """From a definition to layers and blobs that are connected and set up."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.compat.dictionaries import ByName
 from caffe_lite.core import checkpoint
 from caffe_lite.core.registry import Creator
+from caffe_lite.core.storage import reloading
 from caffe_lite.errors import CaffeError, CaffeWarning, LayerError
 from caffe_lite.layer import Layer
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter, ParamSpec
@@ -42,6 +43,8 @@ class Wiring:
         self.loss_weights: dict[int, float] = {}
         self.params: ByName[BlobVec] = ByName()
         self.loaded: dict[Layer, bool] = {}  # the layers that were given weights, and do not rely on their fillers
+        self.chosen_from: list[int] = []  # the blobs among whose pixels a layer chooses
+        self.training_inputs = formats.TrainingInputs()  # as the weights tell them
         self.lock = new_lock()  # held while weights are replaced, and while a stage is planned or run
         self._create = create
         self._owners: dict[str, Blob] = {}
@@ -96,6 +99,17 @@ class Wiring:
         self.links.append(link)
         self.layers.append(layer)
 
+    def upstream(self, numbers: Iterable[int]) -> list[int]:
+        """The positions of the layers that these blobs depend on, if only through shared memory. In order."""
+        needed = {self.blobs[number].storage for number in numbers}
+        positions = []
+        for position in reversed(range(len(self.links)) if needed else ()):
+            _, bottoms, tops = self.links[position]
+            if any(self.blobs[number].storage in needed for number in tops):
+                needed.update(self.blobs[number].storage for number in bottoms)
+                positions.append(position)
+        return positions[::-1]
+
     def weights(self) -> list[list[np.ndarray]]:
         """Each layer's, to look at and not to write."""
         with self.lock:
@@ -129,6 +143,8 @@ class Wiring:
                 changes += blob.sharing(original)
         with self.lock:
             self._publish(blobs, changes)
+            if other.training_inputs.layers:
+                self.training_inputs = other.training_inputs
 
     def _publish(self, blobs: Mapping[Layer, Sequence[Blob]], changes: list[Change]) -> None:
         replaced = [layer for layer in blobs if blobs[layer] is not layer.blobs]
@@ -137,6 +153,7 @@ class Wiring:
         if any(not blobs[layer] or not layer.blobs for layer in replaced):
             params = {layer.name: layer.blobs for layer in self.layers if blobs.get(layer, layer.blobs)}
             changes += interrupts.contents(self.params, params)
+        changes += reloading({blob.storage.clock for layer in blobs for blob in layer.blobs})
         interrupts.publish([*changes, *(interrupts.item(self.loaded, layer, True) for layer in blobs)])
 
     def _connect(self, layer: Layer, param: LayerParameter) -> Link:
@@ -168,6 +185,8 @@ class Wiring:
         bottom, top = (BlobVec(self.blobs[number] for number in side) for side in (link.bottoms, link.tops))
         before = [blob.shape for blob in bottom]
         layer.SetUp(bottom, top)
+        if layer.chooses_among_pixels(bottom, top):
+            self.chosen_from += link.bottoms
         for blob, shape in zip(bottom, before):
             if blob.shape != shape and _derives_from_built_in(layer):
                 raise CaffeError(f"it cannot work in place, since it changes the shape {shape} to {blob.shape}")

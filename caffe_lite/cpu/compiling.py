@@ -8,7 +8,6 @@ import contextlib
 import functools
 import importlib
 import logging
-import os
 import pickle
 import subprocess
 import sys
@@ -22,13 +21,13 @@ from caffe_lite.cpu.kernels.support.compiler import compile_entry, machine_for
 from caffe_lite.cpu.linking import system_functions
 from caffe_lite.cpu.target import target
 from caffe_lite.errors import CaffeError
+from caffe_lite.support.children import child_command, child_environment
 from caffe_lite.support.collector import collector_paused
 
 _JOBS_A_HELPER = 5  # starting one takes as long as a few jobs
 _MOST_HELPERS = 4  # they finish before this process has run Numba
 _HELPER_SECONDS = 120  # after which one counts as stuck
 _NUMBA_DEFAULTS = {"NUMBA_DISABLE_JIT": "0", "NUMBA_OPT": "3", "NUMBA_BOUNDSCHECK": "0", "NUMBA_DEBUGINFO": "0"}
-_HELPER = "import sys; sys.path[:] = sys.argv[1:]; from caffe_lite.cpu.compiling import serve; serve()"
 
 _log = logging.getLogger("caffe_lite")
 
@@ -128,8 +127,8 @@ def _start_helpers(jobs: deque[Job], done: Keep) -> list[threading.Thread]:
 
 
 def _feed_helper(jobs: deque[Job], done: Keep) -> None:
-    command = [sys.executable, "-S", "-c", _HELPER, str(Path(__file__).parents[2]), *map(os.fspath, sys.path)]
-    environment = os.environ | _NUMBA_DEFAULTS
+    command = child_command(__name__, "serve")
+    environment = child_environment() | _NUMBA_DEFAULTS
     pipe, job = subprocess.PIPE, None
     with (
         contextlib.suppress(OSError, EOFError, RuntimeError, pickle.UnpicklingError),

@@ -38,7 +38,7 @@ def _pack(weights: Weights, lanes: int) -> np.ndarray:
 
 
 def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
-    x, weights, window, epilogue, out, _prologue = convolution
+    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
     x = backend.channels_last(x)
     n, channels, out_height, out_width = out.shape
     height, width = x.shape[2:]

@@ -82,13 +82,14 @@ def cost(problem: Problem) -> float:
 
 
 def _lower(backend: Backend, convolution: Convolution, tile: Tile) -> None:
-    x, weights, window, epilogue, out, prologue = convolution
+    x, weights, window, epilogue, out, prologue, _keeps_ties = convolution
     problem = convolution.problem
     pixels, groups, gathers = problem.pixels, problem.groups, _gathers(problem)
     paired = bool(_pairing(backend, problem))
     if paired:
         x, weights = _paired_inputs(backend, x), backend.packed(weights, _paired_weights)
     half = not paired and stores_half(backend, tile, pixels)
+    backend.program.uses_halves |= half or paired
     packed = backend.packed(weights, panels_of, groups, tile, half)
     sparse = sparse_way(problem, tile) if packed.are_finite and not (half or paired) else None
     source = (_gathered if gathers else _by_taps)(backend, x, weights.shape[1], window, problem)

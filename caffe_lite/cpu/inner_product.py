@@ -45,10 +45,11 @@ def foresee(backend: Backend, problem: Problem) -> None:
 
 
 def _stream(backend: Backend, convolution: Convolution, _: None) -> None:
-    x, weights, _window, epilogue, out, _prologue = convolution
+    x, weights, _window, epilogue, out, _prologue, _keeps_ties = convolution
     samples, channels = out.shape[:2]
     inputs = x.count // samples
     half = _streams_halves(backend, inputs)
+    backend.program.uses_halves |= half
     rows = backend.packed(weights, _rows, half, target().lanes)
     arguments = {"x": backend.contiguous(x), "weights": rows, "samples": samples, "inputs": inputs}
     arguments |= output_arguments(backend, epilogue, out)
@@ -90,9 +91,10 @@ def _half_columns(weights: Weights, width: int, lanes: int) -> np.ndarray:
 
 def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
     """Each block of inputs makes a row of partial sums."""
-    x, weights, _window, epilogue, out, _prologue = convolution
+    x, weights, _window, epilogue, out, _prologue, _keeps_ties = convolution
     lanes = target().lanes
     half = backend.program.options.precision == "bfloat16"
+    backend.program.uses_halves |= half
     width = ceil_div(out.count, 2 * lanes) * 2 * lanes
     sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width, 1, 1))
     arguments = {"x": backend.contiguous(x), "inputs": x.count, "block": SKIPPING_BLOCK, "width": width, "y": sums}

@@ -4,8 +4,6 @@ import functools
 import importlib.util
 import json
 import operator
-import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -16,14 +14,15 @@ from caffe_lite.cpu.linking import link_flat, link_object
 from caffe_lite.cpu.target import target
 from caffe_lite.support import cache
 from caffe_lite.support.interrupts import uninterrupted
+from caffe_lite.support.locks import make_forks_wait, new_lock
 
 Result = TypeVar("Result")
 
 _SOURCES = Path(__file__).with_name("kernels")
 
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):  # so that no child is born in the middle of a compilation
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+_lock = new_lock()
+# Compiling uses these, and each has a fork hook that takes a lock of its own.
+_HOLD_LOCKS_OVER_FORKS = "logging", "filelock", "concurrent.futures.thread"
 
 
 class Code(NamedTuple):
@@ -68,13 +67,14 @@ def kernel(name: str, /, **specialisation: Any) -> Kernel:
 
 def compile_missing() -> None:
     if _missing:
-        _uninterrupted_under_lock(_compile_missing)
+        _uninterrupted_under_lock(_HOLD_LOCKS_OVER_FORKS, _compile_missing)
 
 
-def _uninterrupted_under_lock(work: Callable[..., Result], *arguments: Any) -> Result:
+def _uninterrupted_under_lock(needed: tuple[str, ...], work: Callable[..., Result], *arguments: Any) -> Result:
     """For whatever calls Numba or LLVM, which get over neither an interrupt nor a second thread."""
 
     def locked() -> Result:
+        make_forks_wait(_lock, needed)  # so that no child is born in the middle of a compilation
         with _lock:
             return work(*arguments)
 
@@ -101,11 +101,11 @@ def _load(wanted: Kernel) -> Code:
     symbol = wanted.symbol
     entry = _compiled.get(symbol) or cache.load(symbol)
     if entry is None:
-        _uninterrupted_under_lock(_compile, [wanted])
+        _uninterrupted_under_lock(_HOLD_LOCKS_OVER_FORKS, _compile, [wanted])
         entry = _compiled[symbol]
     header, code = entry.split(b"\n", 1)
     kinds, layout = json.loads(header)
-    address = link_flat(code, *layout) if layout else _uninterrupted_under_lock(link_object, code, symbol)
+    address = link_flat(code, *layout) if layout else _uninterrupted_under_lock((), link_object, code, symbol)
     floats = [index for index, kind in enumerate(kinds.values()) if kind == "Vector"]
     in_order = operator.itemgetter(*kinds) if kinds else tuple
     return Code(address, list(kinds), in_order, floats, "Table" in kinds.values())

@@ -123,7 +123,7 @@ def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[
 
 
 def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
-    x, weights, window, epilogue, out, _ = convolution
+    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
     x, problem = backend.channels_last(x), convolution.problem
     n, channels, out_height, out_width = out.shape
     _, inputs, height, width = x.shape
@@ -136,6 +136,7 @@ def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
     blocks, bands = ceil_div(tiles, block), ceil_div(problem.groups * panels, band)
 
     half = positions <= _HALF_POSITIONS and stores_half(backend, tile, tiles)
+    backend.program.uses_halves |= half
     packed = backend.packed(weights, _transform_weights, problem.groups, size, tile, band, half)
     input_pitch = _spaced(inputs) if inputs % 256 == 0 else inputs
     input_step, product_step = _spaced(block * input_pitch), _spaced(block * band * tile.width)
@@ -165,4 +166,4 @@ def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
     add_launch(backend, launch, convolution.flops)
 
 
-WINOGRAD = Algorithm("winograd", _applies, _costs, _lower)
+WINOGRAD = Algorithm("winograd", _applies, _costs, _lower, breaks_ties=True)

@@ -14,6 +14,8 @@ from caffe_lite.dnn.matrices import as_matrix
 from caffe_lite.dnn.model import INPUT_LAYER, Entry
 from caffe_lite.dnn.unknown_fields import UnknownField, number
 from caffe_lite.errors import CaffeError
+from caffe_lite.layers.slice import SilenceLayer
+from caffe_lite.layers.writer import WriterLayer
 from caffe_lite.net import Net, net_of_layers
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
 from caffe_lite.support.shapes import Shape
@@ -71,8 +73,11 @@ def _of_flat_settings(kind: str, settings: dict[str, Any], weights: Sequence[np.
 
 
 def _wider(param: LayerParameter, weights: Sequence[np.ndarray]) -> Creator | None:
-    if not is_built_in(creator_for(param)):
+    creator = creator_for(param)
+    if not is_built_in(creator):
         return None
+    if isinstance(creator, type) and issubclass(creator, WriterLayer):  # only a script's own Net writes files
+        return SilenceLayer
     if param.type == "Convolution" and weights and weights[0].ndim > 3 and weights[0].size:
         return functools.partial(layers.Convolution, group_inputs=weights[0].shape[1])
     return _WIDER.get(param.type)

@@ -37,7 +37,9 @@ class Convolution(ACLConvolutionLayer):
 
 
 class Eltwise(ACLEltwiseLayer):
-    """Any bottom may have one value for each channel of each image."""
+    """Any bottom may have one value for each channel of each image, and any operation works in place."""
+
+    not_in_place = ()
 
     def lined_up(self, shapes: list[Shape]) -> list[Shape]:
         whole = max(shapes, key=math.prod)

@@ -9,11 +9,13 @@ from caffe_lite.formats.hdf5 import write_hdf5_weights
 from caffe_lite.formats.readings import other_reading, settle_readings
 from caffe_lite.formats.streams import Source
 from caffe_lite.formats.text import read_lines
+from caffe_lite.formats.training_inputs import TrainingInputs
 
 __all__ = [
     "Source",
     "StoredBlob",
     "StoredLayer",
+    "TrainingInputs",
     "blob_from_proto",
     "insert_splits",
     "other_reading",

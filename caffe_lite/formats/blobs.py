@@ -41,6 +41,8 @@ class StoredLayer(NamedTuple):
     blobs: list[StoredBlob]
     indices: list[int] | None = None
     """From HDF5 only, which leaves out the parameters that a layer shares: the place of each blob in the layer."""
+    as_data_layer: caffe_pb2.LayerParameter | None = None
+    """For a layer with no bottoms and no weights: what `read_data_layer` gives."""
 
 
 class _Run(NamedTuple):

@@ -1,4 +1,4 @@
-"""Weights in a caffemodel. Only names and blobs are read: the other fields' numbers differ between forks."""
+"""Weights in a caffemodel. Only names, blobs and transforms are read: other fields' numbers differ between forks."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,11 +13,12 @@ from caffe_lite.formats.graph import without_layers
 from caffe_lite.formats.hdf5 import is_hdf5, read_hdf5_weights
 from caffe_lite.formats.impostors import refuse_impostor
 from caffe_lite.formats.names import decode_name
-from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading, writing
+from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading
 from caffe_lite.formats.text import is_prototxt
+from caffe_lite.formats.training_inputs import CURRENT_DATA_FIELDS, V1_DATA_FIELDS, read_data_layer
 from caffe_lite.formats.wire import FIXED_SIZES, SIZED, VARINT, WireReader, sized_header
 from caffe_lite.proto import caffe_pb2
-from caffe_lite.support.files import PathLike
+from caffe_lite.support.files import PathLike, writing
 from caffe_lite.support.limits import MAX_LAYERS
 
 
@@ -26,9 +27,12 @@ class _Layout(NamedTuple):
 
     name: int
     blobs: int
+    bottom: int | None = None
 
 
-_CURRENT, _V1, _V0 = _Layout(name=1, blobs=7), _Layout(name=4, blobs=6), _Layout(name=1, blobs=50)
+_CURRENT = _Layout(name=1, blobs=7, bottom=3)
+_V1 = _Layout(name=4, blobs=6, bottom=2)
+_V0 = _Layout(name=1, blobs=50)
 NET_NAME, NET_LAYERS, NET_LAYER, V0_IN_V1 = 1, 2, 100, 1
 _LAYOUTS = {NET_LAYER: _CURRENT, NET_LAYERS: _V1}
 _MAX_LEADING_FIELDS = 10_000  # only the name, the inputs and a few settings come before the layers
@@ -81,24 +85,32 @@ def layer_spans(reader: WireReader) -> Iterator[tuple[_Layout, int]]:
 
 
 def _read_layer(reader: WireReader, end: int, layout: _Layout) -> StoredLayer:
-    name = ""
+    start, name, has_bottom = reader.position, "", False
     blobs: list[StoredBlob] = []
     for number, kind, field_end in reader.fields(end):
         if kind != SIZED:
             continue
         if number == layout.name:
             name = decode_name(reader.read(field_end - reader.position))
+        elif number == layout.bottom:
+            has_bottom = True
         elif number == layout.blobs:
             try:
                 blobs.append(read_blob(reader, field_end))
             except CaffeError as error:
                 raise CaffeError(f'layer "{name}", blob {len(blobs)}: {error}') from None
         elif layout is _V1 and number == V0_IN_V1:
-            name, blobs, _ = _read_layer(reader, field_end, _V0)
-    return StoredLayer(name, blobs)
+            name, blobs, *_ = _read_layer(reader, field_end, _V0)
+    if blobs or has_bottom or layout is _V0:
+        return StoredLayer(name, blobs)
+    reader.seek(start)
+    numbers = V1_DATA_FIELDS if layout is _V1 else CURRENT_DATA_FIELDS
+    return StoredLayer(name, blobs, as_data_layer=read_data_layer(reader, end, name, numbers))
 
 
-def write_weights(path: PathLike, definition: caffe_pb2.NetParameter, blobs: Sequence[Sequence[np.ndarray]]) -> None:
+def write_weights(
+    path: PathLike, definition: caffe_pb2.NetParameter, blobs: Sequence[Sequence[np.ndarray | StoredBlob]]
+) -> None:
     """Write a caffemodel: the definition, with one list of arrays for each of its layers."""
     with writing(path) as stream:
         size = stream.write(without_layers(definition).SerializeToString())
@@ -120,11 +132,15 @@ def _settings(layer: caffe_pb2.LayerParameter) -> memoryview:
     return memoryview(settings.SerializeToString())
 
 
-def _blob_pieces(array: np.ndarray) -> list[memoryview]:
+def _blob_pieces(blob: np.ndarray | StoredBlob) -> list[memoryview]:
+    array, is_legacy = blob if isinstance(blob, StoredBlob) else (blob, False)
     values = np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8).data
-    # A scalar has no shape at all: OpenCV cannot read an empty one.
-    shape = caffe_pb2.BlobProto(shape={"dim": array.shape} if array.shape else None).SerializeToString()
-    return _as_field(_CURRENT.blobs, [*_as_field(blob_fields.DATA, [values]), memoryview(shape)])
+    sizes = caffe_pb2.BlobProto()
+    if is_legacy and array.ndim == 4:  # only then does it also fit a layer's blob of fewer axes
+        sizes.num, sizes.channels, sizes.height, sizes.width = array.shape
+    elif array.shape:  # a scalar has no shape at all: OpenCV cannot read an empty one
+        sizes.shape.dim.extend(array.shape)
+    return _as_field(_CURRENT.blobs, [*_as_field(blob_fields.DATA, [values]), memoryview(sizes.SerializeToString())])
 
 
 def _as_field(number: int, pieces: list[memoryview]) -> list[memoryview]:

@@ -1,21 +1,26 @@
-"""The files that data layers read and write: lists of images, LMDBs of Datum messages, and rows in HDF5."""
+"""The files that data layers read and write: lists of images, LMDBs of Datum messages, and rows in HDF5.
+
+A prototxt may point to any file, such as a private one. So an error gives a place in the file, and none of its text.
+"""
 
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.errors import CaffeError
 from caffe_lite.formats.hdf5 import check_datasets, is_hdf5, read_dataset
+from caffe_lite.formats.images import read_image
 from caffe_lite.formats.impostors import refuse_impostor
-from caffe_lite.formats.streams import head_of, reading, size_of, writing
+from caffe_lite.formats.streams import head_of, reading, size_of
 from caffe_lite.formats.text import read_lines
 from caffe_lite.proto.caffe_pb2 import Datum
-from caffe_lite.support.files import native_path
+from caffe_lite.support.files import amending, native_path, writing
 from caffe_lite.support.imports import import_extra
 from caffe_lite.support.locks import new_lock
 
@@ -27,6 +32,21 @@ class ListedImage(NamedTuple):
     line: int
     path: str
     label: int
+
+
+@contextmanager
+def unnamed(listed: str, stand_in: str) -> Iterator[None]:
+    """For opening a path that a list gives. An error has `stand_in` in the place of the path."""
+    try:
+        yield
+    except CaffeError as error:
+        reason = str(error).removeprefix(f"{listed}: ").replace(repr(listed), "it")
+        raise CaffeError(f"{stand_in}: {reason}") from None
+
+
+def read_listed_image(path: str, color: bool) -> np.ndarray:
+    with unnamed(path, "its image"):
+        return read_image(path, color)
 
 
 def _numbered_lines(path: str) -> list[tuple[int, str]]:
@@ -44,10 +64,8 @@ def read_image_list(path: str, prefix: str = "") -> list[ListedImage]:
         return [ListedImage(number, prefix + name, int(float(label))) for number, _, (name, label) in lines]
     if not any(labelled) and os.path.exists(prefix + lines[0][1]):
         return [ListedImage(number, prefix + line, 0) for number, line, _ in lines]
-    number, line, _ = lines[labelled.index(False)]
-    raise CaffeError(
-        f"{path}, line {number}: expected the path of an image, a space and a whole number; found {line[:200]!r}"
-    )
+    number, _, _ = lines[labelled.index(False)]
+    raise CaffeError(f"{path}, line {number}: expected the path of an image, a space and a whole number")
 
 
 def read_image_pairs(path: str, prefix: str = "") -> list[tuple[int, str, str]]:
@@ -56,7 +74,7 @@ def read_image_pairs(path: str, prefix: str = "") -> list[tuple[int, str, str]]:
     for number, line in _numbered_lines(path):
         paths = line.split()
         if len(paths) != 2:
-            raise CaffeError(f"{path}, line {number}: expected two paths with a space between; found {line[:200]!r}")
+            raise CaffeError(f"{path}, line {number}: expected two paths with a space between, found {len(paths)}")
         pairs.append((number, prefix + paths[0], prefix + paths[1]))
     return pairs
 
@@ -98,12 +116,16 @@ def raw_values(datum: Datum) -> np.ndarray:
     return values.reshape(shape)
 
 
-def read_hdf5_list(path: str) -> list[str]:
-    """A path a line. As in Caffe, spaces separate paths too, unless the whole line names a file."""
+def read_hdf5_list(path: str) -> list[tuple[int, str]]:
+    """Paths, each after its line's number. As in Caffe, spaces separate paths too, unless the line names a file."""
     with reading(path, "list") as stream:
         if is_hdf5(stream):
             raise CaffeError("expected a text file that lists HDF5 files, found an HDF5 file itself")
-    return [name for _, line in _numbered_lines(path) for name in ([line] if os.path.exists(line) else line.split())]
+    return [
+        (number, name)
+        for number, line in _numbered_lines(path)
+        for name in ([line] if os.path.exists(line) else line.split())
+    ]
 
 
 def read_hdf5_rows(path: str, names: Sequence[str]) -> list[np.ndarray]:
@@ -141,24 +163,24 @@ def _dataset(file: Any, name: str, folder: str, h5py: Any) -> Any:
         found = None
     if isinstance(found, h5py.h5d.DatasetID):
         return h5py.Dataset(found)
-    if isinstance(link := file.get(name, getlink=True), h5py.ExternalLink):
-        raise CaffeError(f'"{name}" is a link to the dataset "{link.path}" of {link.filename}, which cannot be opened')
-    raise CaffeError(f'there is no dataset "{name}"{did_you_mean(name, map(str, file))}')
+    if isinstance(file.get(name, getlink=True), h5py.ExternalLink):
+        raise CaffeError(f'"{name}" is a link to a dataset in another file, which cannot be opened')
+    raise CaffeError(f'there is no dataset "{name}"')
 
 
 def write_hdf5_rows(path: str, arrays: Mapping[str, np.ndarray]) -> None:
     """A new file, whose datasets can grow."""
     h5py = import_extra("h5py", "hdf5")
-    with writing(path) as stream, h5py.File(stream, "w") as file:
+    with writing(path, fails_late=True) as stream, h5py.File(stream, "w") as file:
         for name, array in arrays.items():
             file.create_dataset(name, data=array, maxshape=(None, *(size or None for size in array.shape[1:])))
 
 
 def append_hdf5_rows(path: str, arrays: Mapping[str, np.ndarray]) -> None:
-    """Add rows to a file from `write_hdf5_rows`: to all its datasets, or to none if a shape does not fit."""
+    """Add rows to a file from `write_hdf5_rows`: to all its datasets, or to none."""
     h5py = import_extra("h5py", "hdf5")
     try:
-        with h5py.File(path, "r+") as file:
+        with amending(path) as stream, h5py.File(stream, "r+") as file:
             for name, array in arrays.items():
                 if file[name].shape[1:] != array.shape[1:]:
                     raise CaffeError(f'{path}: "{name}" has rows of {file[name].shape[1:]}, not {array.shape[1:]}')
@@ -168,5 +190,5 @@ def append_hdf5_rows(path: str, arrays: Mapping[str, np.ndarray]) -> None:
                 file[name][start:] = array
     except CaffeError:
         raise
-    except (OSError, KeyError, TypeError, RuntimeError) as error:
+    except (KeyError, TypeError, RuntimeError) as error:
         raise CaffeError(f"{path}: cannot append to the file: {error}") from error

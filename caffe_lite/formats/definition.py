@@ -74,7 +74,11 @@ def _from_binary(stream: Stream) -> caffe_pb2.NetParameter:
         raise CaffeError(f"the file is damaged, or is a fork's: {_USE_THE_PROTOTXT}") from None
     _vet_binary_fields(net, "the net")
     for layer in net.layer:
-        for _, name in ambiguous_fields(layer):
+        doubtful = [name for _, name in ambiguous_fields(layer)]
+        # FLOOR has the bytes of some forks' `ceil_mode: true`. Net.save stores the net's state, and no Caffe does.
+        if layer.pooling_param.HasField("round_mode") and not net.HasField("state"):
+            doubtful.append("round_mode")
+        for name in doubtful:
             raise CaffeError(f'layer "{layer.name}" has a field that may or may not be {name}: {_USE_THE_PROTOTXT}')
     return net
 

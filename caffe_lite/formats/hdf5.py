@@ -9,8 +9,8 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, allocate, checked_count
 from caffe_lite.formats.impostors import HDF5_SIGNATURE
 from caffe_lite.formats.names import decode_name
-from caffe_lite.formats.streams import Stream, size_of, writing
-from caffe_lite.support.files import PathLike
+from caffe_lite.formats.streams import Stream, size_of
+from caffe_lite.support.files import PathLike, writing
 from caffe_lite.support.imports import import_extra
 from caffe_lite.support.limits import MAX_LAYERS
 
@@ -114,7 +114,7 @@ def read_dataset(dataset: Any) -> np.ndarray:
 def write_hdf5_weights(path: PathLike, layers: Mapping[str, Mapping[int, np.ndarray]]) -> None:
     """Write each layer's blobs under their indices. A name with slashes becomes groups within groups."""
     h5py = import_extra("h5py", "hdf5")
-    with writing(path) as stream, h5py.File(stream, "w") as file:
+    with writing(path, fails_late=True) as stream, h5py.File(stream, "w") as file:
         data = file.create_group("data")
         for position, (name, blobs) in enumerate(layers.items()):
             if _can_be_path(name, layers):

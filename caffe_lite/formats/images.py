@@ -5,7 +5,8 @@ Colour is in RGB order. Alpha is dropped, palettes and CMYK become RGB, and an a
 
 import os
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from typing import IO, TYPE_CHECKING
 
@@ -16,8 +17,12 @@ from caffe_lite.errors import CaffeError, CaffeWarning
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | np.ndarray
 
+IMAGE_SUFFIXES = (
+    ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
+    ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp",
+)  # fmt: skip
 _OVERSHOOT = 0.5  # of white: how far a filter's ringing may take a float sample out of range
 _WEIGHT_ONE = 2048  # OpenCV resizes 8-bit images with 11-bit weights
 
@@ -31,17 +36,22 @@ class ImageNotFoundError(ImageError, FileNotFoundError):
 
 
 def read_image(source: ImageSource, color: bool | None = True, *, upright: bool = True) -> np.ndarray:
-    """The uint8 pixels of a path, an open file or a file's bytes.
+    """The uint8 pixels of a path, an open file, a file's bytes, or a uint8 array: grey, RGB or RGBA, channels last.
 
     `color` True gives three channels, False one (OpenCV's luminance), and None one or three as the file has them.
     `upright` applies the EXIF orientation. Deeper samples keep their top eight bits.
     """
-    pixels = _read_samples(source, upright)
-    if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
-    elif pixels.dtype == np.float32:
-        pixels = _floats_as_bytes(pixels, _name_of(source))
+    with opened_image(source) as image:
+        pixels = pixels_of_image(decoded_image(image, name_of(source), upright), name_of(source))
     return pixels if color is None else with_colour(pixels, color)
+
+
+def pixels_of_image(image: "Image", name: str) -> np.ndarray:
+    """uint8, in one channel or three."""
+    samples = _grey_or_rgb(image)
+    if samples.dtype == np.uint16:
+        return (samples >> 8).astype(np.uint8)
+    return _floats_as_bytes(samples, name) if samples.dtype == np.float32 else samples
 
 
 def with_colour(pixels: np.ndarray, color: bool) -> np.ndarray:
@@ -63,40 +73,39 @@ def _floats_as_bytes(samples: np.ndarray, name: str) -> np.ndarray:
     if least < -_OVERSHOOT * white or most > (1 + _OVERSHOOT) * white:
         raise ImageError(f"{name}: expected samples from 0 to 1, or from 0 to 255; found {least:g} to {most:g}")
     if white != 1:
-        warnings.warn(f"{name}: its 32-bit samples are taken to go from 0 to 255", CaffeWarning, stacklevel=3)
+        warnings.warn(f"{name}: its 32-bit samples are taken to go from 0 to 255", CaffeWarning, stacklevel=4)
     return np.rint(np.nan_to_num(samples).clip(0, white) * (255 / white)).astype(np.uint8)
 
 
 def read_float_image(source: ImageSource, *, upright: bool = True) -> np.ndarray:
     """Float32 pixels from 0 to 1 at the file's full depth, in one channel or three. Stored floats are not scaled."""
-    pixels = _read_samples(source, upright)
+    with opened_image(source) as image:
+        pixels = _grey_or_rgb(decoded_image(image, name_of(source), upright))
     if pixels.dtype == np.float32:
         return pixels
     return pixels / np.float32(np.iinfo(pixels.dtype).max)
 
 
-def _name_of(source: ImageSource) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "image data")
+def name_of(source: ImageSource) -> str:
+    """For messages."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else str(getattr(source, "name", "image data"))
 
 
-def _read_samples(source: ImageSource, upright: bool) -> np.ndarray:
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    from caffe_lite.formats import tiff
+@contextmanager
+def opened_image(source: ImageSource) -> Iterator["Image"]:
+    """Not yet decoded. Whatever goes wrong in the block becomes an ImageError that names the source."""
+    from PIL import Image, UnidentifiedImageError
 
     if isinstance(source, bytes | bytearray | memoryview):
         source = BytesIO(source)
-    name = _name_of(source)
+    name = name_of(source)
     try:
-        with Image.open(source) as opened:
+        with _image_of_array(source) if isinstance(source, np.ndarray) else Image.open(source) as opened:
             if opened.format == "EPS":  # Pillow would hand it to Ghostscript to execute
                 raise ValueError("PostScript is a program, and is not run")
-            image = tiff.corrected(opened, name) if opened.format == "TIFF" else opened
-            image.load()
-            if upright:
-                with suppress(Exception):  # damaged metadata does not spoil good pixels
-                    ImageOps.exif_transpose(image, in_place=True)
-            return np.atleast_3d(_grey_or_rgb(image))
+            yield opened
+    except (ImageError, CaffeWarning):
+        raise
     except FileNotFoundError as error:
         raise ImageNotFoundError(f"{name}: no such image file") from error
     except UnidentifiedImageError as error:
@@ -107,17 +116,38 @@ def _read_samples(source: ImageSource, upright: bool) -> np.ndarray:
         raise ImageError(f"{name}: cannot read the image: {error}") from error
 
 
+def _image_of_array(pixels: np.ndarray) -> "Image":
+    from PIL import Image
+
+    if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or not pixels.size:
+        raise ValueError(f"expected uint8 pixels of height x width x 1, 3 or 4, found {pixels.dtype} {pixels.shape}")
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def decoded_image(opened: "Image", name: str, upright: bool) -> "Image":
+    from PIL import ImageOps
+
+    from caffe_lite.formats import tiff
+
+    image = tiff.corrected(opened, name) if opened.format == "TIFF" else opened
+    image.load()
+    if upright:
+        with suppress(Exception):  # damaged metadata does not spoil good pixels
+            ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
 def _grey_or_rgb(image: "Image") -> np.ndarray:
-    """A writable array of uint8, uint16 or float32."""
+    """A writable array of uint8, uint16 or float32, with an axis for the channels."""
     if image.mode == "F":
-        return np.array(image, dtype=np.float32)
+        return np.array(image, dtype=np.float32)[..., None]
     if image.mode.startswith("I"):
         samples = np.asarray(image)
         if samples.min() < 0 or samples.max() > 65535:
             raise ValueError(f"expected samples from 0 to 65535, found {samples.min()} to {samples.max()}")
-        return samples.astype(np.uint16)
+        return samples.astype(np.uint16)[..., None]
     if image.mode in ("1", "L", "LA"):
-        return np.array(image.convert("L"))
+        return np.array(image.convert("L"))[..., None]
     if image.mode == "P":
         image = image.convert("RGBA")  # Pillow warns if a palette with transparency goes straight to RGB
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))

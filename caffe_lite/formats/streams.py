@@ -1,4 +1,4 @@
-"""Paths and bytes as streams, whose failures all become a CaffeError that names the file."""
+"""Paths and bytes as streams to read, whose failures all become a CaffeError that names the file."""
 
 import io
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.support.files import PathLike, atomic_path
+from caffe_lite.support.files import PathLike
 
 Source = PathLike | bytes | bytearray | memoryview
 """A path, or the content of a file."""
@@ -79,15 +79,3 @@ def head_of(stream: Stream) -> bytes:
     head = stream.read(4096)
     stream.seek(0)
     return head
-
-
-@contextmanager
-def writing(path: PathLike) -> Iterator[Stream]:
-    """Yield a stream whose content replaces `path` if the block succeeds."""
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            raise OSError("it exists and is not an ordinary file")
-        with atomic_path(path) as scratch, open(scratch, "w+b") as stream:
-            yield stream
-    except OSError as error:
-        raise CaffeError(f"{os.fsdecode(path)}: cannot write the file: {error.strerror or error}") from error

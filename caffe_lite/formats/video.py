@@ -10,8 +10,7 @@ import numpy as np
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageError, with_colour
-from caffe_lite.formats.streams import writing
-from caffe_lite.support.files import PathLike
+from caffe_lite.support.files import PathLike, writing
 from caffe_lite.support.imports import import_extra
 
 # FFmpeg's container and encoder for each name that is written.

@@ -30,6 +30,11 @@ class ArgMaxLayer(OpsLayer):
             raise self.error(f"top_k is {param.top_k}, but the shape {shape} has only {ranked} values to rank")
         top[0].reshape(*sizes)
 
+    def chooses_among_pixels(self, bottom: Blobs, top: Blobs) -> bool:
+        if self.param.HasField("axis"):
+            return bottom[0].num_axes > 3 and self.axis_of(bottom[0], self.param.axis) > 1
+        return math.prod(bottom[0].shape[2:]) > 1
+
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         x, param, shape = bottom[0].value, self.param, top[0].shape
         if param.HasField("axis"):

@@ -62,6 +62,9 @@ class BatchNormLayer(OpsLayer):
     def use_global_stats(self, value: bool) -> None:
         self._chosen_statistics = value
 
+    def needs_stored_weights(self) -> bool:
+        return self.use_global_stats or len(self.blobs) > 3
+
     def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
         counts = [math.prod(shape) for shape in stored]
         vectors = [self.channels] * (len(stored) - 1)

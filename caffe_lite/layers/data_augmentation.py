@@ -38,6 +38,9 @@ class DataAugmentationLayer(OpsLayer):
     def _size(self, shape: Shape) -> Shape:
         return (self.param.crop_height, self.param.crop_width) if self.crops else shape[2:]
 
+    def needs_stored_weights(self) -> bool:
+        return bool(self.param.recompute_mean)
+
     def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
         """The stored mean has the size that the net was trained at."""
         if not self.param.recompute_mean:

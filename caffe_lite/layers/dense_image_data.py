@@ -47,8 +47,9 @@ class DenseImageDataLayer(Layer):
         param = self.param
         line, image_path, labels_path = self.rounds.take(advance)
         with at_origin(f"{self.source}, line {line}"):
-            image = images.read_image(image_path, param.is_color)
-            labels = images.read_image(labels_path, False)
+            image = datasets.read_listed_image(image_path, param.is_color)
+            with datasets.unnamed(labels_path, "its picture of labels"):
+                labels = images.read_image(labels_path, False)
             if param.new_height:
                 image = images.resize_bilinear(image, param.new_height, param.new_width)
                 labels = _nearest(labels, param.new_height, param.new_width)

@@ -25,6 +25,7 @@ class EltwiseLayer(OpsLayer):
 
     bottoms = (1, MANY)
     parameters = ("eltwise_param",)
+    not_in_place: tuple[int, ...] = EltwiseParameter.SUM, EltwiseParameter.MAX
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.eltwise_param
@@ -34,6 +35,11 @@ class EltwiseLayer(OpsLayer):
             raise self.error(f"expected one coeff for each of {len(bottom)} bottoms, found {len(param.coeff)}")
         if param.coeff and param.operation == param.PROD:
             raise self.error("PROD takes no coeff")
+        if top[0] is bottom[0] and param.operation in self.not_in_place:
+            raise self.error(
+                "it cannot work in place: BVLC Caffe clears the top first, and so ignores the first bottom, where "
+                "others use it. Give the top a name of its own, and leave that bottom out if the net was trained so"
+            )
         self.coefficients = list(param.coeff if param.operation == param.SUM else ()) or [1.0] * len(bottom)
 
     def lined_up(self, shapes: list[Shape]) -> list[Shape]:

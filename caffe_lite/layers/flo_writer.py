@@ -5,16 +5,16 @@ import os
 import numpy as np
 
 from caffe_lite.core.registry import register_layer
-from caffe_lite.formats.streams import writing
-from caffe_lite.layer import Blobs, Layer
-from caffe_lite.support.files import native_path
+from caffe_lite.layer import Blobs
+from caffe_lite.layers.writer import WriterLayer
+from caffe_lite.support.files import native_path, writing
 
 
 @register_layer("FLOWriter")
-class FLOWriterLayer(Layer):
+class FLOWriterLayer(WriterLayer):
     """Writes each flow as a Middlebury .flo file: `file`, or one in `folder` that is numbered by the pass."""
 
-    bottoms, tops = 1, 0
+    bottoms = 1
     origin = "FlowNet"
     parameters = ("writer_param",)
     passes = 0
@@ -28,7 +28,7 @@ class FLOWriterLayer(Layer):
         number = f"{self.passes:07}({image:03})" if images > 1 else f"{self.passes:07}"
         return native_path(param.file or os.path.join(param.folder, f"{param.prefix}{number}{param.suffix}.flo"))
 
-    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+    def write(self, bottom: Blobs) -> None:
         for image, flow in enumerate(bottom[0].data):
             path = self._path(image, bottom[0].num)
             try:

@@ -6,6 +6,7 @@ from caffe_lite.core import randomness
 from caffe_lite.core.registry import register_layer
 from caffe_lite.formats import datasets
 from caffe_lite.layer import MANY, Blobs, Layer
+from caffe_lite.layers.writer import WriterLayer
 from caffe_lite.support.files import native_path
 
 
@@ -27,7 +28,7 @@ class HDF5DataLayer(Layer):
         if self.layer_param.transform_param.ListFields():
             raise self.error("as in Caffe, it takes no transform_param")
         self.files = datasets.read_hdf5_list(native_path(param.source))
-        self._queue: list[str] = []  # the files that this epoch has yet to read, last first
+        self._queue: list[tuple[int, str]] = []  # the files that this epoch has yet to read, last first
         self._arrays: list[np.ndarray] = []
         self._next_file()
 
@@ -37,11 +38,13 @@ class HDF5DataLayer(Layer):
     def _next_file(self) -> None:
         if len(self.files) > 1 or not self._arrays:
             self._queue = self._queue or [self.files[index] for index in self._order(len(self.files))[::-1]]
-            path = self._queue.pop()
-            arrays = datasets.read_hdf5_rows(path, self.layer_param.top)
+            line, path = self._queue.pop()
+            origin = f"{self.param.source}, line {line}"
+            with datasets.unnamed(path, origin):
+                arrays = datasets.read_hdf5_rows(path, self.layer_param.top)
             for name, new, old in zip(self.layer_param.top, arrays, self._arrays):
                 if new.shape[1:] != old.shape[1:]:
-                    raise self.error(f'{path}: expected "{name}" in rows of {old.shape[1:]}, found {new.shape[1:]}')
+                    raise self.error(f'{origin}: expected "{name}" in rows of {old.shape[1:]}, found {new.shape[1:]}')
             self._arrays = arrays
         self._rows = self._order(len(self._arrays[0]))  # those not yet given
 
@@ -61,13 +64,13 @@ class HDF5DataLayer(Layer):
 
 
 @register_layer("HDF5Output")
-class HDF5OutputLayer(Layer):
+class HDF5OutputLayer(WriterLayer):
     """Writes its bottoms, with four axes or more, as "data" and "label". The first pass replaces the file.
 
     Later passes, which Caffe refuses, append their rows.
     """
 
-    bottoms, tops = 2, 0
+    bottoms = 2
     parameters = ("hdf5_output_param",)
     _started = False
 
@@ -80,7 +83,7 @@ class HDF5OutputLayer(Layer):
         if bottom[0].shape[:1] != bottom[1].shape[:1]:
             raise self.error(f"the bottoms must have one batch size, found {bottom[0].shape} and {bottom[1].shape}")
 
-    def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
+    def write(self, bottom: Blobs) -> None:
         data, label = (blob.data.reshape(*blob.shape, *[1] * (4 - blob.num_axes)) for blob in bottom)
         write = datasets.append_hdf5_rows if self._started else datasets.write_hdf5_rows
         write(self.path, {"data": data, "label": label})

@@ -127,7 +127,7 @@ class ImageDataLayer(_SampleLayer):
         for _ in range(count):
             line, path, label = self.rounds.take(advance)
             with at_origin(origin := f"{self.source}, line {line}"):
-                image = images.read_image(path, self.param.is_color)
+                image = datasets.read_listed_image(path, self.param.is_color)
             if self.param.new_height:
                 image = images.resize_bilinear(image, self.param.new_height, self.param.new_width)
             yield Sample(origin, planes(image), label)
@@ -142,15 +142,18 @@ class DataLayer(_SampleLayer):
     def open(self) -> None:
         if self.param.backend != self.param.LMDB:
             raise self.error('LevelDB, the default backend, is not supported; use an LMDB and say "backend: LMDB"')
-        self._last_key: bytes | None = None
+        self._last: tuple[bytes | None, int] = None, 0  # the latest record's key, and its number from 1
 
     def samples(self, count: int, advance: bool) -> Iterator[Sample]:
         transform = self.layer_param.transform_param
         color = False if transform.force_gray else transform.force_color or None
-        for key, record in datasets.read_lmdb(self.source, self._last_key, count):
+        key_before, number = self._last
+        for key, record in datasets.read_lmdb(self.source, key_before, count):
+            number = number + 1 if key_before is not None and key > key_before else 1  # it goes round
+            key_before = key
             if advance:
-                self._last_key = key
-            with at_origin(origin := f"{self.source}, record {key.decode(errors='backslashreplace')!r}"):
+                self._last = key, number
+            with at_origin(origin := f"{self.source}, record {number}"):
                 datum = datasets.parse_datum(record)
                 if datum.encoded:
                     pixels = planes(images.read_image(datum.data, color, upright=color is not None))

@@ -72,6 +72,9 @@ class PoolingLayer(OpsLayer):
         """In the divisor of an average."""
         return self.param.avg_include_pad and self.param.pool not in (self.param.AVE_EXC_PAD, self.param.AVE_TF)
 
+    def chooses_among_pixels(self, bottom: Blobs, top: Blobs) -> bool:
+        return len(top) > 1
+
     def window(self, height: int, width: int) -> Window:
         if self.param.global_pooling:
             return Window((height, width))

@@ -9,8 +9,9 @@ from typing import Any
 
 from caffe_lite.blob import BlobVec
 from caffe_lite.compat.alias import register_as_caffe
+from caffe_lite.core.options import PYTHON_LAYERS_VARIABLE, allows_python_layers
 from caffe_lite.core.registry import register_layer
-from caffe_lite.errors import CaffeWarning, LayerError, did_you_mean
+from caffe_lite.errors import CaffeWarning, LayerError, PythonLayerRefused, did_you_mean
 from caffe_lite.layer import Blobs, Layer, Placement
 from caffe_lite.proto import caffe_pb2
 
@@ -42,7 +43,9 @@ class PythonLayer(Layer):
     parameters = ("python_param",)
 
     def __new__(cls, layer_param: caffe_pb2.LayerParameter) -> Any:
-        """The built-in Proposal, in place of py-faster-rcnn's where that cannot be imported."""
+        """The built-in Proposal, in place of py-faster-rcnn's where that cannot or may not be imported."""
+        if not allows_python_layers():
+            return without_importing(layer_param)
         module = layer_param.python_param.module
         if _is_proposal(layer_param):
             register_as_caffe()
@@ -82,13 +85,11 @@ class PythonLayer(Layer):
         return getattr(module, class_name)
 
     def _instantiate(self, maker: Any) -> Any:
-        """As in pycaffe, a function that returns a layer will do for a class."""
-        user = None
-        if inspect.isfunction(maker) or (isinstance(maker, type) and issubclass(maker, Layer)):
-            user = maker(self.layer_param) if inspect.signature(maker).parameters else maker()
-        if not isinstance(user, Layer):
-            raise self.error(f"expected a class derived from caffe_lite.Layer, found {maker!r}")
-        return user
+        """A prototxt may name any function on the path, so only a layer's class is called."""
+        if not (isinstance(maker, type) and issubclass(maker, Layer)):
+            name = self.layer_param.python_param.layer
+            raise self.error(f'expected a class derived from caffe_lite.Layer, and "{name}" is none')
+        return maker(self.layer_param) if inspect.signature(maker).parameters else maker()
 
     def exposed(self) -> Layer:
         return self.user  # type: ignore[no-any-return]
@@ -124,7 +125,10 @@ def without_importing(layer_param: caffe_pb2.LayerParameter) -> Layer:
     """The built-in layer that does this Python layer's work. Any other is refused."""
     if not _is_proposal(layer_param):
         module = layer_param.python_param.module
-        raise Layer(layer_param).error(f'Python layers are not allowed, and this one would import "{module}"')
+        refusal = f'Python layers are not allowed, and this one would import "{module}"'
+        if not allows_python_layers():
+            raise Layer(layer_param).error(f"{refusal}; {PYTHON_LAYERS_VARIABLE} forbids that")
+        raise PythonLayerRefused(str(Layer(layer_param).error(refusal)))
     from caffe_lite.layers.proposal import proposal_for_python_layer
 
     return proposal_for_python_layer(layer_param)

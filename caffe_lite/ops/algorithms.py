@@ -26,17 +26,20 @@ class Problem(NamedTuple):
     out_size: Pair
     window: Window
     has_prologue: bool = False
+    keeps_ties: bool = False  # equal windows must give equal results, to the last bit
 
     @classmethod
-    def of(cls, x: Shape, weights: Shape, window: Window, out: Shape, has_prologue: bool = False) -> "Problem":
+    def of(
+        cls, x: Shape, weights: Shape, window: Window, out: Shape, has_prologue: bool, keeps_ties: bool
+    ) -> "Problem":
         groups = x[1] // weights[1]
-        return cls(x[0], groups, weights[1], out[1] // groups, (x[2], x[3]), (out[2], out[3]), window, has_prologue)
+        size, out_size = (x[2], x[3]), (out[2], out[3])
+        return cls(x[0], groups, weights[1], out[1] // groups, size, out_size, window, has_prologue, keeps_ties)
 
     @property
     def enlarged(self) -> "Problem":
         """The same layer on one large image, whatever its size is now."""
-        size = self.window.reach(*_LARGE)
-        return Problem(1, self.groups, self.inputs, self.outputs, size, _LARGE, self.window, self.has_prologue)
+        return self._replace(batch=1, size=self.window.reach(*_LARGE), out_size=_LARGE)
 
     @property
     def pixels(self) -> int:
@@ -72,10 +75,12 @@ class Convolution(NamedTuple):
     epilogue: Epilogue
     out: Tensor
     prologue: Epilogue | None = None  # applied to x first; only for one tap, no padding and one group
+    keeps_ties: bool = False
 
     @property
     def problem(self) -> Problem:
-        return Problem.of(self.x.shape, self.weights.shape, self.window, self.out.shape, self.prologue is not None)
+        has_prologue = self.prologue is not None
+        return Problem.of(self.x.shape, self.weights.shape, self.window, self.out.shape, has_prologue, self.keeps_ties)
 
     @property
     def flops(self) -> int:
@@ -90,6 +95,7 @@ class Algorithm(NamedTuple):
     applies: Callable[[Any, Problem], bool]
     costs: Callable[[Any, Problem], Mapping[Any, float]]  # of its variants, such as tiles, in the side's own unit
     lower: Callable[[Any, Convolution, Any], None]  # with one of those variants
+    breaks_ties: bool = False  # it rounds a pixel according to its place
 
 
 class Choice(NamedTuple):

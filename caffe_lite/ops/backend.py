@@ -98,9 +98,12 @@ class Backend(ABC):
     def _rank(self, problem: Problem) -> list[Choice]:
         found: list[Choice] = []
         for algorithm in self._table:
+            is_forced = algorithm.name == self.program.options.algorithm
+            if problem.keeps_ties and algorithm.breaks_ties and not is_forced:
+                continue
             if algorithm.applies(self, problem):
                 costs = algorithm.costs(self, problem)
-                if algorithm.name == self.program.options.algorithm or BEST in costs.values():
+                if is_forced or BEST in costs.values():
                     return [Choice(BEST, algorithm, variant) for variant in sorted(costs, key=costs.__getitem__)]
                 for variant, cost in costs.items():
                     found.append(Choice(cost, algorithm, variant))

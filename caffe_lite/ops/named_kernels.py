@@ -28,10 +28,10 @@ def call_kernel(
 def normalise_across_channels(x: Value, reach: int, k: float, alpha: float, beta: float) -> Value:
     """x / (k + alpha * the sum of x² over the channels within `reach`) ** beta"""
     require_map(x)
-    return call_kernel(_lrn, x.shape, (x,), min(max(reach, 0), x.shape[1] - 1), k, alpha, beta)
+    return call_kernel(launch_lrn, x.shape, (x,), min(max(reach, 0), x.shape[1] - 1), k, alpha, beta)
 
 
-def _lrn(backend: Backend, shape: Shape, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
+def launch_lrn(backend: Backend, shape: Shape, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
     return backend.normalise_across_channels(x, reach, k, alpha, beta)
 
 
@@ -40,10 +40,10 @@ def top_k(x: Value, axis: int, k: int) -> Value:
     axis = x.axis(axis)
     if not 0 < k <= x.shape[axis]:
         raise CaffeError(f"cannot take the {k} largest along axis {axis} of the shape {x.shape}")
-    return call_kernel(_top_k, (2, *with_size(x.shape, axis, k)), (x,), axis, k)
+    return call_kernel(launch_top_k, (2, *with_size(x.shape, axis, k)), (x,), axis, k)
 
 
-def _top_k(backend: Backend, shape: Shape, x: Tensor, axis: int, k: int) -> Tensor:
+def launch_top_k(backend: Backend, shape: Shape, x: Tensor, axis: int, k: int) -> Tensor:
     others = [other for other in x.order if other != axis]  # in the order in which they lie, which may save a copy
     length = x.shape[axis]
     ranking = backend.empty(shape, [*(other + 1 for other in others), 0, axis + 1])
@@ -85,10 +85,12 @@ def connect_locally(x: Value, weights: Value, bias: Value, window: Window, size:
         raise CaffeError(f"expected a square window and weights of shape {expected}, found {window}, {weights.shape}")
     by_position = weights.rearranged(np.transpose), bias.rearranged(np.transpose)
     terms = math.prod(weights.shape[1:3])
-    return call_kernel(_local_connect, (x.shape[0], outputs, *size), (x, *by_position), window, terms=terms)
+    return call_kernel(launch_local_connect, (x.shape[0], outputs, *size), (x, *by_position), window, terms=terms)
 
 
-def _local_connect(backend: Backend, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor, window: Window) -> Tensor:
+def launch_local_connect(
+    backend: Backend, shape: Shape, x: Tensor, weights: Tensor, bias: Tensor, window: Window
+) -> Tensor:
     x = backend.channels_last(x)
     n, outputs, out_height, out_width = shape
     out = backend.empty(shape, CHANNELS_LAST)
@@ -104,10 +106,10 @@ def _local_connect(backend: Backend, shape: Shape, x: Tensor, weights: Tensor, b
 def positions_of_maxima(x: Value, window: Window, size: Sequence[int]) -> Value:
     """Where in its plane each result of a maximum pooling lies. Of equal values, the first wins."""
     require_map(x, window)
-    return call_kernel(_pooling_mask, (*x.shape[:2], *size), (x,), window)
+    return call_kernel(launch_pooling_mask, (*x.shape[:2], *size), (x,), window)
 
 
-def _pooling_mask(backend: Backend, shape: Shape, x: Tensor, window: Window) -> Tensor:
+def launch_pooling_mask(backend: Backend, shape: Shape, x: Tensor, window: Window) -> Tensor:
     x = backend.channels_last(x)
     mask = backend.empty(shape, CHANNELS_LAST)
     backend.launch(

@@ -27,15 +27,18 @@ class Convolve(NamedTuple):
     window: Window
     epilogue: Epilogue
     prologue: Epilogue | None = None
+    keeps_ties: bool = False  # a later node chooses among its pixels
 
     def problem(self, node: Node) -> Problem:
         x, has_prologue = node.inputs[0], self.prologue is not None
-        return Problem.of(x.shape, self.weights.shape, self.window, node.out.shape, has_prologue)
+        return Problem.of(x.shape, self.weights.shape, self.window, node.out.shape, has_prologue, self.keeps_ties)
 
     def lower(self, backend: Backend, node: Node, inputs: Tensors, home: Tensor | None) -> Tensor:
         out = home or backend.feature_map(node.out.shape)
         epilogue = _with_residual(self.epilogue, inputs)
-        backend.convolve(Convolution(inputs[0], self.weights, self.window, epilogue, out, self.prologue))
+        backend.convolve(
+            Convolution(inputs[0], self.weights, self.window, epilogue, out, self.prologue, self.keeps_ties)
+        )
         return out
 
 
@@ -43,6 +46,7 @@ class Deconvolve(NamedTuple):
     weights: Weights  # (inputs, outputs / groups, height, width)
     window: Window
     epilogue: Epilogue
+    keeps_ties: bool = False
 
     def lower(self, backend: Backend, node: Node, inputs: Tensors, home: Tensor | None) -> Tensor:
         """By its definition, with zeros between the inputs. A pass replaces it by something faster."""
@@ -54,7 +58,7 @@ class Deconvolve(NamedTuple):
         x = backend.reshape(x, (n, channels, height * rows, width * columns))
         pad = window.extent[0] - 1 - window.pad[0], window.extent[1] - 1 - window.pad[1]
         weights = self.weights.rearranged(mirrored, node.out.shape[1] // self.weights.shape[1])
-        convolve = Convolve(weights, window._replace(stride=(1, 1), pad=pad), self.epilogue)
+        convolve = Convolve(weights, window._replace(stride=(1, 1), pad=pad), self.epilogue, keeps_ties=self.keeps_ties)
         return convolve.lower(backend, node, [x, *inputs[1:]], home)
 
 

@@ -99,6 +99,7 @@ class Program:
         self.packed: list[Any] = []  # the forms of weights that it runs on, which live as long as some program does
         self.arena_count = 0
         self.uses_device = False
+        self.uses_halves = False  # whether any step runs in the 16 bits that its options allow
         self.has_run = False
         self.runners: list[Runner] = []
         self.stepwise: list[tuple[Span, Origin, Runner]] = []

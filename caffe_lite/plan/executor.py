@@ -11,6 +11,7 @@ from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.layer import Placement
 from caffe_lite.ops.program import Workspace
 from caffe_lite.plan.flow import Shapes
+from caffe_lite.plan.kept_tops import KeptTops
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.run import LastRun, StageRunner, ticks
 from caffe_lite.plan.stage import Conditions, Stage
@@ -54,6 +55,9 @@ class Executor:
                 self._users[storage] = self._users.get(storage, (position,))[0], position
                 storage.is_activation = True
         self._carried = self.blobs[len(wiring.blobs) :]
+        self._before_choices = frozenset(wiring.upstream(wiring.chosen_from))
+        self.host_layers = [layer for layer in wiring.layers if layer.is_host]  # as the net was built
+        self.kept_tops = KeptTops()
         self.clock = Clock()
         self.forget_plans()
 
@@ -71,7 +75,7 @@ class Executor:
         def run_on_host(position: int) -> None:
             start = time.perf_counter()
             self.last_runs[position] = next(ticks), None
-            self.call_on_host(position, self.blobs)
+            self.call_on_host(position, *self._own_bottom_and_top(position))
             if times:
                 times.add_host_layer(position, start)
 
@@ -104,7 +108,7 @@ class Executor:
                 self.blobs[number].resize(*size)
 
         def reshape_on_host(position: int) -> None:
-            self.wiring.layers[position].Reshape(*self.bottom_and_top(position, self.blobs))
+            self.wiring.layers[position].Reshape(*self._own_bottom_and_top(position))
 
         with self.lock:
             self.walk(0, self.last, self.blobs, reshape_stage, reshape_on_host)
@@ -154,13 +158,30 @@ class Executor:
         _, bottoms, tops = self.wiring.links[position]
         return BlobVec(map(blobs.__getitem__, bottoms)), BlobVec(map(blobs.__getitem__, tops))
 
-    def call_on_host(self, position: int, blobs: NumberedBlobs) -> None:
+    def _own_bottom_and_top(self, position: int) -> tuple[BlobVec, BlobVec]:
+        """The net's, for a call of a host layer."""
+        bottom, top = self.bottom_and_top(position, self.blobs)
+        if self.kept_tops:
+            self.kept_tops.hand_back(top)
+        return bottom, top
+
+    def call_on_host(self, position: int, bottom: BlobVec, top: BlobVec) -> None:
         layer = self.wiring.layers[position]
         try:
-            layer.Forward(*self.bottom_and_top(position, blobs))
+            layer.Forward(bottom, top)
         except CaffeError as error:
             named = layer.named(error)
             raise named from None if named is not error else error.__cause__
+
+    def stages(self, last: int) -> dict[int, Stage]:
+        """Those that a pass up to `last` would run now, by their first positions."""
+        found, position = {}, 0
+        while position <= last:
+            runner = self._runner(position, last)
+            if runner is not None:
+                found[position] = runner.stage
+            position = position + 1 if runner is None else runner.stage.stop
+        return found
 
     def _runner(self, first: int, last: int) -> StageRunner | None:
         """For the stage that starts at `first`, unless that is a host layer."""
@@ -177,7 +198,7 @@ class Executor:
 
     def _new_runner(self, first: int, last: int, outdated: Stage | None) -> StageRunner:
         links = self._stretch(first, last)
-        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self.clock, outdated)
+        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self.clock, outdated, self._before_choices)
         users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
         used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
         return StageRunner(stage, self.blobs, used_elsewhere)

@@ -1,6 +1,6 @@
 """How shapes and values move through a stretch of layers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from caffe_lite.blob import Size, StandIn
@@ -24,9 +24,10 @@ class Flow:
     An in-place layer puts a new value into a slot. An alias only gives the same value another name or shape.
     """
 
-    def __init__(self, links: Mapping[int, Link], slot_of: Mapping[int, int]) -> None:
+    def __init__(self, links: Mapping[int, Link], slot_of: Mapping[int, int], before_choices: Collection[int]) -> None:
         self.links = links  # by position in the net
         self.slot_of = slot_of  # by blob number
+        self.before_choices = before_choices  # the positions of the layers that must keep ties
         self.titles = {position: link.layer.message_title() for position, link in links.items()}
         self.aliases: set[int] = set()
         self.input_blobs: list[int] = []  # whose shapes decide all others

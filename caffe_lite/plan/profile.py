@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from caffe_lite.formats.targets import PROFILE, TRACE, check_target
 from caffe_lite.ops.program import Span
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.times import PassTimes
@@ -36,6 +37,7 @@ class Profile:
 
     layers: list[LayerProfile]
     device: str | None
+    precision: str  # the lowest that any layer ran in
     repeats: int
     seconds: float  # the whole pass
     run_seconds: float
@@ -50,10 +52,12 @@ class Profile:
         return {name: value for name, value in dataclasses.asdict(self).items() if name != "spans"}
 
     def save_json(self, path: PathLike) -> None:
+        check_target(path, PROFILE)
         write_json(path, self.to_dict())
 
     def save_trace(self, path: PathLike) -> None:
         """Write the Trace Event format, which Perfetto and chrome://tracing open."""
+        check_target(path, TRACE)
         events: list[dict[str, Any]] = [
             {"ph": "M", "name": "thread_name", "pid": 1, "tid": thread, "args": {"name": side}}
             for side, thread in _THREADS.items()
@@ -134,6 +138,7 @@ def profile(executor: Executor, outputs: Sequence[int], repeats: int) -> Profile
     return Profile(
         layers,
         device=getattr(device, "name", None),
+        precision=passes[-1].precision,
         repeats=int(repeats),
         seconds=median(steady),
         run_seconds=_median_seconds((times.spans for times in passes), transfers=False),

@@ -18,6 +18,7 @@ from caffe_lite.ops.program import Workspace
 from caffe_lite.ops.value import Recorder, View, on
 from caffe_lite.plan.flow import Flow, Shapes
 from caffe_lite.plan.lowering import Plan, make_plan
+from caffe_lite.plan.ties import keeping_ties
 from caffe_lite.support.recent import Recent
 
 _PLANS = 8  # one for each set of values that is looked at
@@ -38,7 +39,7 @@ class Recording:
         self.titles = flow.titles
         recorder = _LayerRecorder(flow, shapes, options, weights)
         self.sizes = recorder.run(flow.sizing, shapes, recorder.record_layer).sizes  # of the flow's `top_blobs`
-        self.nodes = recorder.nodes
+        self.nodes = keeping_ties(recorder.nodes, flow.before_choices)
         self.inputs = recorder.inputs  # for the flow's input slots
         self.results = [recorder.held[slot] for slot in flow.written]
         self.reads = recorder.reads  # by position: the values of the layer's bottoms

@@ -49,6 +49,10 @@ class Revision:
         self.weights = {blob: frozen.reshaped(shape) for blob, _, shape, frozen in self._parameters}
         self._checked = ticks, _not_frozen(self._parameters)
 
+    def was_loaded_after(self, moment: int) -> bool:
+        """Whether weights were loaded into its net, or into one that it shares them with."""
+        return any(clock.loaded_at > moment for clock in self._clocks)
+
     def is_current(self) -> bool:
         ticks = list(map(_tick, self._clocks))
         checked_ticks, doubtful = self._checked

@@ -1,86 +1,104 @@
 """`Net.infer`: a pass on blobs of the caller's own, which passes in other threads can overlap."""
 
+import functools
+import time
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from contextlib import nullcontext
 
 import numpy as np
 
-from caffe_lite.blob import Blob
-from caffe_lite.core.storage import InMemory, Storage
-from caffe_lite.layer import Layer
+from caffe_lite.core.storage import InMemory, moments
+from caffe_lite.errors import DeviceError
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.flow import Shapes
+from caffe_lite.plan.private_blobs import PrivateBlobs, may_overlap
+from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.run import StageRunner
-
-
-class _PrivateBlobs(dict[int, Blob]):
-    """Made on demand. They share their memory with each other as the net's do, and start with the net's shapes."""
-
-    def __init__(self, executor: Executor) -> None:
-        self._originals = executor.blobs
-        self._storages: dict[Storage, Storage] = {}
-
-    def __missing__(self, number: int) -> Blob:
-        original = self._originals[number]
-        blob = self[number] = Blob()
-        blob.storage = self._storages.setdefault(original.storage, blob.storage)
-        blob.sized = original.sized
-        return blob
+from caffe_lite.plan.stage import Stage
+from caffe_lite.plan.times import PassTimes
 
 
 class Inference:
-    def __init__(self, executor: Executor, wanted: Collection[int]) -> None:
+    """One pass, up to the layer at `last`. It keeps the weights that it began with, whatever is loaded meanwhile."""
+
+    def __init__(self, executor: Executor, wanted: Collection[int], last: int, times: PassTimes | None) -> None:
         self._executor = executor
         self._wanted = wanted
-        self._blobs = _PrivateBlobs(executor)
+        self._last = last
+        self._times = times
+        self._blobs = PrivateBlobs(executor)
 
     def run(self, inputs: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
-        executor, blobs = self._executor, self._blobs
+        blobs = self._blobs
         for number, values in inputs.items():
             blobs[number].reshape(values.shape)
             blobs[number].data[...] = values
-        position = 0
-        while position <= executor.last and may_overlap(executor.wiring.layers[position]):
-            position = executor.step(position, executor.last, blobs, self._run_stage, self._run_on_host)
-        if position <= executor.last:
-            with executor.lock:
-                executor.walk(position, executor.last, blobs, self._run_stage, self._run_on_host)
+        # No stage holds a host layer's weights, so a load must wait for the whole of a pass that has any.
+        has_host_weights = any(layer.blobs for layer in self._executor.host_layers)
+        with self._executor.lock if has_host_weights else nullcontext():
+            self._note_stages()
+            self._run_layers()
         return {number: blobs[number].read().copy() for number in self._wanted}
 
-    @cached_property
-    def _last_readers(self) -> dict[int, int]:
-        """By blob."""
-        return {
-            number: position for position, link in enumerate(self._executor.wiring.links) for number in link.bottoms
-        }
+    def _note_stages(self) -> None:
+        """Each holds the weights of its time."""
+        while not self._try_to_note_stages():
+            with self._executor.wiring.lock:  # which holds back the net's own loads, though not a sharing net's
+                if self._try_to_note_stages():
+                    return
+
+    def _try_to_note_stages(self) -> bool:
+        self._began = next(moments)
+        self._stages = self._executor.stages(self._last)
+        return not self._was_reloaded()
+
+    def _was_reloaded(self) -> bool:
+        return any(stage.revision.was_loaded_after(self._began) for stage in self._stages.values())
+
+    def _run_layers(self) -> None:
+        executor, position = self._executor, 0
+        while position <= self._last and may_overlap(executor.wiring.layers[position]):
+            position = executor.step(position, self._last, self._blobs, self._run_stage, self._run_on_host)
+        if position <= self._last:
+            with executor.lock:
+                executor.walk(position, self._last, self._blobs, self._run_stage, self._run_on_host)
+
+    def _run_on_host(self, position: int) -> None:
+        start = time.perf_counter()
+        self._blobs.call_host_layer(position, functools.partial(self._executor.call_on_host, position))
+        if self._times:
+            self._times.add_host_layer(position, start)
 
     def _run_stage(self, runner: StageRunner, shapes: Shapes) -> None:
-        stage, blobs, originals = runner.stage, self._blobs, self._executor.blobs
+        if self._times:
+            self._times.begin_stage()
+        if not self._was_reloaded():  # the latest stage, since a Python layer may have edited a weight or a flag
+            return self._evaluate(runner.stage, self._executor.recording(runner.stage, shapes))
+        stage = self._stages.get(runner.stage.first, runner.stage)
+        recording = self._executor.recording(stage, shapes)
+        try:
+            self._evaluate(stage, recording)
+        except DeviceError:  # moving a layer off the device would not reach this stage
+            self._evaluate(stage, recording.on_cpu())
+
+    @functools.cached_property
+    def _last_readers(self) -> dict[int, int]:
+        """By blob."""
+        links = self._executor.wiring.links[: self._last + 1]
+        return {number: position for position, link in enumerate(links) for number in link.bottoms}
+
+    def _evaluate(self, stage: Stage, recording: Recording) -> None:
+        blobs, originals = self._blobs, self._executor.blobs
         needed = set(self._wanted)
-        if stage.stop <= self._executor.last:
+        if stage.stop <= self._last:
             needed.update(number for number, position in self._last_readers.items() if position >= stage.stop)
         storages = {originals[number].storage for number in needed}
-        recording = self._executor.recording(stage, shapes)
         results = {
             slot: value for slot, value in zip(stage.written, recording.results) if originals[slot].storage in storages
         }
         inputs = [blobs[slot].storage.room(value.count) for slot, value in zip(stage.inputs, recording.inputs)]
-        for slot, block in zip(results, stage.evaluate(recording, inputs, tuple(results.values()))):
+        for slot, block in zip(results, stage.evaluate(recording, inputs, tuple(results.values()), self._times)):
             blobs[slot].storage.state = InMemory(block)
         for number, size in zip(stage.top_blobs, recording.sizes):
             if number in needed:
                 blobs[number].sized = size
-
-    def _run_on_host(self, position: int) -> None:
-        layer, bottoms, tops = self._executor.wiring.links[position]
-        if not may_overlap(layer):  # it may have filled its tops once, when it was set up
-            for number in set(tops) - set(bottoms):
-                original, blob = self._executor.blobs[number], self._blobs[number]
-                if blob.storage.state is None:
-                    blob.sized = original.sized
-                    blob.data[...] = original.read()
-        self._executor.call_on_host(position, self._blobs)
-
-
-def may_overlap(layer: Layer) -> bool:
-    return (layer.is_stateless and layer.is_built_in() and "Forward_cpu" not in vars(layer)) or not layer.is_host

@@ -1,6 +1,6 @@
 """The layers between two host layers, at one revision, with their recordings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from caffe_lite.blob import Blob, Size
@@ -15,6 +15,7 @@ from caffe_lite.plan.flow import Flow, Shapes, Sizing
 from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.revision import Revision
+from caffe_lite.plan.times import PassTimes
 from caffe_lite.support.locks import Lock
 from caffe_lite.support.memory import Block
 from caffe_lite.support.recent import Recent
@@ -44,12 +45,13 @@ class Stage(Flow):
         lock: Lock,
         clock: Clock,
         replaces: "Stage | None",
+        before_choices: Collection[int] = (),
     ) -> None:
         numbers = list({number: None for _, bottoms, tops in links.values() for number in (*bottoms, *tops)})
         self.blobs = [blobs[number] for number in numbers]
         self.revision = Revision([link.layer for link in links.values()], self.blobs, clock)
         slots = {blob.storage: number for number, blob in zip(numbers, self.blobs)}
-        super().__init__(links, {number: slots[blobs[number].storage] for number in numbers})
+        super().__init__(links, {number: slots[blobs[number].storage] for number in numbers}, before_choices)
         self.first = min(links)
         self.stop = max(links) + 1
         self.workspace = workspace
@@ -102,8 +104,13 @@ class Stage(Flow):
             else:
                 self._recordings.remove(key)
 
-    def evaluate(self, recording: Recording, inputs: Sequence[Block], outputs: tuple[Value, ...]) -> list[Block]:
+    def evaluate(
+        self, recording: Recording, inputs: Sequence[Block], outputs: tuple[Value, ...], times: PassTimes | None = None
+    ) -> list[Block]:
         """The outputs, in new memory. No blob is touched."""
         blocks = [Block.allocate(value.count) for value in outputs]
-        self.plan(recording, outputs).program.run([*inputs, *blocks])
+        if times is None:
+            self.plan(recording, outputs).program.run([*inputs, *blocks])
+        else:
+            times.run(self.plan(recording, outputs, stepwise=True), [*inputs, *blocks])
         return blocks

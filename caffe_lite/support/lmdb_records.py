@@ -1,4 +1,4 @@
-"""Reads records from an LMDB's data file, in this process or, as `python -m`, in one of its own."""
+"""Reads records from an LMDB's data file, in this process or in one of its own."""
 
 import os
 import pickle
@@ -6,6 +6,8 @@ import subprocess
 import sys
 
 import lmdb
+
+from caffe_lite.support.children import child_command, child_environment
 
 Records = list[tuple[bytes, bytes]]
 
@@ -49,9 +51,8 @@ def _records(database: lmdb.Environment, after: bytes | None, count: int) -> Rec
 
 
 def _in_another_process(file: str, after: bytes | None, count: int) -> Records:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     request = pickle.dumps((file, after, count))
-    done = subprocess.run([sys.executable, "-m", __name__], input=request, capture_output=True, env=environment)
+    done = subprocess.run(child_command(__name__, "serve"), input=request, capture_output=True, env=child_environment())
     if done.returncode == 1:  # an exception, where a missing page gives a signal
         raise lmdb.Error(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
     if done.returncode:
@@ -59,7 +60,7 @@ def _in_another_process(file: str, after: bytes | None, count: int) -> Records:
     return pickle.loads(done.stdout)
 
 
-def _serve() -> None:
+def serve() -> None:
     if sys.platform != "win32":
         import resource
 
@@ -67,7 +68,3 @@ def _serve() -> None:
     file, after, count = pickle.load(sys.stdin.buffer)
     with _open(file) as database:
         pickle.dump(_records(database, after, count), sys.stdout.buffer)
-
-
-if __name__ == "__main__":
-    _serve()

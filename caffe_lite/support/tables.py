@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A name must not break its row or steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def aligned(rows: Sequence[Sequence[str]], numeric: Sequence[int] = ()) -> list[str]:
     """A line for each row. The `numeric` columns are aligned to the right."""
-    rows = [list(map(_printable, row)) for row in rows]
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [
         "  ".join((cell.rjust if i in numeric else cell.ljust)(widths[i]) for i, cell in enumerate(row)).rstrip()
@@ -23,7 +23,7 @@ def html_table(rows: Sequence[Sequence[str]], numeric: Sequence[int] = (), notes
     import html
 
     def element(tag: str, text: str, side: str = "left") -> str:
-        return f'<{tag} style="text-align: {side}">{html.escape(_printable(text))}</{tag}>'
+        return f'<{tag} style="text-align: {side}">{html.escape(printable(text))}</{tag}>'
 
     def line(tag: str, row: Sequence[str]) -> str:
         cells = (element(tag, cell, "right" if i in numeric else "left") for i, cell in enumerate(row))

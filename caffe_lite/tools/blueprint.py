@@ -1,11 +1,13 @@
 """A net as plain data, from which more of it can be built, here or in another process."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from caffe_lite.blob import Blob
+from caffe_lite.core.fillers import untouched_filling
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import NetParameter
 from caffe_lite.support.shapes import Shape
@@ -18,12 +20,14 @@ class Blueprint(NamedTuple):
     weights: list[list[np.ndarray]]  # for each layer but the Splits. They may be the net's own arrays: do not write
 
     @classmethod
-    def of(cls, net: Net, positions: Iterable[int] | None = None) -> "Blueprint":
-        """Of the whole net, or of the layers at some positions in it."""
+    def of(
+        cls, net: Net, positions: Iterable[int] | None = None, shapes: Mapping[str, Shape] | None = None
+    ) -> "Blueprint":
+        """Of the whole net, or of the layers at some positions in it; with other shapes for some inputs."""
         wiring = net.internals.wiring
         definition, weights, values = NetParameter(name=net.name), [], wiring.weights()
         definition.state.phase = wiring.definition.state.phase
-        for position in range(len(net.layers)) if positions is None else positions:
+        for position in range(len(wiring.layers)) if positions is None else positions:
             layer = definition.layer.add()
             layer.CopyFrom(wiring.definition.layer[position])
             for field in "include", "exclude", "loss_weight":  # they have had their effect on the graph
@@ -33,9 +37,9 @@ class Blueprint(NamedTuple):
                 layer.ClearField("memory_data_param")
                 layer.input_param.Clear()
                 for top in layer.top:
-                    layer.input_param.shape.add(dim=net.blobs[top].shape)
+                    layer.input_param.shape.add(dim=(shapes or {}).get(top, net.blobs[top].shape))
             if layer.type != "Split":
-                weights.append(values[position])
+                weights.append(list(map(_unless_random, wiring.layers[position].blobs, values[position])))
         return cls(definition.SerializeToString(deterministic=True), weights)
 
     def build(self, shapes: dict[str, Shape] | None = None, load: Callable[..., Net] = Net) -> Net:
@@ -61,3 +65,9 @@ class Blueprint(NamedTuple):
             for array in arrays:
                 digest.update(array.reshape(-1).data)
         return digest.hexdigest()
+
+
+def _unless_random(blob: Blob, values: np.ndarray) -> np.ndarray:
+    """No answer depends on a random filler, so the digest must not: it would differ from run to run."""
+    filling = untouched_filling(blob)
+    return np.zeros_like(values) if filling and filling.is_random else values

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.formats.images import ImageSource
 from caffe_lite.net import Net
-from caffe_lite.support.files import PathLike
 from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
@@ -31,10 +31,9 @@ class Classifying(Task[list[list[Guess]]]):
     """Its finding has the guesses for each sample."""
 
     def __init__(self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None, top: int = 5) -> None:
-        super().__init__(net, preprocessing)
+        super().__init__(net, preprocessing, chosen_blob(net, blob, "the scores", preferred=["Softmax"]))
         self.names: Mapping[int, str] = {}
         self.top = top
-        self.blob = chosen_blob(net, blob, "the scores", preferred=["Softmax"])
         self.maker = maker_of(net, self.blob)
         shape = net.blobs[self.blob].shape
         if self.maker.type == "ArgMax":
@@ -42,12 +41,12 @@ class Classifying(Task[list[list[Guess]]]):
             raise CaffeError(f'"{self.blob}" comes from a layer of type ArgMax, and holds no scores: {advice}')
         if len(shape) < 2:
             raise CaffeError(f'expected scores as samples x classes in "{self.blob}", found {shape}')
-        self.classes = self._count_classes(shape)
+        self.classes = self._count_classes(shape, self.declared_shape)
         if self.classes < math.prod(shape[1:]):
             message = f'"{self.blob}" is a map, whose scores are averaged over its positions; {_FOR_MAPS}'
             warnings.warn(message, CaffeWarning, stacklevel=3)
 
-    def _count_classes(self, shape: Shape) -> int:
+    def _count_classes(self, shape: Shape, input_shape: Shape) -> int:
         """They lie along the only axis that is longer than 1, or else along the channels of a map."""
         if math.prod(shape[1:]) == max(shape[1:]):
             return max(shape[1:])
@@ -55,36 +54,39 @@ class Classifying(Task[list[list[Guess]]]):
         has_channels = softmax.axis % len(shape) == 1 if softmax else len(shape) > 3
         if not has_channels:
             raise CaffeError(f'"{self.blob}" of shape {shape} has no class for each channel: use forward')
-        if shape[1] == 1 or self._is_like_the_input(shape):
+        if shape[1] == 1 or _is_like_the_input(shape, input_shape):
             raise CaffeError(f'"{self.blob}" is a map of shape {shape}, not the scores of an image: {_FOR_MAPS}')
         return shape[1]
 
-    def _is_like_the_input(self, shape: Shape) -> bool:
-        """Whether it is a map with at least half of the input's height and width."""
-        sizes = zip(shape[2:], self.input.shape[2:])
-        return len(shape) == self.input.num_axes == 4 and all(
-            own >= max(whole / 2, _LEAST_PICTURE) for own, whole in sizes
-        )
-
     def run(self, frame: Frame) -> list[list[Guess]]:
-        values = self.forward(batch_of(frame), self.blob)
-        scores = values.reshape(len(values), self._count_classes(values.shape), -1).mean(axis=2)
+        batch = batch_of(frame)
+        values = self.infer(batch)
+        scores = values.reshape(len(values), self._count_classes(values.shape, batch.shape), -1).mean(axis=2)
         return [
             [Guess(n, self.names.get(n), float(row[n])) for n in np.argsort(-row, kind="stable")[: self.top].tolist()]
             for row in scores
         ]
 
 
+def _is_like_the_input(shape: Shape, input_shape: Shape) -> bool:
+    """Whether it is a map with at least half of the input's height and width."""
+    sizes = zip(shape[2:], input_shape[2:])
+    return len(shape) == len(input_shape) == 4 and all(own >= max(whole / 2, _LEAST_PICTURE) for own, whole in sizes)
+
+
 def classify(
     net: Net,
-    file: PathLike,
+    file: ImageSource,
     preprocessing: Preprocessing | None = None,
     *,
     labels: Mapping[int, str] | None = None,
     top: int = 5,
     blob: str | None = None,
 ) -> list[list[Guess]]:
-    """The `top` classes, best first, of each sample in the file: an image has one, a .npy any number."""
+    """The `top` classes, best first, of each sample: an image has one, a .npy any number.
+
+    An image is a path, an open file, a file's bytes, or uint8 pixels in RGB.
+    """
     task = Classifying(net, preprocessing, blob, top)
     task.names = labels or {}
     return task.run(task.read(file))

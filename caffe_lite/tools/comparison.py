@@ -1,14 +1,16 @@
 """Where two ways of running a net stop agreeing."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.core.options import get_precision
+from caffe_lite.acl.opencl.devices import require_device
+from caffe_lite.core.options import get_num_threads
 from caffe_lite.core.randomness import set_random_seed
 from caffe_lite.net import Net, Source
+from caffe_lite.support.looking import only_looking
 from caffe_lite.tools.feeding import feed_noise
 from caffe_lite.tools.running import RunOptions
 
@@ -24,21 +26,22 @@ class Difference(NamedTuple):
     error: float  # the largest difference, over the reference's largest magnitude; infinite if the shapes differ
 
 
-@dataclass
+@dataclasses.dataclass
 class Comparison:
     layers: list[Difference]  # after each layer, when they run one at a time
     outputs: list[Difference]  # after an ordinary pass, in which layers are fused
     first: Difference | None  # the first of all those that is beyond the tolerance
-    same_settings: bool  # both runs had the same sides and precision
+    same_settings: bool  # the runs had the same sides, device, precision and threads, so their agreement says nothing
 
 
 class _Run(NamedTuple):
     net: Net
     sides: dict[str, str]
-    precision: str
+    settings: object  # as they really were
     outputs: dict[str, np.ndarray]
 
 
+@only_looking()
 def compare(
     definition: Source,
     weights: Source | None,
@@ -58,6 +61,7 @@ def compare(
     def check(position: int, blob: str, values: np.ndarray) -> None:
         errors[position, blob] = relative_error(values, expected.pop((position, blob)))
 
+    reference = dataclasses.replace(reference, allow_python_layers=subject.allow_python_layers)
     theirs = _run(definition, weights, reference, feed, keep)
     ours = _run(definition, weights, subject, feed, check)
 
@@ -70,7 +74,7 @@ def compare(
     layers = [row for row in layers if row.type not in ("Input", "Split")]
     outputs = [difference(makers[n], n, relative_error(v, theirs.outputs[n])) for n, v in ours.outputs.items()]
     first = next((row for row in layers + outputs if row.error > tolerance), None)
-    return Comparison(layers, outputs, first, (ours.sides, ours.precision) == (theirs.sides, theirs.precision))
+    return Comparison(layers, outputs, first, ours.settings == theirs.settings)
 
 
 def _run(
@@ -87,13 +91,16 @@ def _run(
     with options.applied():
         set_random_seed(0)
         net = options.load(definition, weights)
+        if net.acl.get_mode() == "gpu":
+            require_device()
         feed(net)
         inputs = {name: net.blobs[name].data.copy() for name in net.inputs}
         outputs = {name: values.copy() for name, values in net.forward().items()}
         sides = {name: placement.backend for name, placement in net.placement().items()}
         net.after_forward(show_tops)
         net.forward(**inputs)  # type: ignore[arg-type]
-        return _Run(net, sides, get_precision(), outputs)
+        profile = net.profile()
+        return _Run(net, sides, (sides, profile.device, profile.precision, get_num_threads()), outputs)
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:

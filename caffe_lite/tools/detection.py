@@ -9,11 +9,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import read_image
+from caffe_lite.formats.images import ImageSource, read_image
+from caffe_lite.formats.targets import PICTURE, check_target
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools import pictures
+from caffe_lite.tools.labels import by_class
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
 
@@ -49,7 +51,7 @@ def classes_of(net: Net) -> tuple[int, int | None]:
 class Detecting(Task[list[Detection]]):
     def __init__(self, net: Net, preprocessing: Preprocessing | None, threshold: float = 0.5) -> None:
         self.param = _output_layer(net)
-        super().__init__(net, preprocessing)
+        super().__init__(net, preprocessing, self.param.top[0])
         self.names: Mapping[int, str] = {}
         self.threshold = threshold
 
@@ -57,7 +59,7 @@ class Detecting(Task[list[Detection]]):
         batch = batch_of(frame)
         if len(batch) != 1:
             raise CaffeError(f"{frame.path}: expected one image, found {len(batch)}")
-        rows = self.forward(batch, self.param.top[0]).reshape(-1, 7)
+        rows = self.infer(batch).reshape(-1, 7)
         rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self.threshold)]
         rows = rows[np.argsort(-rows[:, 2], kind="stable")]
         corners = rows[:, 3:].astype(float).reshape(-1, 2, 2)
@@ -78,7 +80,7 @@ class Detecting(Task[list[Detection]]):
 
 def detect(
     net: Net,
-    file: PathLike,
+    file: ImageSource,
     preprocessing: Preprocessing | None = None,
     *,
     labels: Mapping[int, str] | None = None,
@@ -86,12 +88,13 @@ def detect(
 ) -> list[Detection]:
     """The boxes in one image that score at least `threshold`, best first, cut to the part that the net saw."""
     task = Detecting(net, preprocessing, threshold)
-    task.names = labels or {}
+    task.names = by_class(labels or {}, *classes_of(net))
     return task.run(task.read(file))
 
 
-def draw_detections(file: PathLike, detections: Sequence[Detection], target: PathLike) -> None:
+def draw_detections(file: ImageSource, detections: Sequence[Detection], target: PathLike) -> None:
     """Write the image with its boxes, in the format that the target's name gives."""
+    check_target(target, PICTURE, inputs=[file, getattr(file, "name", None)])
     pictures.save_picture(_with_boxes(read_image(file), detections), target)
 
 

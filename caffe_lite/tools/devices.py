@@ -12,6 +12,7 @@ from caffe_lite.acl.opencl.variant import variant_for
 from caffe_lite.core.options import from_variable, get_precision, process
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.net import Net
+from caffe_lite.tools.running import measuring
 from caffe_lite.tools.sample_nets import KERNEL_NETS, TYPICAL_LAYERS, Layers, random_net
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 5e-3  # of the largest value
@@ -96,7 +97,7 @@ def tune_kernels(net: Net) -> None:
     """
     _require_both_sides()
     executor = net.internals.executor
-    with executor.lock, net.acl.flags(mode="gpu", schedule=False):
+    with measuring(net), net.acl.flags(mode="gpu", schedule=False):
         net.acl.adopt(net.acl.own() | {"tune": True})
         net.forward()
         executor.forget_plans()  # those from before have the untuned choices

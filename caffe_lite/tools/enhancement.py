@@ -3,25 +3,28 @@
 import copy
 import functools
 import math
+from typing import Literal
 
 import numpy as np
+from PIL import Image
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import with_colour
+from caffe_lite.formats.artwork import read_artwork
+from caffe_lite.formats.images import ImageError, ImageSource, name_of, with_colour
 from caffe_lite.net import Net
-from caffe_lite.support.files import PathLike
 from caffe_lite.tools import tiling
-from caffe_lite.tools.geometry import measure_geometry, shapes_for
+from caffe_lite.tools.geometry import Geometry
 from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
 
 TILE = 512  # pixels a side. A map of 64 channels then takes 67 MB
+TileSize = int | Literal["auto"] | None
 _RANGES = {"Sigmoid": (0.0, 1.0), "TanH": (-1.0, 1.0)}  # of the layers that bound their results
 
 
 class Enhancing(Task[np.ndarray]):
-    """Its finding is the picture: uint8, height x width x one channel or RGB."""
+    """Its finding is the picture, as `enhance` gives it."""
 
     most_threads = 1  # decoding is quick beside the net, and the pictures are large
 
@@ -30,14 +33,14 @@ class Enhancing(Task[np.ndarray]):
         net: Net,
         preprocessing: Preprocessing | None,
         blob: str | None = None,
-        tile: int | None = TILE,
+        tile: TileSize = "auto",
         value_range: tuple[float, float] | None = None,
     ) -> None:
-        super().__init__(net, preprocessing)
-        self.blob = chosen_blob(net, blob, "the picture")
-        self.tile = tile
-        self.geometry = measure_geometry(net, self.blob, (1, *self.preprocessing.shape))
-        channels = net.blobs[self.blob].shape[1]
+        super().__init__(net, preprocessing, chosen_blob(net, blob, "the picture"))
+        self.geometry = Geometry(self.query, self.blob, self.image_shape)
+        self.reaches = [self.geometry.reach(side) for side in (0, 1)]
+        self.tile = (None if self.geometry.sees_whole_image() else TILE) if tile == "auto" else tile
+        channels = self.geometry.shape_of(self.blob)[1]
         if channels not in (1, 3):
             advice = "use segment, or forward -o sheet.png"
             raise CaffeError(f'a picture has 1 or 3 channels, but "{self.blob}" has {channels}: {advice}')
@@ -58,8 +61,18 @@ class Enhancing(Task[np.ndarray]):
         gain, offset = 1 / self.for_tiles.scale, self.for_tiles.mean
         return (gain, offset) if channels == 3 else (gain.mean(), offset.mean())
 
+    def decode(self, source: ImageSource) -> Frame:
+        pixels, alpha, profile = read_artwork(source)
+        return Frame(name_of(source), pixels, alpha=alpha, profile=profile)
+
     def prepare(self, frame: Frame) -> Frame:
         """Each tile is preprocessed when its turn comes."""
+        axes, size = self.geometry.axes, pixels_of(frame).shape[:2]
+        if not self.tile and any(length > axis.size and not axis.is_free for length, axis in zip(size, axes)):
+            raise ImageError(
+                f"{frame.path}: the net takes only {axes[0].size} x {axes[1].size} pixels, and the image has "
+                f"{size[0]} x {size[1]}: give --tile {axes[0].size} to have the net see it piece by piece"
+            )
         return frame._replace(pixels=with_colour(pixels_of(frame), self.preprocessing.channels != "gray"))
 
     def run(self, frame: Frame) -> np.ndarray:
@@ -69,27 +82,28 @@ class Enhancing(Task[np.ndarray]):
         def strip(row: tiling.Tile) -> np.ndarray:
             return tiling.join(columns, functools.partial(self._run_tile, pixels[row.sources], row), along=1)
 
-        return tiling.join(rows, strip, along=0)
+        try:
+            picture = tiling.join(rows, strip, along=0)
+        except MemoryError as error:
+            raise CaffeError(f"{frame.path}: {str(error) or 'out of memory'}; --tile N takes less") from None
+        return picture if frame.alpha is None else _with_alpha(picture, frame.alpha)
 
     def _cut(self, side: int, length: int) -> list[tiling.Tile]:
-        axis = self.geometry[side]
+        axis, reach = self.geometry.axes[side], self.reaches[side]
         padded = length + 2 * axis.border
         extra = (axis.size - padded) % axis.period
         if extra and self._serves(side, axis.size + axis.period - extra):
             extra = 0
-        return tiling.cut(axis, length, extra, self.tile or 2 * (padded + axis.period + axis.reach))
+        return tiling.cut(axis, reach, length, extra, self.tile or 2 * (padded + axis.period + reach))
 
     def _serves(self, side: int, length: int) -> bool:
         """Whether the net takes this length, and loses no further pixel to its strides."""
-        axis, shape = self.geometry[side], [1, *self.preprocessing.shape]
-        shape[2 + side] = length
-        if shapes_for(self.net, tuple(shape)) is None:
-            return False
-        return self.net.blobs[self.blob].shape[2 + side] > (length - axis.lost - 1) * axis.scale
+        axis, result = self.geometry.axes[side], self.geometry.length_for(side, length)
+        return result is not None and result > (length - axis.lost - 1) * axis.scale
 
     def _run_tile(self, strip: np.ndarray, row: tiling.Tile, column: tiling.Tile) -> np.ndarray:
         batch = self.for_tiles.of_pixels(strip.take(column.sources, axis=1))[None]
-        planes = self.forward(batch, self.blob)[0] * self.gain + self.offset
+        planes = self.infer(batch)[0] * self.gain + self.offset
         planes = np.rint(np.nan_to_num(planes, copy=False).clip(0, 255)).astype(np.uint8)
         planes = planes.take(row.results, axis=1, mode="clip").take(column.results, axis=2, mode="clip")
         return planes[:: -1 if self.preprocessing.channels == "bgr" else 1].transpose(1, 2, 0)
@@ -98,19 +112,27 @@ class Enhancing(Task[np.ndarray]):
         return finding
 
 
+def _with_alpha(picture: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """The net has not seen it, so it is only brought to the picture's size."""
+    height, width = picture.shape[:2]
+    resized = Image.fromarray(alpha).resize((width, height), Image.Resampling.BILINEAR)
+    return np.dstack([picture, np.asarray(resized)])
+
+
 def enhance(
     net: Net,
-    file: PathLike,
+    file: ImageSource,
     preprocessing: Preprocessing | None = None,
     *,
     blob: str | None = None,
-    tile: int | None = TILE,
+    tile: TileSize = "auto",
     value_range: tuple[float, float] | None = None,
 ) -> np.ndarray:
     """The uint8 picture that the net makes of an image, as height x width x one channel or RGB.
 
-    The image goes through in tiles of about `tile` pixels a side, or whole if that is None. `value_range` gives the
-    results that stand for black and white.
+    An image with transparency gives one more channel, for alpha. The image goes through in tiles of about `tile`
+    pixels a side, or whole if that is None; "auto" takes tiles only where they give what the whole image would.
+    `value_range` gives the results that stand for black and white.
     """
     task = Enhancing(net, preprocessing, blob, tile, value_range)
     return task.run(task.read(file))

@@ -1,43 +1,42 @@
-"""Filling a net's inputs, from files or with stand-in values."""
+"""Values for a net's inputs, from images and files or as stand-ins."""
 
-import warnings
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from caffe_lite.errors import CaffeError, CaffeWarning
-from caffe_lite.net import Net
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.images import ImageSource, name_of
+from caffe_lite.net import Arrays, Net
 from caffe_lite.support.files import PathLike
+from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy, read_npy
 from caffe_lite.tools.running import input_name
+from caffe_lite.tools.stored_preprocessing import preprocessing_for
 
-Inputs = Mapping[str | None, Sequence[PathLike]]  # files by input; None stands for the first
-
-
-def feed(net: Net, inputs: Inputs, preprocessing: Preprocessing | None = None) -> None:
-    """Give each input its files as one batch. Images are preprocessed; a .npy holds a sample or a batch as it is."""
-    named = {input_name(net, name): files for name, files in inputs.items()}
-    warn_of_unfed(net, named)
-    for name, files in named.items():
-        blob = net.blobs[name]
-        parts = [_batch_of(file, blob.shape, preprocessing or Preprocessing()) for file in files]
-        for file, part in zip(files, parts):
-            if part.shape[1:] != parts[0].shape[1:]:
-                raise CaffeError(f"{file}: expected samples of the shape {parts[0].shape[1:]}, found {part.shape[1:]}")
-        values = np.concatenate(parts)
-        blob.reshape(*values.shape)
-        blob.data[...] = values
+Sources = Mapping[str | None, Sequence[ImageSource]]  # by input; None stands for the first
 
 
-def warn_of_unfed(net: Net, fed: Collection[str]) -> None:
-    layers = net.internals.wiring.layers
-    read = {name for layer in layers if layer.type != "Silence" for name in layer.layer_param.bottom}
-    if unfed := [name for name in net.inputs if name in read and name not in fed]:
-        warnings.warn(f"nothing was given for the input(s) {', '.join(unfed)}", CaffeWarning, stacklevel=3)
+def read_inputs(net: Net, inputs: Sources, preprocessing: Preprocessing | None) -> Arrays:
+    """One batch for each input that is named. Images are preprocessed; a .npy holds a sample or a batch as it is."""
+    named = {input_name(net, name): sources for name, sources in inputs.items()}
+    return {name: _read_batch(net, name, sources, preprocessing) for name, sources in named.items()}
 
 
-def _batch_of(file: PathLike, shape: Sequence[int], preprocessing: Preprocessing) -> np.ndarray:
-    return batch_of_npy(file, shape) if is_npy(file) else preprocessing.for_input(shape)(file)[None]
+def _read_batch(net: Net, name: str, sources: Sequence[ImageSource], preprocessing: Preprocessing | None) -> np.ndarray:
+    if isinstance(sources, str | bytes) or not isinstance(sources, Sequence) or not sources:
+        raise CaffeError(f'expected a list of images or .npy files for the input "{name}"')
+    parts = [
+        batch_of_npy(source, net.blobs[name].shape)
+        if is_npy(source)
+        else preprocessing_for(net, name, preprocessing)(source)[None]
+        for source in sources
+    ]
+    for source, part in zip(sources, parts):
+        if part.shape[1:] != parts[0].shape[1:]:
+            expected, found = parts[0].shape[1:], part.shape[1:]
+            raise CaffeError(f"{name_of(source)}: expected samples of the shape {expected}, found {found}")
+    return np.concatenate(parts)
 
 
 def batch_of_npy(file: PathLike, shape: Sequence[int]) -> np.ndarray:
@@ -52,21 +51,34 @@ def batch_of_npy(file: PathLike, shape: Sequence[int]) -> np.ndarray:
     return values
 
 
-def feed_noise(net: Net) -> None:
-    """Repeatable values for a pass whose answer does not matter.
+def feed(net: Net, inputs: Mapping[str, np.ndarray]) -> None:
+    for name, values in inputs.items():
+        net.blobs[name].reshape(values.shape)
+        net.blobs[name].data[...] = values
 
-    Maps get noise, and Faster R-CNN's `im_info` the first map's size. The rest, which may be indices, stay as they are.
+
+def feed_noise(net: Net) -> None:
+    feed(net, noise_for(net))
+
+
+def noise_for(net: Net, shapes: Mapping[str, Shape] | None = None) -> Arrays:
+    """Repeatable inputs for a pass whose answer does not matter. They have the net's shapes, or those given.
+
+    Maps get noise, and Faster R-CNN's `im_info` the first map's size. The rest, which may be indices, stay the same.
     """
-    rng, size = np.random.default_rng(0), None
+    rng, size, inputs = np.random.default_rng(0), None, {}
     for name in net.inputs:
-        blob = net.blobs[name]
-        if not blob.shape:
+        shape = (shapes or {}).get(name, net.blobs[name].shape)
+        if not shape:
             raise CaffeError(f'the input "{name}" has no shape; give it one')
-        if name == "im_info" and size and blob.count == 3:
-            blob.data.flat[:] = (*size, 1)
-        elif blob.num_axes >= 4 or not _holds_indices(net, name):
-            blob.data[...] = rng.standard_normal(blob.shape, np.float32)
-            size = size or (blob.shape[2:] if blob.num_axes == 4 else None)
+        if name == "im_info" and size and math.prod(shape) == 3:
+            inputs[name] = np.reshape((*size, 1), shape)
+        elif len(shape) >= 4 or not _holds_indices(net, name):
+            inputs[name] = rng.standard_normal(shape, np.float32)
+            size = size or (shape[2:] if len(shape) == 4 else None)
+        else:
+            inputs[name] = np.resize(net.blobs[name].read(), shape)
+    return inputs
 
 
 def _holds_indices(net: Net, name: str) -> bool:

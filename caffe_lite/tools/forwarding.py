@@ -2,36 +2,43 @@
 
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.streams import writing
+from caffe_lite.formats.images import IMAGE_SUFFIXES
+from caffe_lite.formats.targets import ARRAYS, PICTURE, check_target
 from caffe_lite.net import Arrays, Net
-from caffe_lite.support.files import PathLike
-from caffe_lite.tools.feeding import Inputs, feed
+from caffe_lite.support.files import PathLike, writing
+from caffe_lite.tools.feeding import Sources, read_inputs
 from caffe_lite.tools.pictures import save_picture
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy
-from caffe_lite.tools.running import blob_names
+from caffe_lite.tools.query import Query
+from caffe_lite.tools.running import blob_names, input_name
 from caffe_lite.tools.sheets import draw_sheet
-from caffe_lite.tools.streaming.files import IMAGE_SUFFIXES
 
 
-def forward(net: Net, inputs: Inputs, preprocessing: Preprocessing | None = None, blobs: Sequence[str] = ()) -> Arrays:
-    """Copies of the named blobs, or of the outputs, after one pass over the files."""
-    names = blob_names(net, blobs)
-    feed(net, inputs, preprocessing)
-    results = net.forward(names)
-    return {name: results[name].copy() for name in names}
+def forward(net: Net, inputs: Sources, preprocessing: Preprocessing | None = None, blobs: Sequence[str] = ()) -> Arrays:
+    """The named blobs, or the outputs, as new arrays. `inputs` has a list of images or .npy files for each input."""
+    query = Query(net, blob_names(net, blobs), [input_name(net, name) for name in inputs])
+    return query(read_inputs(net, inputs, preprocessing))
+
+
+def check_arrays_target(path: PathLike, inputs: Iterable[object]) -> None:
+    if not _is_picture(path) and not os.fspath(path).lower().endswith(ARRAYS.suffixes):
+        raise CaffeError(f"{path}: expected a name that ends in .npz or .npy, or a picture's, such as .png")
+    check_target(path, PICTURE if _is_picture(path) else ARRAYS, inputs)
+
+
+def _is_picture(path: PathLike) -> bool:
+    return os.fspath(path).lower().endswith(IMAGE_SUFFIXES)
 
 
 def save_arrays(path: PathLike, arrays: Arrays) -> None:
-    """Write a .npz of arrays by name, a .npy of the only one, or a picture of their channels."""
-    if os.fspath(path).lower().endswith(IMAGE_SUFFIXES):
+    """To a target that has been checked: a .npz of arrays by name, a .npy of the only one, or a picture of them."""
+    if _is_picture(path):
         return save_picture(draw_sheet(arrays), path)
-    if not is_npy(path) and not os.fspath(path).lower().endswith(".npz"):
-        raise CaffeError(f"{path}: expected a name that ends in .npz or .npy, or a picture's, such as .png")
     if is_npy(path) and len(arrays) != 1:
         raise CaffeError(f"{path}: a .npy holds one blob, not {len(arrays)}; write a .npz, or choose one")
     with writing(path) as stream:

@@ -9,6 +9,7 @@ from caffe_lite import formats
 from caffe_lite.acl.catalogue import creator_for, layer_creator
 from caffe_lite.blob import Blob
 from caffe_lite.core import checkpoint
+from caffe_lite.core.options import PYTHON_LAYERS_VARIABLE, allows_python_layers
 from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.definition import read_as_written
@@ -96,7 +97,7 @@ def _give_shapes(definition: NetParameter, shapes: Shapes) -> None:
 class _Survey:
     def __init__(self, report: Inspection, phase: int, allow_python_layers: bool, all_phases: NetParameter) -> None:
         self.report = report
-        self.allow_python_layers = allow_python_layers
+        self.allow_python_layers = allow_python_layers and allows_python_layers()
         self.wiring = Wiring(NetParameter(state={"phase": phase}), layer_creator(allow_python_layers))
         self.makers = {top: p.name for p in reversed(all_phases.layer) for top in p.top if top not in p.bottom}
         self.shapeless: set[str] = set()  # blobs that no layer could size
@@ -180,8 +181,13 @@ class _Survey:
             if param.type != "Python":
                 problems.append(str(error))
             else:
-                module = param.python_param.module
-                self.report.notes.append(f'layer "{param.name}" was not checked, since it would import "{module}"')
+                reason = f'it would import "{param.python_param.module}"'
+                rule = (
+                    "only --allow-python-layers permits"
+                    if allows_python_layers()
+                    else f"{PYTHON_LAYERS_VARIABLE} forbids"
+                )
+                self.report.notes.append(f'layer "{param.name}" was not checked, since {reason}, which {rule}')
             self.report.problems += problems
             return False
         self.report.problems += problems

@@ -4,7 +4,7 @@ import ast
 import csv
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from caffe_lite import formats
@@ -22,6 +22,7 @@ _INDEX_LAST = re.compile(r'(?P<name>.*[^\s:,;=])[\s:,;=]{1,20}"?(?P<index>\d{1,9
 _SYNSET = re.compile(rf"n\d{{8}}{_GAP}(?=\S)")
 _LABEL_MAP = re.compile(r"^\s*item\s*:?\s*\{", re.MULTILINE)
 _NAME_HEADINGS = [re.compile(heading, re.IGNORECASE) for heading in ("display.?name", r"(\w+ ?)?name", "label|class")]
+_BACKGROUND = re.compile(r"[\W_]*(back.?ground|bg|none.*|void|unlabell?ed|unknown|n/a|\?+)[\W_]*", re.IGNORECASE)
 _QUOTED = re.compile(r"""(["'])(.*)\1,?""")
 
 
@@ -118,12 +119,34 @@ def _unique(pairs: Iterable[tuple[int, str]]) -> Labels:
     return labels
 
 
+def by_class(labels: Mapping[int, str], classes: int, background: int | None) -> Labels:
+    """A list that numbers all the classes but the background, from 0 or from 1, gets the net's own numbers."""
+    first = min(labels, default=0)
+    is_in_a_row = first in (0, 1) and sorted(labels) == list(range(first, first + len(labels)))
+    if background is None or len(labels) != classes - 1 or not is_in_a_row or _names_background(labels, background):
+        return dict(labels)
+    numbers = [number for number in range(classes) if number != background]
+    return dict(zip(numbers, (labels[number] for number in sorted(labels))))
+
+
+def _names_background(labels: Mapping[int, str], background: int) -> bool:
+    return bool(_BACKGROUND.fullmatch(_tidy(labels.get(background, ""))))
+
+
 def _by_number(labels: Labels, classes: int | None, background: int | None) -> Labels:
-    if classes is None or (min(labels) >= 0 and max(labels) < classes):
+    if classes is None:
         return labels
-    if background is None and len(labels) == classes == max(labels) and min(labels) == 1:
+    if len(labels) == classes == max(labels) and min(labels) == 1:
         return {index - 1: name for index, name in labels.items()}
-    raise CaffeError(f"the labels are numbered {min(labels)} to {max(labels)}, but the net has {classes} classes")
+    labels = by_class(labels, classes, background)
+    if min(labels) < 0 or max(labels) >= classes:
+        raise CaffeError(f"the labels are numbered {min(labels)} to {max(labels)}, but the net has {classes} classes")
+    if background in labels and len(labels) < classes and not _names_background(labels, background):
+        raise CaffeError(
+            f'class {background} is the net\'s background, but the list calls it "{_tidy(labels[background])}", so '
+            f"every name might be off by one: list all the other {classes - 1} classes, or number them as the net does"
+        )
+    return labels
 
 
 def _in_order(names: list[str], classes: int | None, background: int | None) -> Labels:

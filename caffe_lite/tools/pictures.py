@@ -3,13 +3,14 @@
 import colorsys
 import functools
 import os
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageFont
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.streams import writing
-from caffe_lite.support.files import PathLike
+from caffe_lite.formats import artwork
+from caffe_lite.support.files import PathLike, writing
 
 Colour = tuple[int, ...]
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
@@ -21,6 +22,8 @@ _SYSTEM_FONTS = (
     "DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "DroidSansFallbackFull.ttf",
     "arial.ttf", "msyh.ttc", "msgothic.ttc", "malgun.ttf", "Arial Unicode.ttf",
 )  # fmt: skip
+_WITH_ALPHA = "PNG", "WEBP", "TIFF", "AVIF"
+_WITH_PROFILE = *_WITH_ALPHA, "JPEG"
 _NO_CHARACTER = "\uffff"
 
 
@@ -78,23 +81,25 @@ def picture_format(path: PathLike) -> str:
     return kind
 
 
-def save_picture(pixels: np.ndarray, path: PathLike) -> None:
-    """uint8 pixels of one channel or three, in the format that the name gives."""
-    _save(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), path)
+def holds_transparency(path: PathLike) -> bool:
+    return picture_format(path) in _WITH_ALPHA
 
 
-def save_label_map(labels: np.ndarray, path: PathLike) -> None:
-    """A PNG whose values are the class numbers: with the classes' colours as its palette, or else in 16 bits."""
-    picture = Image.fromarray(labels)
-    if labels.dtype == np.uint8:
-        picture.putpalette([0, 0, 0] + [part for number in range(1, 256) for part in colour_of(number)])
-    _save(picture, path)
-
-
-def _save(picture: Image.Image, path: PathLike) -> None:
+def save_picture(pixels: np.ndarray, path: PathLike, profile: bytes | None = None) -> None:
+    """uint8 pixels, grey or RGB and perhaps with alpha, in the format that the name gives. `profile` is ICC."""
     kind = picture_format(path)
+    picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     try:
-        with writing(path) as stream:
-            picture.save(stream, kind, quality=92)  # type: ignore[arg-type]
+        if profile is None or not artwork.fits(profile, picture):
+            write_picture(picture, path, kind)
+        elif kind in _WITH_PROFILE:
+            write_picture(picture, path, kind, icc_profile=profile)
+        else:
+            write_picture(artwork.in_srgb(picture, profile), path, kind)
     except ValueError as error:  # such as a size that the format cannot hold
         raise CaffeError(f"{path}: cannot write the picture: {error}") from error
+
+
+def write_picture(picture: Image.Image, path: PathLike, kind: str, **settings: Any) -> None:
+    with writing(path) as stream:
+        picture.save(stream, kind, quality=92, **settings)

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,25 +22,37 @@ class Preprocessing:
 
     `mean` is one value, one a channel, or a mean image, as an array or the path of a .npy or .binaryproto file.
     `scale` is one value or one a channel. Both follow the order of `channels`: "bgr", "rgb" or "gray".
+    Where either is None, a tool takes the one that the model stores; failing that, they are 0 and 1.
     The image is stretched to `size` (height, width); with `resize`, its short side is brought to that length and its
     centre is cropped to `size`. `for_input` takes `size` and `channels` from a net where they are None.
-    Call it with an image file to get the input.
+    Call it with an image to get the input.
     """
 
     def __init__(
         self,
         mean: ArrayLike | PathLike | None = None,
-        scale: ArrayLike = 1.0,
+        scale: ArrayLike | None = None,
         size: tuple[int, int] | None = None,
         channels: str | None = None,
         resize: int | None = None,
     ) -> None:
         if channels is not None and channels not in CHANNEL_COUNTS:
             raise CaffeError(f"channels must be one of {', '.join(CHANNEL_COUNTS)}; found {channels!r}")
+        self.has_mean, self.has_scale = mean is not None, scale is not None
+        self.mean_file = mean if isinstance(mean, str | os.PathLike) else None
         if isinstance(mean, str | os.PathLike):
             mean = _read_mean(mean)
-        self.mean, self.scale = _as_planes("mean", 0 if mean is None else mean), _as_planes("scale", scale)
+        self.mean = _as_planes("mean", 0 if mean is None else mean)
+        self.scale = _as_planes("scale", 1 if scale is None else scale)
         self.size, self.channels, self.resize = size, channels, resize
+
+    def with_values(self, mean: ArrayLike | None, scale: ArrayLike | None) -> "Preprocessing":
+        changed = copy.copy(self)
+        if mean is not None:
+            changed.mean, changed.has_mean = _as_planes("mean", mean), True
+        if scale is not None:
+            changed.scale, changed.has_scale = _as_planes("scale", scale), True
+        return changed
 
     def for_input(self, shape: Sequence[int]) -> "Preprocessing":
         """A copy that is complete for an input blob of this shape, and checked against it."""
@@ -65,7 +77,7 @@ class Preprocessing:
         return CHANNEL_COUNTS[self.channels or "bgr"], *self.size
 
     def __call__(self, source: images.ImageSource) -> np.ndarray:
-        """The float32 input for an image file. Raises ImageError if it cannot be read."""
+        """The float32 input for an image, as `read_image` takes it. Raises ImageError if it cannot be read."""
         return self.of_pixels(images.read_image(source, color=None))
 
     def of_pixels(self, pixels: np.ndarray) -> np.ndarray:
@@ -105,8 +117,8 @@ class Preprocessing:
         }
 
 
-def is_npy(path: PathLike) -> bool:
-    return os.fspath(path).lower().endswith(".npy")
+def is_npy(source: images.ImageSource) -> TypeGuard[PathLike]:
+    return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".npy")
 
 
 def read_npy(path: PathLike) -> np.ndarray:

@@ -10,9 +10,10 @@ from typing import Any
 from caffe_lite import acl
 from caffe_lite.core import options
 from caffe_lite.errors import CaffeError, did_you_mean
-from caffe_lite.net import Net, Source
+from caffe_lite.net import Arrays, Net, Source
 from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
 from caffe_lite.support.files import PathLike
+from caffe_lite.support.looking import only_looking
 
 SCHEDULES: dict[str, Any] = {"off": False, "fixed": True, "auto": "auto"}
 Shapes = Mapping[str | None, Sequence[int]]  # by input; None stands for the first
@@ -123,6 +124,27 @@ def blob_names(net: Net, names: Sequence[str] = ()) -> list[str]:
         if name not in net.blobs:
             raise CaffeError(f'there is no blob "{name}"{did_you_mean(name, net.blobs)}')
     return list(dict.fromkeys(names or net.outputs))
+
+
+@contextmanager
+def measuring(net: Net) -> Iterator[Arrays]:
+    """For passes on the net's own blobs. No other thread's come between, no file is written, and the inputs are kept.
+
+    It yields a copy of those, since a layer that works in place changes them.
+    """
+    with net.internals.executor.lock, only_looking():
+        inputs = {name: net.blobs[name].read().copy() for name in net.inputs}
+        try:
+            yield inputs
+        finally:
+            put_back(net, inputs)
+
+
+def put_back(net: Net, inputs: Arrays) -> None:
+    """Not through `.data`, which would count as a user's filling them."""
+    for name, values in inputs.items():
+        blob = net.blobs[name]
+        blob.storage.room(blob.count).array[: blob.count] = values.reshape(-1)[: blob.count]
 
 
 def reshape_inputs(net: Net, shapes: Shapes) -> None:

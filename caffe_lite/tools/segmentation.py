@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import resize_nearest
+from caffe_lite.formats.images import ImageSource, resize_nearest
 from caffe_lite.net import Net
-from caffe_lite.support.files import PathLike
 from caffe_lite.tools import pictures
-from caffe_lite.tools.geometry import measure_geometry
+from caffe_lite.tools.geometry import Geometry
+from caffe_lite.tools.labels import by_class
 from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
@@ -45,31 +45,32 @@ class Segmenting(Task[Segmentation]):
     def __init__(
         self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None, threshold: float | None = None
     ) -> None:
-        super().__init__(net, preprocessing)
+        blob = chosen_blob(net, blob, "the map of classes", preferred=("ArgMax", "Softmax", "Sigmoid"))
+        super().__init__(net, preprocessing, blob)
         self.names: Mapping[int, str] = {}
         self.label_map = lambda finding: finding.labels
-        self.blob = chosen_blob(net, blob, "the map of classes", preferred=("ArgMax", "Softmax", "Sigmoid"))
         self.maker = maker_of(net, self.blob)
-        self.geometry = measure_geometry(net, self.blob, (1, *self.preprocessing.shape))
-        channels = net.blobs[self.blob].shape[1]
+        self.geometry = Geometry(self.query, self.blob, self.image_shape)
+        channels = self.geometry.shape_of(self.blob)[1]
         self.is_numbered = self.maker.type == "ArgMax"
         self.is_masks = not self.is_numbered and (channels == 1 or self.maker.type == "Sigmoid")
         if self.is_numbered:
             argmax = self.maker.layer_param.argmax_param
             if argmax.out_max_val or not argmax.HasField("axis") or argmax.axis not in (1, -3):
                 raise CaffeError(f'"{self.blob}" holds no class for each pixel: choose the blob before it')
-            channels = net.blobs[self.maker.layer_param.bottom[0]].shape[1]
+            channels = self.geometry.shape_of(self.maker.layer_param.bottom[0])[1]
         if threshold is not None and not self.is_masks:
             raise CaffeError(f'"{self.blob}" holds no masks, so a threshold has no meaning: the best class wins')
         is_score = self.maker.type in ("Convolution", "Deconvolution")  # as it would go into a Sigmoid
         self.threshold = (0 if is_score else 0.5) if threshold is None else threshold
         self.classes = channels + self.is_masks
+        self.background = 0 if self.is_masks else None  # the class that a list of labels may leave out
         if self.classes > _MOST_CLASSES:
             raise CaffeError(f'"{self.blob}" has {self.classes:,} classes; the limit is {_MOST_CLASSES:,}')
 
     def run(self, frame: Frame) -> Segmentation:
         size = pixels_of(frame).shape[:2]
-        maps = self.forward(batch_of(frame), self.blob)[0]
+        maps = self.infer(batch_of(frame))[0]
         labels = np.zeros(size, np.uint8 if self.classes <= 256 else np.uint16)
         covered = labels[self._covered_part(size)]
         covered[...] = resize_nearest(maps[0], *covered.shape) if self.is_numbered else self._winners(maps, covered)
@@ -82,7 +83,7 @@ class Segmenting(Task[Segmentation]):
         """What the net saw of the image, without the border that unpadded convolutions lose."""
         top, left, height, width = self.preprocessing.window(*size)
         spans = []
-        for start, length, axis in zip((top, left), (height, width), self.geometry):
+        for start, length, axis in zip((top, left), (height, width), self.geometry.axes):
             border = min(round(length * axis.border / axis.size), (length - 1) // 2)
             spans.append(slice(start + border, start + length - border))
         return tuple(spans)
@@ -103,7 +104,7 @@ class Segmenting(Task[Segmentation]):
 
 def segment(
     net: Net,
-    file: PathLike,
+    file: ImageSource,
     preprocessing: Preprocessing | None = None,
     *,
     labels: Mapping[int, str] | None = None,
@@ -112,7 +113,7 @@ def segment(
 ) -> Segmentation:
     """The class of each pixel of an image, and each class's share. `threshold` is for a net that gives masks."""
     task = Segmenting(net, preprocessing, blob, threshold)
-    task.names = labels or {}
+    task.names = by_class(labels or {}, task.classes, task.background)
     return task.run(task.read(file))
 
 

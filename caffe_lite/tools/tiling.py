@@ -8,7 +8,7 @@ import numpy as np
 
 from caffe_lite.tools.geometry import Axis
 
-_FADE = 32  # pixels over which one tile gives way to the next. It hides what global pooling makes of each
+_FADE = 32  # pixels over which one tile gives way to the next, which hides seams if the net sees each whole
 
 
 class Tile(NamedTuple):
@@ -18,15 +18,15 @@ class Tile(NamedTuple):
     fade: int  # how many of them the tile before has given too
 
 
-def cut(axis: Axis, length: int, extra: int, most: int) -> list[Tile]:
+def cut(axis: Axis, reach: int, length: int, extra: int, most: int) -> list[Tile]:
     """Tiles of about `most` pixels for an image of `length`, which the net needs to have `extra` pixels longer.
 
-    Each starts at a multiple of the period, and keeps only the pixels that cannot see its cut ends. So for a finite
-    receptive field they give what the whole image would.
+    Each starts at a multiple of the period, and keeps only the pixels that cannot see its cut ends. So if none sees
+    beyond `reach`, they give what the whole image would.
     """
     padded = length + 2 * axis.border + extra
     if axis.is_free:
-        margin = axis.reach + axis.period + axis.border
+        margin = reach + axis.period + axis.border
         overlap = 2 * margin + _FADE
         advance = axis.period * math.ceil(max(most - overlap, overlap) / axis.period)
         size = advance + overlap + (axis.size - advance - overlap) % axis.period

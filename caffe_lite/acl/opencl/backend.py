@@ -170,6 +170,7 @@ class OpenCLBackend(Launcher):
 
     def prepare(self, steps: Sequence[Step[Launch | Transfer]]) -> None:
         spans = lifetimes([step.buffers for step in steps], lambda b: b.side == self.name and b.block == ARENA)
+        self.program.uses_halves |= any(buffer.half for buffer in spans)
         largest = assign_slots(spans)
         if sum(map(bytes_of, largest)) > self.device.memory_bytes:
             with _blaming(steps[spans[largest[0]][0]]):

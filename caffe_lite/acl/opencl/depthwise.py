@@ -36,7 +36,7 @@ def _by_tap(weights: np.ndarray) -> np.ndarray:
 
 
 def _lower(backend: Launcher, convolution: Convolution, strip: Strip) -> None:
-    x, weights, window, epilogue, out, _prologue = convolution
+    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
     x = backend.channels_last(x)
     _, channels, height, width = x.shape
     lanes = backend.variant.lanes_for(channels)

@@ -5,8 +5,6 @@ import functools
 import logging
 import math
 import warnings
-import weakref
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from caffe_lite.acl.opencl.driver import Owner, calling
@@ -15,6 +13,7 @@ from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.support.locks import new_lock
 from caffe_lite.support.progress import progress
+from caffe_lite.support.weak import WeakValues
 
 _PROBE = "__kernel void probe(__global float* y) { y[0] = sqrt(y[0]); }"
 _POCL = "Portable Computing Language"
@@ -42,8 +41,8 @@ class Device(Owner):
         super().__init__()
         self.info, self.name, self.handle = info, info.name, handle
         self.lock = new_lock()
-        self.constants: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()  # by content
-        self.over_host: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # buffers, by address
+        self.constants: WeakValues[Any] = WeakValues()  # by content
+        self.over_host: WeakValues[Any] = WeakValues()  # buffers, by address
         self.emulates_a_gpu = info.name.startswith("llvmpipe")
         self.longest_loop = _LLVMPIPE_ROUNDS if self.emulates_a_gpu else math.inf
         self._programs: dict[str, Any] = {}

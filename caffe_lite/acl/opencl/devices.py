@@ -1,15 +1,17 @@
 """Finds the OpenCL devices and chooses one. No driver is touched until a device is asked for."""
 
-import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from caffe_lite.acl.opencl import driver
 from caffe_lite.acl.opencl.device import Device as Device
 from caffe_lite.acl.opencl.device import DeviceInfo as DeviceInfo
 from caffe_lite.core import options
 from caffe_lite.errors import CaffeError, DeviceError
+from caffe_lite.support.interrupts import uninterrupted
 from caffe_lite.support.locks import new_lock
 
+Found = TypeVar("Found")
 _KINDS = ("GPU", "accelerator", "CPU")
 _ADVICE = (
     "install your GPU's OpenCL driver, or, to run OpenCL on the processor, PoCL "
@@ -17,12 +19,28 @@ _ADVICE = (
 )
 
 _lock = new_lock()
-_opened: dict[int, Device | str] = {}  # by index: the device, or why it does not work
+_found: dict[int | None, Any] = {}  # what `open_device` gives for each index, and under None what `_discover` does
 
 
-@functools.cache
+def _once(key: int | None, find: Callable[[], Found]) -> Found:
+    """A failure is remembered too. So the work has a thread of its own, where no timer's exception can pass for one."""
+
+    def remember() -> None:
+        with _lock:
+            if key not in _found:
+                _found[key] = find()
+
+    if key not in _found:
+        uninterrupted(remember)
+    return _found[key]
+
+
 def _discover() -> tuple[list[tuple[DeviceInfo, Any]], str]:
     """The devices with their handles, and what to say if there are none."""
+    return _once(None, _ask_drivers)
+
+
+def _ask_drivers() -> tuple[list[tuple[DeviceInfo, Any]], str]:
     found = []
     try:
         with driver.calling("find an OpenCL driver") as cl:
@@ -46,8 +64,7 @@ def _discover() -> tuple[list[tuple[DeviceInfo, Any]], str]:
 
 def list_devices() -> list[DeviceInfo]:
     """Every device that a driver lists, GPUs first."""
-    with _lock:
-        return [info for info, _ in _discover()[0]]
+    return [info for info, _ in _discover()[0]]
 
 
 def matching(wanted: int | str) -> list[DeviceInfo]:
@@ -66,17 +83,15 @@ def matching(wanted: int | str) -> list[DeviceInfo]:
 
 def open_device(info: DeviceInfo) -> Device | str:
     """The device, or why it does not work."""
-    with _lock:
-        if driver.abandoned:
-            return driver.FORKED
-        if info.index not in _opened:
-            _opened[info.index] = _device_or_fault(info)
-        return _opened[info.index]
+    if driver.abandoned:
+        return driver.FORKED
+    handle = _discover()[0][info.index][1]
+    return _once(info.index, lambda: _device_or_fault(info, handle))
 
 
-def _device_or_fault(info: DeviceInfo) -> Device | str:
+def _device_or_fault(info: DeviceInfo, handle: Any) -> Device | str:
     try:
-        return Device(*_discover()[0][info.index])
+        return Device(info, handle)
     except DeviceError as error:
         return str(error)
 

@@ -39,7 +39,7 @@ def _panels(weights: np.ndarray, groups: int, width: int) -> np.ndarray:
 
 
 def _lower(backend: Launcher, convolution: Convolution, tile: Tile) -> None:
-    x, weights, window, epilogue, out, _prologue = convolution
+    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
     _, count, inputs, outputs, *_ = convolution.problem
     label = "pointwise" if window.kernel == (1, 1) else "direct"
     compact = max(window.stride + window.pad) <= 2 * max(window.kernel)  # or the border could dwarf the map

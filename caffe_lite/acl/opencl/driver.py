@@ -1,14 +1,18 @@
-"""The way in to pyopencl, which a forked child finds closed: its copy of the driver has lost its threads."""
+"""The way in to pyopencl, which closes at exit, and in a forked child: its copy of the driver has lost its threads."""
 
+import atexit
 import contextlib
 import ctypes
+import functools
 import os
-import weakref
+import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from caffe_lite.errors import DeviceError
 from caffe_lite.support.imports import import_whole
+from caffe_lite.support.weak import WeakValues
 
 FORKED = (
     "this process was forked after its parent had used OpenCL; "
@@ -19,16 +23,26 @@ _LONGEST_LOG = 2000  # characters
 
 _touched = False
 abandoned = False
+_is_exiting = False
+_calls_of_daemons: set[object] = set()  # those under way
 
 
 class Owner:
     """Holds OpenCL objects. In a forked child it never dies, since even releasing them can hang."""
 
     def __init__(self) -> None:
-        _owners.add(self)
+        _owners.add(id(self), self)
 
 
-_owners: weakref.WeakSet[Owner] = weakref.WeakSet()
+_owners: WeakValues[Owner] = WeakValues()
+
+
+@functools.cache  # so that later calls pass no `except` in which a timer's TimeoutError could be caught
+def _pyopencl() -> Any:
+    try:
+        return import_whole("pyopencl")
+    except (ImportError, OSError) as error:
+        raise DeviceError(f"pyopencl cannot be imported ({error})") from error
 
 
 @contextlib.contextmanager
@@ -37,22 +51,35 @@ def calling(purpose: str) -> Iterator[Any]:
     global _touched
     if abandoned:
         raise DeviceError(FORKED)
-    try:
-        pyopencl = import_whole("pyopencl")
-    except (ImportError, OSError) as error:
-        raise DeviceError(f"pyopencl cannot be imported ({error})") from error
+    pyopencl = _pyopencl()
     _touched = True
+    call = object()
     try:
+        if threading.current_thread().daemon:
+            _calls_of_daemons.add(call)
+            if _is_exiting:
+                raise SystemExit  # which ends the thread in silence, and frees its locks
         yield pyopencl
     except pyopencl.Error as error:
         raise DeviceError(f"could not {purpose}: {' '.join(str(error).split())[:_LONGEST_LOG]}") from error
+    finally:
+        _calls_of_daemons.discard(call)
+
+
+@atexit.register
+def _wait_for_daemons() -> None:
+    """Python ends a daemon thread wherever it stands, and inside pyopencl that aborts the process."""
+    global _is_exiting
+    _is_exiting = True
+    while _calls_of_daemons and not abandoned:
+        time.sleep(0.001)
 
 
 def _abandon() -> None:
     global abandoned
     if _touched:
         abandoned = True
-        for owner in _owners:
+        for owner in _owners.values():
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
 
 

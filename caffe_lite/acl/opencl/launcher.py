@@ -59,6 +59,7 @@ class Launcher(Backend):
 
     def uploaded(self, weights: Weights, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> memory.Memory:
         """`arrange(weights.array, *arguments)` on the device, uploaded once for all shapes."""
+        self.program.uses_halves |= self.half
         return self.packed(weights, memory.upload_weights, self.device, self.half, arrange, *arguments)
 
     def finishing(self, epilogue: Epilogue, out: Tensor) -> Finishing:

@@ -1,5 +1,6 @@
 """Device memory: constants that are uploaded once, and slots that a net's temporaries take turns in."""
 
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ def over_host(device: Device, array: np.ndarray, half: bool = False) -> Memory:
             lines = whole_lines(array)
             if lines is None:
                 raise DeviceError("it cannot share memory that another library has allocated")
-            memory = device.over_host[address_of(array)] = Memory(device, lines.nbytes, half, lines)
+            memory = device.over_host.add(address_of(array), Memory(device, lines.nbytes, half, lines))
         return memory
 
 
@@ -99,9 +100,7 @@ def _find_or_upload(weights: Weights, device: Device) -> Memory:
         return upload(device, array)
     with device.lock:
         content = array.tobytes()
-        memory = device.constants.get(content) or upload(device, array)
-        device.constants[content] = memory
-        return memory
+        return device.constants.get(content) or device.constants.add(content, upload(device, array))
 
 
 def assign_slots(spans: Spans) -> list[Buffer]:
@@ -120,11 +119,15 @@ def assign_slots(spans: Spans) -> list[Buffer]:
 
 
 class Pool:
-    """The device memory of all of a net's programs. Slots only grow; `generation` tells kernels to look again."""
+    """The device memory of all of a net's programs. `generation` tells kernels to look again.
+
+    Slots only grow. A buffer over a host's block lasts for as long as someone else holds that block.
+    """
 
     def __init__(self, device: Device) -> None:
         self.device, self.generation = device, 0
         self.slots: list[Memory] = []
+        self._mapped: dict[int, tuple[weakref.ref[np.ndarray], Memory]] = {}  # by address, each with its block's array
 
     def reserve(self, slot: int, size: int) -> None:
         if slot == len(self.slots) or self.slots[slot].nbytes < size:
@@ -136,4 +139,13 @@ class Pool:
         """A buffer's slot, or the host block that it is mapped onto."""
         if not buffer.block:
             return self.slots[buffer.start]
-        return over_host(self.device, blocks[buffer.block].array)
+        array, address = blocks[buffer.block]
+        if address not in self._mapped:
+            self._mapped[address] = weakref.ref(array), over_host(self.device, array)
+        return self._mapped[address][1]
+
+    def release_unheld_blocks(self) -> None:
+        unheld = [address for address, (array, _) in self._mapped.items() if array() is None]
+        self.generation += bool(unheld)  # first, as in `reserve`
+        for address in unheld:
+            del self._mapped[address]

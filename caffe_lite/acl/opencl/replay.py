@@ -41,9 +41,6 @@ class Transfer(NamedTuple):
     host: Buffer
     host_offset: int
 
-    def bind(self, pool: Pool, blocks: Sequence[Block]) -> list[Memory]:
-        return [pool.find(self.device, blocks)]
-
 
 def _encode(name: str, kind: str, value: Any) -> bytes:
     if kind == "float":
@@ -97,11 +94,9 @@ class Kernel(Owner):
         self.items = (launch.items if launch.team else -(-launch.items // group)) * group
         self.group = group
 
-    def bind(self, pool: Pool, blocks: Sequence[Block]) -> list[Memory]:
-        found = [pool.find(buffer, blocks) for _, buffer in self._movable]
-        for (index, _), place in zip(self._movable, found):
-            self.handle.set_arg(index, place.handle)
-        return found
+    def bind(self, pool: Pool, blocks: Sequence[Block]) -> None:
+        for index, buffer in self._movable:
+            self.handle.set_arg(index, pool.find(buffer, blocks).handle)
 
 
 def _check_status(events: Sequence[Any]) -> None:
@@ -119,15 +114,16 @@ class Replay:
             [(c.handle.int_ptr, c.items, c.group) if isinstance(c, Kernel) else None for c, _ in commands]
         )
         self._bound: object = None
-        self._in_use: set[Memory] = set()
 
     def _bind(self, blocks: Sequence[Block]) -> None:
+        self._pool.release_unheld_blocks()
         state = self._pool.generation, [blocks[number].address for number in self._mapped]
         if state != self._bound:
             self._bound = None  # in case of an interrupt
-            in_use = {place for command, _ in self._commands for place in command.bind(self._pool, blocks)}
-            # Slots belong to the pool alone, so that one that has been outgrown is freed.
-            self._bound, self._in_use = state, in_use - set(self._pool.slots)
+            for command, _ in self._commands:
+                if isinstance(command, Kernel):
+                    command.bind(self._pool, blocks)
+            self._bound = state
 
     def __call__(self, blocks: Sequence[Block]) -> None:
         queue, layer = self._pool.device.queue, None

@@ -17,7 +17,7 @@ from caffe_lite.support.shapes import ceil_div
 
 
 def _stream(backend: Launcher, convolution: Convolution, _: None) -> None:
-    x, weights, _window, epilogue, out, _prologue = convolution
+    x, weights, _window, epilogue, out, _prologue, _keeps_ties = convolution
     x = backend.contiguous(x)
     variant = backend.variant
     samples, outputs = out.shape[:2]
@@ -41,7 +41,7 @@ def _upload_columns(weights: Weights, device: Device, half: bool, width: int) ->
 
 
 def _skip_zeros(backend: Launcher, convolution: Convolution, _: None) -> None:
-    x, weights, _window, epilogue, out, _prologue = convolution
+    x, weights, _window, epilogue, out, _prologue, _keeps_ties = convolution
     label, width = "zero-skipping product", ceil_div(out.count, LINE) * LINE
     sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width))
     arguments: dict[str, object] = {"x": backend.contiguous(x), "inputs": x.count, "width": width, "y": sums}

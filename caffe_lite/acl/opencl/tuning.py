@@ -65,7 +65,7 @@ def _elsewhere(x: Tensor) -> Tensor:
 def seconds(backend: Launcher, convolution: Convolution, choice: Choice) -> float:
     """One run's time among many in a row, on memory of its own, so that the wait at the end counts for little."""
     trial = type(backend)(Program(Workspace(), backend.program.options))
-    x, weights, window, epilogue, out, _prologue = convolution
+    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
     epilogue = epilogue._replace(residual=epilogue.residual and _elsewhere(epilogue.residual))
     stand_in = Convolution(_elsewhere(x), Weights(weights.array), window, epilogue, _elsewhere(out))
 

@@ -75,7 +75,7 @@ def _spectra(backend: Launcher, positions: int, tiles: int, channels: int) -> tu
 
 
 def _lower(backend: Launcher, convolution: Convolution, tiling: Tiling) -> None:
-    x, weights, window, epilogue, out, _prologue = convolution
+    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
     x = backend.channels_last(x)
     side, tile = tiling
     kernel = window.kernel[0]
@@ -118,4 +118,4 @@ def _lower(backend: Launcher, convolution: Convolution, tiling: Tiling) -> None:
         )  # fmt: skip
 
 
-WINOGRAD = Algorithm("winograd", _applies, _costs, _lower)
+WINOGRAD = Algorithm("winograd", _applies, _costs, _lower, breaks_ties=True)

@@ -43,7 +43,8 @@ def choose(trial: Trial, allowed: Sides) -> list[Placement]:
         f"{1e3 * total:.2f} ms {where}"
         for total, where in zip(totals, ("on the CPU", "on OpenCL", "split between them"))
     ]
-    return [Placement(side, f"measured: {', '.join(times)}") for side in candidates[winner(totals)].values()]
+    reason = f"measured: the whole stretch of {len(allowed)} layer(s) takes {', '.join(times)}"
+    return [Placement(side, reason) for side in candidates[winner(totals)].values()]
 
 
 def _fused_groups(allowed: Sides, fusions: Sequence[Mapping[int, int]]) -> dict[int, int]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from caffe_lite._version import __version__
 from caffe_lite.acl.opencl.devices import require_device
+from caffe_lite.acl.opencl.variant import variant_for
 from caffe_lite.acl.schedule.choice import choose
 from caffe_lite.acl.schedule.trial import Trial
 from caffe_lite.core.options import Options
@@ -35,8 +36,9 @@ class MeasuredSchedule:
 
     def place(self, stage: Stage, shapes: Shapes, options: Options, allowed: tuple[str, ...]) -> list[Placement]:
         """`allowed` has the side that the flags give each layer."""
+        device = require_device()
         setting = (
-            stage.first, allowed, require_device().identity,
+            stage.first, allowed, device.identity, variant_for(device, options.variant).name, options.tune,
             options.precision, options.threads, options.direct_convolution, options.algorithm, options.skip_passes,
         )  # fmt: skip
         known = self._known.setdefault(setting, [])
@@ -51,7 +53,8 @@ class MeasuredSchedule:
         self, stage: Stage, shapes: Shapes, options: Options, allowed: tuple[str, ...], setting: object
     ) -> list[Placement]:
         structure = [link.layer.layer_param.SerializeToString(deterministic=True) for link in stage.links.values()]
-        entry = f"schedule-{cache.digest(__version__, target(), setting, structure, shapes)}"
+        keeping_ties = [position in stage.before_choices for position in stage.links]
+        entry = f"schedule-{cache.digest(__version__, target(), setting, structure, keeping_ties, shapes)}"
         if not self._afresh and (stored := cache.load(entry)):
             return [Placement(*fields) for fields in json.loads(stored)]
         placements = choose(Trial(stage.record(shapes, options)), dict(zip(stage.links, allowed)))

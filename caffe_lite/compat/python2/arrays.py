@@ -73,8 +73,12 @@ def indexable(container: Any) -> Any:
 
 def load(file: Any, *arguments: Any, **keywords: Any) -> Any:
     """`numpy.load`, which read pickled objects unasked, with Python 2's strings in them."""
-    defaults = {"encoding": "latin1"} if len(arguments) > 1 else {"encoding": "latin1", "allow_pickle": True}
-    return sys.modules["numpy"].load(file, *arguments, **defaults | keywords)
+    keywords.setdefault("encoding", "latin1")
+    if len(arguments) > 1 or "allow_pickle" in keywords:  # the script has chosen for itself
+        return sys.modules["numpy"].load(file, *arguments, **keywords)
+    from caffe_lite.compat.python2.plain_pickles import load_plain
+
+    return load_plain(file, *arguments, **keywords)
 
 
 def array(values: Any, *arguments: Any, **keywords: Any) -> Any:

@@ -8,6 +8,8 @@ from caffe_lite.ops.epilogue import Epilogue, PerChannel
 from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.value import Assignment, Map, Node, Operation
 
+_LARGEST_SHIFT = 256  # which float32 rounds by up to 1.5e-5
+
 
 def fold_affine(graph: Graph, backends: Backends) -> Graph:
     replacements: dict[Value, list[Node]] = {}
@@ -33,10 +35,23 @@ def affine_run(graph: Graph, epilogue: Epilogue, node: Node | None, x: Value) ->
         if operation in ("add", "subtract"):
             epilogue = epilogue.then_add(operand if operation == "add" else -operand)
         else:
-            epilogue = epilogue.then_multiply(operand if operation == "multiply" else np.divide(1, operand))
+            scaled = epilogue.then_multiply(operand if operation == "multiply" else np.divide(1, operand))
+            if _would_cancel_badly(epilogue.shift, scaled.shift):
+                break
+            epilogue = scaled
         run.append(node)
         x, node = node.out, graph.sole_reader(node)
     return epilogue, run
+
+
+def _would_cancel_badly(shift: PerChannel | None, scaled: PerChannel | None) -> bool:
+    """(x - mean) * factor is 0 where x is the mean, but x * factor - mean * factor keeps the rounding of both."""
+    if shift is None or scaled is None:
+        return False
+    magnitudes = np.abs(scaled)
+    if magnitudes.max(initial=0) <= _LARGEST_SHIFT:
+        return False
+    return bool(np.any(magnitudes > np.maximum(np.abs(shift), _LARGEST_SHIFT)))
 
 
 def step_on(x: Value, node: Node) -> tuple[Operation, Value | float | None]:

@@ -39,7 +39,7 @@ def convolve_sub_pixels(graph: Graph, backends: Backends) -> Graph:
 
 def _expand(node: Node, work: Deconvolve) -> Value:
     (x,) = node.inputs
-    weights, window, epilogue = work
+    weights, window, epilogue, keeps_ties = work
     n, channels, height, width = node.out.shape
     _, (sh, sw), (ph, pw), _ = window
     taps, (rows, columns), pad = SubPixels.of(window, node.out.shape)
@@ -50,7 +50,7 @@ def _expand(node: Node, work: Deconvolve) -> Value:
         x = ops.copy(x.repeated(1, sh * sw), (n, sh * sw * channels, *x.shape[2:]))
     kernels = weights.rearranged(sub_pixel_kernels, groups, blocks, window._replace(pad=(0, 0)), taps)
     sources = np.arange(channels).reshape(blocks, 1, -1).repeat(sh * sw, axis=1).reshape(-1)
-    convolve = Convolve(kernels, Window(taps, pad=pad), epilogue.select(sources))
+    convolve = Convolve(kernels, Window(taps, pad=pad), epilogue.select(sources), keeps_ties=keeps_ties)
     planes = record(convolve, (x,), Value((n, len(sources), rows, columns)))
 
     if (sh, sw) != (1, 1):

@@ -11,11 +11,13 @@ from caffe_lite.plan.passes.epilogues import standard_run
 
 def make_prologues(graph: Graph, backends: Backends) -> Graph:
     replacements: dict[Value, list[Node]] = {}
+    tried: set[Value] = set()  # the rest of a run leads to the same reader as the whole of it
     for node in graph.nodes_of(Map):
-        if node.out in replacements or not backends[node.side].takes_prologues:
+        if node.out in tried or not backends[node.side].takes_prologues:
             continue
         x = next((value for value in node.inputs if value.constant is None), node.inputs[0])
         prologue, _, run = standard_run(graph, Epilogue(), node, x, residuals=())
+        tried.update(step.out for step in run)
         reader = graph.sole_reader(run[-1]) if run else None
         if reader and isinstance(work := reader.work, Convolve) and _is_pointwise(reader, work, run[-1].out):
             layers = [layer for step in run for layer in (step.layer, *step.absorbed)]

@@ -83,7 +83,8 @@ class _Folder:
         copies = [part._replace(layer=node.layer) for part in recorder.nodes]
         if problem.is_depthwise:
             weights = work.weights.rearranged(_outputs_in_order, order)
-            work, out = Convolve(weights, work.window, work.epilogue.select(np.array(order))), Value(node.out.shape)
+            epilogue = work.epilogue.select(np.array(order))
+            work, out = Convolve(weights, work.window, epilogue, keeps_ties=work.keeps_ties), Value(node.out.shape)
             self.replacements[node.out] = [*copies, node._replace(work=work, inputs=(x,), out=out), node]
             self.places[node.out] = [(out, place) for place in np.argsort(order).tolist()]
         else:

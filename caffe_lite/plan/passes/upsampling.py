@@ -25,7 +25,7 @@ def upsample_by_rows(graph: Graph, backends: Backends) -> Graph:
 
 
 def _suits(node: Node, work: Deconvolve, backend: Backend) -> bool:
-    weights, window, epilogue = work
+    weights, window, epilogue, _keeps_ties = work
     taps = SubPixels.of(window, node.out.shape).taps
     is_depthwise = weights.shape[:2] == (node.out.shape[1], 1)
     only_shifts = epilogue.scale is None and not epilogue.has_activation and epilogue.tail is None
@@ -39,7 +39,7 @@ def _sum_of_products(*operands: Term) -> Term:
 
 
 def _expand(node: Node, work: Deconvolve) -> Value:
-    (x,), (weights, window, epilogue) = node.inputs, work
+    (x,), (weights, window, epilogue, _keeps_ties) = node.inputs, work
     n, channels, height, width = node.out.shape
     (sh, sw), (ph, pw) = window.stride, window.pad
     taps, (rows, columns), pad = SubPixels.of(window, node.out.shape)

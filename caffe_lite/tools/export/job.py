@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from caffe_lite.core.checkpoint import require_weights
 from caffe_lite.core.options import get_precision
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.targets import ONNX, check_target
 from caffe_lite.net import Net
-from caffe_lite.support.files import PathLike, atomic_path
+from caffe_lite.support.files import PathLike, atomic_path, naming_the_file
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.export import batch, check, cutting
 from caffe_lite.tools.export.graph import NeedsFixedBatch
@@ -60,6 +62,7 @@ def export_onnx(
     With `free_reshapes`, a Reshape that spells out the batch size follows the batch instead, unlike in Caffe.
     `on_step` is called after translating, writing and checking.
     """
+    check_target(path, ONNX)
     check.onnxruntime()  # before any work, in case it is missing
     if tolerance is None:
         tolerance = _TOLERANCE if get_precision() == "float32" else _LOW_PRECISION_TOLERANCE
@@ -69,21 +72,19 @@ def export_onnx(
     if not cut.outputs:
         first = "".join(f': it ends before layer "{layer.name}" ({layer.type})' for layer in cut.left_out[:1])
         raise CaffeError(f"the net has no output to export{first}")
+    require_weights(net.internals.wiring.layers[position] for position in cut.positions)
     blueprint = Blueprint.of(net, cut.positions)
     translation, notes = _translate(batch.with_free_reshapes(blueprint) if free_reshapes else blueprint, free_batch)
     probes = translation.probes
     model, names = translation.model(cut.outputs, kept_inputs=[] if cut.left_out else net.inputs)
     inputs = {entry.name: probes.labelled(entry.name) for entry in model.graph.input}
     on_step()
-    try:
-        with atomic_path(path) as scratch:
-            scratch.write_bytes(model.SerializeToString())
-            del model  # ONNX Runtime is about to make copies of its own
-            on_step()
-            error = check.check(scratch, probes.nets, translation.graph, names, tolerance)
-            on_step()
-    except OSError as failure:
-        raise CaffeError(f"cannot write {os.fspath(path)}: {failure.strerror or failure}") from None
+    with naming_the_file(path), atomic_path(path) as scratch:
+        scratch.write_bytes(model.SerializeToString())
+        del model  # ONNX Runtime is about to make copies of its own
+        on_step()
+        error = check.check(scratch, probes.nets, translation.graph, names, tolerance)
+        on_step()
     outputs = {name: probes.labelled(blob) for blob, name in names.items()}
     left_out, is_free = [layer.name for layer in cut.left_out], len(probes.nets) > 1
     return Export(os.fspath(path), OPSET, inputs, outputs, is_free, probes.batches, error, left_out, notes)

@@ -14,7 +14,7 @@ from caffe_lite.net import Net
 from caffe_lite.support.imports import import_extra
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.extract.pipeline import Advance, Part, Pipeline
-from caffe_lite.tools.extract.store import Shard
+from caffe_lite.tools.extract.store import Work
 from caffe_lite.tools.running import RunOptions
 from caffe_lite.tools.streaming.decoding import NOT_FOUND
 
@@ -33,21 +33,21 @@ class _Model(distributed.WorkerPlugin):
         self.blueprint, self.pipeline, self.run = blueprint, pipeline, run
         self.net: Net | None = None
 
-    def shard(self, part: Part) -> Shard:
+    def shard(self, part: Part) -> Work:
         with _ONE_AT_A_TIME, self.run.applied():
             if self.net is None:
                 self.net = self.blueprint.build(load=self.run.load)
-            (shard,) = self.pipeline.shards(self.net, [part], lambda count: None)
-            return shard
+            (work,) = self.pipeline.shards(self.net, [part], lambda count: None)
+            return work
 
 
-def _make_shard(plugin: str, part: Part) -> Shard:
+def _make_shard(plugin: str, part: Part) -> Work:
     return distributed.get_worker().plugins[plugin].shard(part)
 
 
 def shards(
     scheduler: Any, blueprint: Blueprint, pipeline: Pipeline, run: RunOptions, parts: Iterable[Part], advance: Advance
-) -> Generator[Shard, None, None]:
+) -> Generator[Work, None, None]:
     """In the order that they finish. `scheduler` is an address or a distributed.Client."""
     with ExitStack() as stack:
         client = scheduler if isinstance(scheduler, distributed.Client) else stack.enter_context(_connect(scheduler))
@@ -70,9 +70,9 @@ def shards(
                 news.clear()
                 for future in [future for future in running if future.done()]:
                     part = running.pop(future)
-                    shard = _result(future, part)
+                    work = _result(future, part)
                     advance(len(part.paths))
-                    yield shard
+                    yield work
         except (OSError, distributed.CancelledError) as error:
             raise CaffeError(f"lost the Dask cluster ({error}); run the job again to resume it") from error
 
@@ -103,17 +103,17 @@ def _worker_counts(client: Any) -> Iterator[int]:
     raise ConnectionError("the scheduler closed the connection")
 
 
-def _result(future: Any, part: Part) -> Shard:
+def _result(future: Any, part: Part) -> Work:
     try:
-        shard: Shard = future.result()
+        work: Work = future.result()
     except distributed.KilledWorker:
         images = f"{part.paths[0]} to {part.paths[-1]}"
         raise CaffeError(f"shard {part.number} ({images}) killed every worker that tried it") from None
     # Otherwise a worker without the shared disk would record good images as unreadable.
-    for image in shard.skipped:
+    for image in work.shard.skipped:
         if image.reason == NOT_FOUND and os.path.exists(image.path):
             raise CaffeError(f"a Dask worker cannot see {image.path}: workers need the images under the same paths")
-    return shard
+    return work
 
 
 def _tidy_up(client: Any, plugin: str, running: Iterable[Any]) -> None:

@@ -13,11 +13,14 @@ from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.extract.batches import Batching
+from caffe_lite.tools.extract.freshness import outdated_positions
 from caffe_lite.tools.extract.listing import ImageList, Images
 from caffe_lite.tools.extract.pipeline import Part, Pipeline
-from caffe_lite.tools.extract.store import Shard, Skipped, Store
+from caffe_lite.tools.extract.store import Shard, Skipped, Store, claimed
 from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.query import Query
 from caffe_lite.tools.running import RunOptions, blob_names, input_name
+from caffe_lite.tools.stored_preprocessing import preprocessing_for
 
 _SHARD_IMAGES, _SHARD_VALUES = 1024, 1 << 24  # the most in a shard of the default size
 _BATCH_IMAGES, _BATCH_PIXELS = 64, 1 << 19  # and in such a batch
@@ -71,7 +74,7 @@ def extract(
 ) -> Extraction:
     """Write the named blobs, or the net's outputs, for each image into `folder`.
 
-    Call it again to resume, and to try the skipped images again.
+    Call it again to resume, and to read again the images that were skipped or have changed.
     `images` is a folder, a text file with a path on each line, or any iterable of paths. `decoders` threads read them.
     `encoding` is the text file's, if the guess is wrong.
     With `scheduler`, a Dask address or Client, workers do the work, under the flags in `run`.
@@ -81,16 +84,16 @@ def extract(
             raise CaffeError(f"{name} must be at least 1, found {value}")
     if len(net.inputs) > 1:
         raise CaffeError(f"extract feeds one input, but the net has {', '.join(net.inputs)}")
-    source, progress, run = net.blobs[input_name(net)], progress or Progress(), run or RunOptions()
+    source, progress, run = input_name(net), progress or Progress(), run or RunOptions()
     names = blob_names(net, [blobs] if isinstance(blobs, str) else blobs)
-    preprocessing = (preprocessing or Preprocessing()).for_input(source.shape)
+    query = Query(net, names, [source])
+    preprocessing = preprocessing_for(net, source, preprocessing)
+    one_image = {source: (1, *preprocessing.shape)}  # so that the digest does not depend on the net's batch size
     with ExitStack() as stack:
         stack.enter_context(run.applied())
-        stack.callback(source.reshape, source.shape)
         listing = stack.enter_context(closing(ImageList(images, encoding)))
-        source.reshape(1, *preprocessing.shape)  # so that the digest does not depend on the batch that the net had
-        model = Blueprint.of(net).digest()
-        batching, shard_size = _sizes(net, names, preprocessing, listing.count, batch_size, shard_size)
+        model = Blueprint.of(net, shapes=one_image).digest()
+        batching, shard_size = _sizes(query, preprocessing, listing.count, batch_size, shard_size)
         job = {
             "blobs": names,
             "image_count": listing.count,
@@ -100,10 +103,11 @@ def extract(
             "preprocessing": preprocessing.to_dict(),
             "precision": get_precision(),
         }
+        stack.enter_context(claimed(folder))
         store = Store(folder, job, listing)
         result = Extraction(str(store.folder), names, listing.count)
         progress.start(listing.count)
-        parts = _parts_left(listing, store, result, progress)
+        parts = _parts_left(listing, store, batching, result, progress)
         pipeline = Pipeline(preprocessing, batching, decoders or get_num_threads())
         if scheduler is None:
             shards = pipeline.shards(net, parts, progress.advance)
@@ -111,27 +115,29 @@ def extract(
             from caffe_lite.tools.extract import cluster
 
             run = dataclasses.replace(run, precision=get_precision())
-            source.reshape(1, *preprocessing.shape)
-            shards = cluster.shards(scheduler, Blueprint.of(net), pipeline, run, parts, progress.advance)
-        for shard in stack.enter_context(closing(shards)):
+            shards = cluster.shards(
+                scheduler, Blueprint.of(net, shapes=one_image), pipeline, run, parts, progress.advance
+            )
+        for work in stack.enter_context(closing(shards)):
+            shard = work.shard
             if store.finished(shard.number):
-                result.resumed -= len(shard.paths)
-                shard = store.complete(shard)
+                shard, changed = store.update(work)
+                result.resumed -= changed
             else:
-                store.write(shard)
+                store.write(work)
             result.add(shard)
             for image in shard.skipped:
                 progress.skip(image)
-            del shard  # before the next one is filled
+            del shard, work  # before the next one is filled
         return result
 
 
 def _sizes(
-    net: Net, blobs: list[str], preprocessing: Preprocessing, count: int, batch: int | None, shard: int | None
+    query: Query, preprocessing: Preprocessing, count: int, batch: int | None, shard: int | None
 ) -> tuple[Batching, int]:
     """How to batch, and how many images a shard has."""
     pixels = math.prod(preprocessing.shape[1:])
-    batching = Batching.find(net, blobs, preprocessing.shape, batch or _fit(_BATCH_PIXELS, pixels, _BATCH_IMAGES))
+    batching = Batching.find(query, preprocessing.shape, batch or _fit(_BATCH_PIXELS, pixels, _BATCH_IMAGES))
     shard = shard or _fit(_SHARD_VALUES, sum(map(math.prod, batching.rows.values())), _SHARD_IMAGES)
     filled = min(shard, count)
     even = math.ceil(filled / math.ceil(filled / batching.size))  # wastes the least on filling up a shard's last batch
@@ -142,15 +148,18 @@ def _fit(room: int, each: int, most: int) -> int:
     return min(max(room // max(each, 1), 1), most)
 
 
-def _parts_left(listing: ImageList, store: Store, result: Extraction, progress: Progress) -> Iterator[Part]:
+def _parts_left(
+    listing: ImageList, store: Store, batching: Batching, result: Extraction, progress: Progress
+) -> Iterator[Part]:
     size = store.manifest["shard_size"]
     for number, paths in enumerate(listing.in_parts(size)):
         first, shard = number * size, store.finished(number)
         positions = list(range(first, first + len(paths)))
         if shard:
-            positions = [image.position for image in shard.skipped]
+            outdated = outdated_positions(shard, store.digests(shard), store.written_at(shard), batching.mixes)
+            positions = sorted(outdated + [image.position for image in shard.skipped])
             result.resumed += len(paths)
-            progress.advance(len(shard.paths))
+            progress.advance(len(paths) - len(positions))
         if positions:
             yield Part(number, positions, [paths[position - first] for position in positions])
         elif shard:

@@ -8,9 +8,10 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.images import IMAGE_SUFFIXES
 from caffe_lite.formats.text import open_list
 from caffe_lite.support.files import PathLike, native_path
-from caffe_lite.tools.streaming.files import IMAGE_SUFFIXES, walk
+from caffe_lite.tools.streaming.files import walk
 
 Images = PathLike | Iterable[PathLike]
 
@@ -24,7 +25,7 @@ class ImageList:
     def __init__(self, images: Images, encoding: str | None = None) -> None:
         self._order = "rowid"
         if not isinstance(images, str | os.PathLike):
-            paths: Iterable[PathLike] = images
+            paths: Iterable[PathLike] = map(_require_path, images)
         elif os.path.isdir(images):
             paths, self._order = walk(os.fspath(images), IMAGE_SUFFIXES), "path"
         elif os.fspath(images).lower().endswith(IMAGE_SUFFIXES) and os.path.exists(images):
@@ -64,6 +65,12 @@ class ImageList:
 
     def close(self) -> None:
         self._table.close()
+
+
+def _require_path(image: object) -> PathLike:
+    if not isinstance(image, str | os.PathLike):
+        raise CaffeError(f"expected the path of an image, found {type(image).__name__}; forward takes those")
+    return image
 
 
 def _listed(list_file: str, encoding: str | None) -> Iterator[str]:

@@ -10,19 +10,26 @@ import numpy as np
 
 from caffe_lite.net import Net
 from caffe_lite.tools.extract.batches import Batching
-from caffe_lite.tools.extract.store import Column, Shard, Skipped
+from caffe_lite.tools.extract.freshness import digest_of
+from caffe_lite.tools.extract.store import Column, Shard, Skipped, Work
 from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.query import Query
 from caffe_lite.tools.streaming.decoding import Failure, decoded, regular
 
 Advance = Callable[[int], None]  # told how many more images are done
 
 
 class Part(NamedTuple):
-    """The images of one shard, or those that it still lacks."""
+    """The images of one shard, or those of it that must be read again."""
 
     number: int
     positions: list[int]  # in the job's list
     paths: list[str]
+
+
+class _Image(NamedTuple):
+    values: np.ndarray
+    digest: str
 
 
 class Pipeline(NamedTuple):
@@ -30,17 +37,23 @@ class Pipeline(NamedTuple):
     batching: Batching
     decoders: int
 
-    def shards(self, net: Net, parts: Iterable[Part], advance: Advance) -> Generator[Shard, None, None]:
+    def shards(self, net: Net, parts: Iterable[Part], advance: Advance) -> Generator[Work, None, None]:
+        query = Query(net, list(self.batching.rows), net.inputs)
         ahead, behind = _tee(parts)
         paths = (path for part in ahead for path in part.paths)
         lead = self.batching.size + 2 * self.decoders
-        with closing(decoded(paths, lambda path: self.preprocessing(regular(path)), self.decoders, lead)) as images:
+        with closing(decoded(paths, self._read, self.decoders, lead)) as images:
             for part in behind:
-                yield self._shard(net, part, images, advance)
+                yield self._shard(query, part, images, advance)
 
-    def _shard(self, net: Net, part: Part, images: Iterator[np.ndarray | Failure], advance: Advance) -> Shard:
+    def _read(self, path: str) -> _Image:
+        digest = digest_of(path)  # first: if the file changes meanwhile, the next run sees that
+        return _Image(self.preprocessing(regular(path)), digest)
+
+    def _shard(self, query: Query, part: Part, images: Iterator[_Image | Failure], advance: Advance) -> Work:
         columns = {name: _ColumnBuilder(len(part.paths), shape) for name, shape in self.batching.rows.items()}
         positions, paths, skipped, batch = [], [], [], []
+        digests = {}
         for position, path, image in zip(part.positions, part.paths, images):
             if isinstance(image, Failure):
                 skipped.append(Skipped(position, path, image.reason))
@@ -48,13 +61,15 @@ class Pipeline(NamedTuple):
             else:
                 positions.append(position)
                 paths.append(path)
-                batch.append(image)
+                batch.append(image.values)
+                digests[position] = image.digest
             if batch and (len(batch) == self.batching.size or position == part.positions[-1]):
-                for name, rows in self.batching.run(net, batch).items():
+                for name, rows in self.batching.run(query, batch).items():
                     columns[name].extend(rows)
                 advance(len(batch))
                 batch.clear()
-        return Shard(part.number, positions, paths, {name: c.column() for name, c in columns.items()}, skipped)
+        blobs = {name: builder.column() for name, builder in columns.items()}
+        return Work(Shard(part.number, positions, paths, blobs, skipped), digests)
 
 
 def _tee(parts: Iterable[Part]) -> tuple[Iterator[Part], Iterator[Part]]:

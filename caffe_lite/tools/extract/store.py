@@ -5,21 +5,23 @@ docs/commands.md describes the format. Nothing in it is pickled, so NumPy and js
 
 import json
 import math
-import os
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.support.files import PathLike, atomic_path
+from caffe_lite.support.files import PathLike, write_json, writing
+from caffe_lite.support.imports import import_whole
 from caffe_lite.support.scratch import remove_abandoned
 from caffe_lite.tools.extract.listing import ImageList
 
 FORMAT, VERSION = "caffe_lite.extract", 1
 _MANIFEST = "manifest.json"
+_LOCK = ".lock"
 
 Column = np.ndarray | list[np.ndarray]  # a row for each image; a list if the rows differ in shape
 
@@ -50,6 +52,13 @@ class Shard(NamedTuple):
     skipped: list[Skipped]
 
 
+class Work(NamedTuple):
+    """A shard, or a part of one, with what its rows were made from."""
+
+    shard: Shard
+    digests: dict[int, str]  # of the images' files, by position
+
+
 class Features:
     """Reads a folder that `extract` wrote. Iterating gives a Row for each image, with one shard in memory at a time.
 
@@ -69,8 +78,7 @@ class Features:
 
     def __iter__(self) -> Iterator[Row]:
         for shard in self.shards():
-            for row, (position, path) in enumerate(zip(shard.positions, shard.paths)):
-                yield Row(position, path, {name: column[row] for name, column in shard.blobs.items()})
+            yield from _rows(shard).values()
 
     def shards(self, blobs: list[str] | None = None) -> Iterator[Shard]:
         """In order, with all the blobs or only those named."""
@@ -99,24 +107,39 @@ class Features:
         return self.folder / f"shard-{number:06d}.npz"
 
 
+@contextmanager
+def claimed(folder: PathLike) -> Iterator[None]:
+    """Makes the folder, and keeps every other run out of it. The system frees the lock of a run that is killed."""
+    filelock, path = import_whole("filelock"), Path(folder, _LOCK)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held = filelock.FileLock(path).acquire(blocking=False)
+    except filelock.Timeout:
+        raise CaffeError(f"another run of extract is writing to {folder}: wait for it, or stop it") from None
+    except OSError as error:
+        raise CaffeError(f"{folder}: cannot make the folder, or write in it: {error.strerror}") from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
 class Store(Features):
-    """The writing side. It starts a folder, or carries on in one that the same job started."""
+    """The writing side. It starts a folder that is `claimed`, or carries on in one that the same job started."""
 
     def __init__(self, folder: PathLike, job: dict[str, Any], listing: ImageList) -> None:
         ours = json.loads(json.dumps({"format": FORMAT, "version": VERSION, **job}))
         path = Path(folder)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise CaffeError(f"{folder}: cannot make the folder: {error.strerror}") from None
         if not (path / _MANIFEST).exists():
             if any(not entry.name.startswith(".") for entry in path.iterdir()):
                 raise CaffeError(f"{folder} holds files that extract did not write: choose a new or empty folder")
-            _write_manifest(path, ours)
+            write_json(path / _MANIFEST, ours)
         super().__init__(folder, partial=True)
         differing = [key for key in ours if self.manifest.get(key) != ours[key]]
         if differing == ["image_list"] and self._differs_only_where_skipped(listing):
-            _write_manifest(path, ours)
+            write_json(path / _MANIFEST, ours)
         elif differing:
             what = ", ".join(differing).replace("_", " ")
             raise CaffeError(f"{folder} was started by a job that differs in its {what}: choose another folder")
@@ -135,49 +158,65 @@ class Store(Features):
         except CaffeError:
             return None
 
-    def complete(self, retried: Shard) -> Shard:
-        """Add what became of a stored shard's skipped images to it. Return the whole shard, without its blobs."""
-        stored = self.shard(retried.number, [])
-        if not retried.paths and retried.skipped == stored.skipped:
-            return stored
-        merged = _merged(self.shard(retried.number), retried)
-        self.write(merged)
-        return merged._replace(blobs={})
+    def digests(self, shard: Shard) -> dict[int, str]:
+        """Of the images of a finished shard, by position. A row may have none."""
+        with open(self._path(shard.number), "rb") as file, np.load(file) as archive:
+            listed = archive["digests"].astype(str).tolist() if "digests" in archive else []
+        return {position: digest for position, digest in zip(shard.positions, listed) if digest}
 
-    def write(self, shard: Shard) -> None:
+    def written_at(self, shard: Shard) -> float:
+        return self._path(shard.number).stat().st_mtime
+
+    def update(self, again: Work) -> tuple[Shard, int]:
+        """Put the images that were read again in their places in a stored shard.
+
+        Return the whole shard, without its blobs, and how many of its images came out otherwise than before.
+        """
+        number = again.shard.number
+        if not again.shard.paths and again.shard.skipped == (outline := self.shard(number, [])).skipped:
+            return outline, 0
+        stored = self.shard(number)
+        before, after = _rows(stored), _rows(again.shard)
+        lost = before.keys() & {image.position for image in again.shard.skipped}
+        changed = [position for position, row in after.items() if not _is_same(row, before.get(position))]
+        rows = [row for position, row in sorted((before | after).items()) if position not in lost]
+        blobs = {name: _column([row.blobs[name] for row in rows], like) for name, like in stored.blobs.items()}
+        merged = Shard(number, [row.position for row in rows], [row.path for row in rows], blobs, again.shard.skipped)
+        self.write(Work(merged, self.digests(stored) | again.digests))
+        return merged._replace(blobs={}), len(changed) + len(lost)
+
+    def write(self, work: Work) -> None:
+        shard = work.shard
         arrays: dict[str, Any] = {"positions": np.array(shard.positions, np.int64), "paths": np.array(shard.paths, str)}
+        arrays["digests"] = np.array([work.digests.get(position, "") for position in shard.positions], bytes)
         for field, kind in zip(Skipped._fields, (np.int64, str, str)):
             arrays[f"skipped_{field}s"] = np.array([getattr(image, field) for image in shard.skipped], kind)
         for slot, name in enumerate(self.blob_names):
             arrays.update(_pack(shard.blobs[name], slot))
-        _write_durably(self._path(shard.number), lambda file: np.savez(file, **arrays))
+        with writing(self._path(shard.number)) as stream:
+            np.savez(stream, **arrays)
 
 
-def _merged(stored: Shard, retried: Shard) -> Shard:
-    positions, paths = stored.positions + retried.positions, stored.paths + retried.paths
-    order = np.argsort(positions)
-    blobs: dict[str, Column] = {}
-    for name, column in stored.blobs.items():
-        rows = [*column, *retried.blobs[name]]
-        rows = [rows[index] for index in order]
-        is_regular = len({row.shape for row in rows}) == 1
-        blobs[name] = np.stack(rows) if is_regular else rows or column
-    return Shard(stored.number, sorted(positions), [paths[index] for index in order], blobs, retried.skipped)
+def _rows(shard: Shard) -> dict[int, Row]:
+    """By position."""
+    return {
+        position: Row(position, path, {name: column[index] for name, column in shard.blobs.items()})
+        for index, (position, path) in enumerate(zip(shard.positions, shard.paths))
+    }
 
 
-def _write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
-    _write_durably(folder / _MANIFEST, lambda file: file.write(json.dumps(manifest, indent=2).encode() + b"\n"))
+def _is_same(new: Row, old: Row | None) -> bool:
+    """But for the rounding, which another size of batch changes."""
+    if old is None:
+        return False
+    pairs = [(values, old.blobs[name]) for name, values in new.blobs.items()]
+    return all(a.shape == b.shape and np.allclose(a, b, rtol=1e-4, atol=1e-5) for a, b in pairs)
 
 
-def _write_durably(path: Path, write: Callable[[IO[bytes]], object]) -> None:
-    """On the disk before it has its name, so that not even a power cut leaves half a file under it."""
-    try:
-        with atomic_path(path) as scratch, open(scratch, "wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise CaffeError(f"cannot write {path}: {error.strerror or error}") from None
+def _column(rows: list[np.ndarray], earlier: Column) -> Column:
+    if not rows:
+        return earlier[:0] if isinstance(earlier, np.ndarray) else np.empty((0, *earlier[0].shape), np.float32)
+    return np.stack(rows) if len({row.shape for row in rows}) == 1 else rows
 
 
 def _read_manifest(folder: Path) -> dict[str, Any]:

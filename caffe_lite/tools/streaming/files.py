@@ -7,13 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.images import IMAGE_SUFFIXES
+from caffe_lite.formats.targets import Inputs
 from caffe_lite.formats.video import VIDEO_SUFFIXES, is_video
 from caffe_lite.support.files import PathLike
-
-IMAGE_SUFFIXES = (
-    ".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
-    ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp",
-)  # fmt: skip
 
 
 class BadTarget(CaffeError):
@@ -74,7 +71,8 @@ def _with_targets(files: Sequence[File], target: str) -> list[File]:
     places = set(map(os.path.realpath, targets))
     if len(places) < len(targets):
         raise BadTarget("two images have the same name, so their pictures would too")
-    if places & {os.path.realpath(file.path) for file in files}:
+    inputs = Inputs(file.path for file in files)
+    if any(target in inputs for target in targets):
         raise BadTarget("--output would overwrite an image that was given")
     return [file._replace(target=target) for file, target in zip(files, targets)]
 

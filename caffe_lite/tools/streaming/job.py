@@ -1,6 +1,5 @@
 """Runs a task over files."""
 
-import functools
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
@@ -10,8 +9,7 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageError
 from caffe_lite.formats.video import Moment, is_video, read_video
 from caffe_lite.ops.costs import flops_of
-from caffe_lite.plan.by_hand import nodes_of
-from caffe_lite.plan.serving import may_overlap
+from caffe_lite.plan.private_blobs import may_overlap
 from caffe_lite.support.memory import keep_freed_memory
 from caffe_lite.tools.preprocessing import is_npy
 from caffe_lite.tools.streaming.decoding import Failure, decoded, drawn_ahead, mapped_ahead, regular
@@ -39,7 +37,7 @@ def run_over(task: Task[Any], files: Sequence[File]) -> Generator[Result | Failu
         sources = stack.enter_context(closing(_sources(files)))
         outcomes: Iterable[Outcome]
         if threads > 1 and _suits_side_by_side(task, files, threads):
-            stack.enter_context(_a_thread_a_pass(task))
+            stack.enter_context(_a_thread_a_pass())
             whole = decoded(sources, lambda source: _run(task, task.read(source)), threads, lead=2 * threads)
             outcomes = stack.enter_context(closing(whole))
         else:
@@ -54,30 +52,23 @@ def run_over(task: Task[Any], files: Sequence[File]) -> Generator[Result | Failu
 
 def _suits_side_by_side(task: Task[Any], files: Sequence[File], threads: int) -> bool:
     """A light net shares a pass among threads poorly, and those that wait would take the cores from decoding."""
-    net, wiring = task.net, task.net.internals.wiring
     is_long = len(files) >= _FILES_A_THREAD * threads or any(is_video(file.path) for file in files)
     if not is_long or any(is_npy(file.path) for file in files):
         return False
-    if len(net.inputs) > 1 or not all(may_overlap(layer) and not layer.carried_state() for layer in wiring.layers):
+    internals = task.net.internals
+    if internals.placer.conditions().device is not None or not all(map(may_overlap, internals.wiring.layers)):
         return False
-    task.input.reshape(1, *task.preprocessing.shape)
-    net.reshape()
-    if any(placement.backend != "cpu" for placement in net.placement().values()):
-        return False
-    blobs_of = functools.partial(net.internals.executor.bottom_and_top, blobs=wiring.blobs)
-    recorded = (nodes_of(layer, *blobs_of(position)) for position, layer in enumerate(wiring.layers))
-    return sum(map(flops_of, recorded)) <= _LIGHT_FLOPS
+    recorded = task.query.rehearse({task.input_name: task.image_shape}).nodes
+    return sum(map(flops_of, recorded.values())) <= _LIGHT_FLOPS
 
 
 @contextmanager
-def _a_thread_a_pass(task: Task[Any]) -> Iterator[None]:
+def _a_thread_a_pass() -> Iterator[None]:
     restore = options.restorer(["threads"])
     try:
         options.set_num_threads(1)
-        task.side_by_side = True
         yield
     finally:
-        task.side_by_side = False
         restore()
 
 

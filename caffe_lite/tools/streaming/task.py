@@ -1,6 +1,5 @@
 """What a command does with each image or frame of video."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
@@ -8,13 +7,15 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import ImageError, read_image
+from caffe_lite.formats.images import ImageError, ImageSource, name_of, read_image
 from caffe_lite.formats.video import Moment
 from caffe_lite.net import Net
-from caffe_lite.support.files import PathLike
-from caffe_lite.tools.feeding import batch_of_npy, warn_of_unfed
+from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.feeding import batch_of_npy
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy
+from caffe_lite.tools.query import Query
 from caffe_lite.tools.running import input_name
+from caffe_lite.tools.stored_preprocessing import preprocessing_for
 
 Finding = TypeVar("Finding")
 
@@ -26,53 +27,54 @@ class Frame(NamedTuple):
     pixels: np.ndarray | None  # upright, in RGB; a .npy has none
     moment: Moment | None = None  # in its video
     batch: np.ndarray | None = None  # for the net's input
+    alpha: np.ndarray | None = None  # this and the ICC profile, for a task that keeps them
+    profile: bytes | None = None
 
 
 class Task(Generic[Finding]):
-    """`read` runs on the threads that decode, and `draw` on the one that writes.
-
-    `run` runs on the caller's, unless `side_by_side` is set. Then it too runs on several at once.
-    """
+    """It reads one blob of a net. Several threads may `read` and `run` at once, while one draws."""
 
     most_threads = 16  # each holds a few whole images
-    side_by_side = False
     label_map: Callable[[Finding], np.ndarray] | None = None  # a class for each pixel, to be saved beside the picture
 
-    def __init__(self, net: Net, preprocessing: Preprocessing | None) -> None:
+    def __init__(self, net: Net, preprocessing: Preprocessing | None, blob: str) -> None:
         self.net = net
+        self.blob = blob
         self.input_name = input_name(net)
-        self.input = net.blobs[self.input_name]
-        self.declared_shape = self.input.shape
-        self._given_preprocessing = preprocessing or Preprocessing()
-        warn_of_unfed(net, [self.input_name])
+        self.declared_shape = net.blobs[self.input_name].shape
+        self.query = Query(net, [blob], [self.input_name])
+        self._given_preprocessing = preprocessing
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
         """On first use, since a net that takes no images may still be given a .npy."""
-        return self._given_preprocessing.for_input(self.declared_shape)
+        return preprocessing_for(self.net, self.input_name, self._given_preprocessing)
 
-    def read(self, source: PathLike | Frame) -> Frame:
-        """Decode a file or take a frame of video, and make it ready for the net."""
+    @property
+    def image_shape(self) -> Shape:
+        """Of the input, for one image."""
+        return 1, *self.preprocessing.shape
+
+    def read(self, source: ImageSource | Frame) -> Frame:
+        """Decode an image or take a frame of video, and make it ready for the net."""
         if isinstance(source, Frame):
             return self.prepare(source)
-        path = os.fspath(source)
-        if not is_npy(path):
-            return self.prepare(Frame(path, read_image(path)))
+        if not is_npy(source):
+            return self.prepare(self.decode(source))
         try:
-            return Frame(path, None, batch=batch_of_npy(path, self.declared_shape))
+            return Frame(name_of(source), None, batch=batch_of_npy(source, self.declared_shape))
         except CaffeError as error:
             raise ImageError(str(error)) from None
+
+    def decode(self, source: ImageSource) -> Frame:
+        return Frame(name_of(source), read_image(source))
 
     def prepare(self, frame: Frame) -> Frame:
         return frame._replace(batch=self.preprocessing.of_pixels(pixels_of(frame))[None])
 
-    def forward(self, batch: np.ndarray, blob: str) -> np.ndarray:
-        """The blob's values, until the next pass."""
-        if self.side_by_side:
-            return self.net.infer([blob], **{self.input_name: batch})[blob]
-        self.input.reshape(*batch.shape)
-        self.input.data[...] = batch
-        return self.net.forward([blob])[blob]
+    def infer(self, batch: np.ndarray) -> np.ndarray:
+        """The blob's values."""
+        return self.query({self.input_name: batch})[self.blob]
 
     def run(self, frame: Frame) -> Finding:
         raise NotImplementedError

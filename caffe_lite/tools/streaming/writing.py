@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.targets import PICTURE, VIDEO, check_target
 from caffe_lite.formats.video import AddFrame, Moment, is_video, writing_video
-from caffe_lite.tools.pictures import picture_format, save_picture
+from caffe_lite.tools.pictures import holds_transparency, picture_format, save_picture
 from caffe_lite.tools.preprocessing import is_npy
 from caffe_lite.tools.streaming import label_maps
 from caffe_lite.tools.streaming.decoding import Failure
@@ -33,12 +34,14 @@ def check_targets(task: Task[Any], files: Sequence[File]) -> None:
             picture_format(target)
         elif not is_video(target):
             raise CaffeError(f"{target}: expected the name of a video, such as out.mp4, for {path}")
+        check_target(target, VIDEO if is_video(path) else PICTURE)
 
 
 class Writer(ExitStack):
     """Holds the video that is being written. It gets its name when its frames end, and is dropped after an error."""
 
     _add_frame: AddFrame
+    _add_label_map: label_maps.AddMap
 
     def __init__(self, task: Task[Any], files: Sequence[File]) -> None:
         super().__init__()
@@ -51,19 +54,32 @@ class Writer(ExitStack):
         frame, finding = outcome
         target = self._targets[frame.path]
         try:
-            self._save(self._task.draw(frame, finding), target, frame.moment)
-            if self._task.label_map:
-                label_maps.save_beside(target, self._task.label_map(finding), frame.moment)
+            picture = self._task.draw(frame, finding)
+            labels = self._task.label_map(finding) if self._task.label_map else None
+            if frame.moment is None or frame.moment.number == 0:
+                self.close()
+                target.parent.mkdir(parents=True, exist_ok=True)
+            if frame.moment is None:
+                _save_still(frame, picture, labels, target)
+            else:
+                self._add_to_video(frame.moment, picture, labels, target)
         except OSError as error:
             raise CaffeError(f"cannot write {error.filename or target}: {error.strerror or error}") from error
         return outcome
 
-    def _save(self, picture: np.ndarray, target: Path, moment: Moment | None) -> None:
-        if moment is None or moment.number == 0:
-            self.close()
-            target.parent.mkdir(parents=True, exist_ok=True)
-        if moment is None:
-            return save_picture(picture, target)
+    def _add_to_video(self, moment: Moment, picture: np.ndarray, labels: np.ndarray | None, target: Path) -> None:
         if moment.number == 0:
+            if labels is not None:  # first, so that the maps are kept only once the video is
+                self._add_label_map = self.enter_context(label_maps.saving_beside(target))
             self._add_frame = self.enter_context(writing_video(target, picture.shape[:2], moment.rate))
         self._add_frame(picture, moment.seconds)
+        if labels is not None:
+            self._add_label_map(labels, moment.number)
+
+
+def _save_still(frame: Frame, picture: np.ndarray, labels: np.ndarray | None, target: Path) -> None:
+    if frame.alpha is not None and not holds_transparency(target):
+        raise CaffeError(f"{frame.path} has transparency, which {target} cannot hold: write a .png, .webp or .tif")
+    save_picture(picture, target, frame.profile)
+    if labels is not None:
+        label_maps.save_beside(target, labels)

@@ -32,10 +32,15 @@ def _slice(layer: SliceLayer, site: Site) -> list[Value]:
 
 @converter.register
 def _crop(layer: CropLayer, site: Site) -> Value:
-    offsets, dims = layer.offsets(site.x.rank), site.top[0]
-    cut = [axis for axis, size in enumerate(dims) if size != site.x.dims[axis] or offsets[axis]]
-    sizes = fixed(dims[axis] for axis in cut)
-    return site.x.slice({axis: (offsets[axis], offsets[axis] + size) for axis, size in zip(cut, sizes)})
+    x, offsets, dims = site.x, layer.offsets(site.x.rank), site.top[0]
+    for axis in range(layer.layer_param.crop_param.axis % x.rank, x.rank):
+        start, size = integers(offsets[axis]), dims[axis]
+        if size is None:  # it follows the batch, though perhaps not as the first bottom's does
+            length = site.bottom[1].op("Shape", start=axis, end=axis + 1)
+            x = x.op("Slice", start, length + start, integers(axis))
+        elif size != site.x.dims[axis]:
+            x = x.slice({axis: (offsets[axis], offsets[axis] + size)})
+    return x
 
 
 @converter.register
