@@ -51,12 +51,12 @@ PUBLIC = {
 }
 # These serve the package's other modules, and so have no underscore.
 INTERNAL = {
-    "caffe_lite.acl": "Placer",
     "ACLOperator": "failure placement",
     "Blob": "resize sharing clear_diff",
     "Extraction": "add",
     "Layer": """exposed is_built_in carried_state current_options placement parameter_shapes shapes_to_load
-        taking_blobs message_title named refuse_in_place""",
+        chooses_among_pixels needs_stored_weights taking_blobs message_title named refuse_in_place""",
+    "Preprocessing": "with_values",
     "OpsLayer": "touches_data is_host Reshape placement",
     "Value": "weights",
     "Window": "reach stays_inside",

@@ -39,6 +39,13 @@ def make_net(*layers, weights=None, phase=caffe.TEST, **fields):
     return net
 
 
+def trained(net):
+    """The net, with its fillers' values loaded as its weights, so that the tools answer from it."""
+    wiring = net.internals.wiring
+    wiring.set_weights({layer: [blob.read().copy() for blob in layer.blobs] for layer in wiring.layers})
+    return net
+
+
 def run_layer(kind, *inputs, on, weights=(), tops=1, phase=caffe.TEST, **fields):
     """One layer's top, or its list of tops. Fails unless it really ran `on` that backend."""
     bottoms, outputs = [f"x{i}" for i in range(len(inputs))], [f"y{i}" for i in range(tops)]

@@ -34,7 +34,7 @@ def classifier(data, label=None):
     """An image classifier with the names that the snippets use, and little arithmetic."""
     spec, filler = caffe.NetSpec(), {"type": "xavier"}
     spec.data = data
-    spec.conv1 = L.Convolution(spec.data, num_output=8, kernel_size=1, stride=8, weight_filler=filler)
+    spec.conv1 = L.Convolution(spec.data, num_output=32, kernel_size=1, stride=8, weight_filler=filler)
     spec.pool5 = L.Pooling(spec.conv1, global_pooling=True)
     spec.fc8 = L.InnerProduct(spec.pool5, num_output=5, weight_filler=filler)
     if label is None:

@@ -64,7 +64,8 @@ def test_traceback_lets_the_error_through(cli):
 def test_names_stay_text_in_tables(cli, model, command):
     names = [*HOSTILE_NAMES, "\x1b[2J\n"]
     layers = [layer("ReLU", "x", "x", name) for name in names]
-    flags = [] if command == "inspect" else ["--mode", "cpu"]
+    flags = [] if command == "inspect" else ["--mode", "cpu", "--threads", 1]
+    flags += ["--against", "--threads 2"] if command == "compare" else []
     printed = cli(command, *model(source("x", (1, 4)), *layers), *flags).stdout
     assert all(name in printed for name in [*HOSTILE_NAMES, r"\x1b[2J\n"])
 

@@ -89,3 +89,24 @@ def test_the_encoding_flag_settles_a_guess(cli, digits):
     assert "--encoding" in cli(*arguments).stderr
     settled = cli(*arguments, "--encoding", "cp1250")
     assert "pięć" in settled.stdout and not settled.stderr
+
+
+@pytest.mark.parametrize(
+    "text, background, expected",
+    [
+        ("0 person\n1 bicycle\n2 car", 0, {1: "person", 2: "bicycle", 3: "car"}),
+        ('{"person": 0, "bicycle": 1, "car": 2}', 0, {1: "person", 2: "bicycle", 3: "car"}),
+        ("1 person\n2 bicycle\n3 car", 0, {1: "person", 2: "bicycle", 3: "car"}),
+        ("1 person\n2 bicycle\n3 car", 3, {0: "person", 1: "bicycle", 2: "car"}),
+        ("0 person\n1 bicycle\n2 car", 3, {0: "person", 1: "bicycle", 2: "car"}),
+        ("0 fond\n1 person\n2 bicycle\n3 car", 0, {0: "fond", 1: "person", 2: "bicycle", 3: "car"}),
+        ("0 __background__\n1 person\n2 bicycle", 0, {0: "__background__", 1: "person", 2: "bicycle"}),
+    ],
+)
+def test_a_numbered_list_may_leave_out_the_background(read, text, background, expected):
+    assert read(text, 4, background) == expected
+
+
+def test_a_partial_list_that_names_the_backgrounds_number_is_refused(read):
+    with pytest.raises(CaffeError, match='class 0 is the net\'s background, but the list calls it "person"'):
+        read("0 person\n2 car", 5, 0)

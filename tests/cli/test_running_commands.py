@@ -88,7 +88,7 @@ def test_forward_feeds_named_inputs_and_writes_any_blobs(cli, model, rng):
         assert_close(saved["c/d"], np.maximum(a + b, 0))
     cli(*arguments, "-o", "out.npy")
     assert_close(cli.json(*arguments)["c/d"]["values"], np.load("out.npy"))
-    assert "nothing was given for the input(s) b" in cli("forward", *files, "a0.npy").stderr
+    assert "nothing was given for the input(s) b" in cli.error("forward", *files, "a0.npy")
 
 
 def test_forward_shows_each_channel_on_a_sheet(cli, mirror):

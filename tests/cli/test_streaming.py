@@ -147,10 +147,13 @@ def test_detect_draws_on_each_frame(cli, detector, video):
 
 
 def test_segment_saves_the_labels_of_each_frame(cli, mirror, video):
-    Path("out.labels").mkdir()
-    Path("out.labels/000012.png").write_text("of an earlier, longer video")
+    write_video("longer.avi", [frame_of(number) for number in range(15)])
+    cli("segment", *mirror, "longer.avi", "-o", "out.mp4")
     assert "in.avi[11]" in cli("segment", *mirror, video, "-o", "out.mp4").stdout
     assert files_in("out.labels") == [f"{number:06}.png" for number in range(12)]
+    Image.new("L", (2, 2)).save("out.labels/000099.png")  # the user's own
+    assert "would overwrite" in cli.error("segment", *mirror, video, "-o", "out.mp4", status=2)
+    assert len(files_in("out.labels")) == 13
 
 
 def test_a_cut_video_keeps_its_frames_and_the_next_file_is_done(cli, mirror, video, rng):

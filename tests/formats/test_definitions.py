@@ -1,6 +1,7 @@
 import pytest
 from google.protobuf import text_format
 
+import caffe_lite as caffe
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import (
     dialects,
@@ -205,3 +206,14 @@ def test_real_nets_parse_as_protobuf_parses_them(shared):
     assert paths
     for path in paths[::4]:
         assert read_definition(path) == read_definition(net(path.read_text("utf-8", "replace"))), path
+
+
+def test_a_binary_round_mode_is_believed_only_from_net_save(tmp_path):
+    """FLOOR has the bytes of some forks' `ceil_mode: true`."""
+    text = b"""input: "x" input_dim: [1, 1, 3, 3]
+        layer { name: "y" type: "Pooling" bottom: "x" top: "y"
+                pooling_param { kernel_size: 2 stride: 2 round_mode: FLOOR } }"""
+    caffe.Net(text).save(tmp_path / "saved")
+    assert caffe.Net(tmp_path / "saved").blobs["y"].shape == (1, 1, 1, 1)
+    with pytest.raises(caffe.CaffeError, match="may or may not be round_mode"):
+        caffe.Net(read_definition(text).SerializeToString())

@@ -220,7 +220,7 @@ def test_layers_that_take_labels(kind, shape, others, fields, rng):
 
 IN_PLACE = [
     "relu", "relu, leaky", "relu, negative slope", "relu6", "prelu", "sigmoid", "tanh", "absval", "elu", "swish", "log",
-    "power", "clip", "dropout in TRAIN", "sum", "product", "maximum", "scale by a bottom", "softmax", "lrn",
+    "power", "clip", "dropout in TRAIN", "product", "scale by a bottom", "softmax", "lrn",
     "batch norm by the batch", "normalize", "reverse",
 ]  # fmt: skip
 

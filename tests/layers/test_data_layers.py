@@ -157,7 +157,7 @@ def test_the_shape_may_change_between_batches_but_not_within_one(pixels):
     write_lmdb(map(io.array_to_datum, [pixels[0], pixels[1, :, :2]]))
     net = lmdb_net(batch_size=1)
     assert [net.forward()["data"].shape for _ in range(2)] == [(1, 3, 5, 6), (1, 3, 2, 6)]
-    with pytest.raises(CaffeError, match=re.escape("db, record '00000001': its shape is (3, 2, 6)")):
+    with pytest.raises(CaffeError, match=re.escape("db, record 2: its shape is (3, 2, 6)")):
         lmdb_net().forward()
 
 
@@ -288,7 +288,7 @@ def test_rand_skip_starts_further_on(image_files):
         ("a.png 0\n\na.png cat", {}, "line 3: expected the path of an image, a space and a whole number"),
         ("a.png 0.5", {}, "line 1: expected the path"),
         ("a.png,0", {}, "line 1: expected the path"),
-        ("a.png 0\ngone.png 1", {}, "line 2: gone.png: no such image"),
+        ("a.png 0\ngone.png 1", {}, "line 2: its image: no such image"),
         ("a.png 0", {"new_height": 4}, "both new_height and new_width"),
         ("a.png 0", {"new_height": 10**5, "new_width": 10**5}, "values at most"),
     ],
@@ -316,7 +316,7 @@ def test_a_link_leads_into_the_other_hdf5_file(tmp_path, is_absolute):
     write("list", "sets/a.h5")
     assert {name: top.tolist() for name, top in hdf5_net().forward().items()} == {"data": [1, 2], "label": [7, 8]}
     os.remove("sets/b.h5")
-    with pytest.raises(CaffeError, match="link to .*b.h5"):
+    with pytest.raises(CaffeError, match="link to a dataset in another file"):
         hdf5_net()
 
 
@@ -342,7 +342,7 @@ def test_each_epoch_of_shuffled_hdf5_files_has_every_row_once():
 @pytest.mark.parametrize(
     "arrays, param, message",
     [
-        ({"data": [1], "labels": [1]}, {}, 'no dataset "label"; did you mean "labels"'),
+        ({"data": [1], "labels": [1]}, {}, 'no dataset "label"'),
         ({"data": [1, 2], "label": [1]}, {}, "same number of rows"),
         ({"data": np.zeros(0), "label": np.zeros(0)}, {}, "at least one"),
         ({"data": [1], "label": [b"cat"]}, {}, "expected numbers"),

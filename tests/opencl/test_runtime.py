@@ -5,16 +5,17 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyopencl
 import pytest
 from click.testing import CliRunner
-from support import assert_close, layer, needs_posix, source
+from support import assert_close, layer, make_net, needs_posix, source
 
 import caffe_lite as caffe
-from caffe_lite.acl.opencl import devices, replay, sources, tuning
+from caffe_lite.acl.opencl import devices, memory, replay, sources, tuning
 from caffe_lite.cli import main
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.ops.counters import counters
@@ -237,3 +238,26 @@ def test_the_check_command_reports_each_answer(device, monkeypatch, tolerance, s
         (not status, True),
     ]
     assert ("WRONG" in CliRunner().invoke(main, ["devices", "--check"]).output) == bool(status)
+
+
+@pytest.mark.parametrize("method", ["infer", "forward"])
+def test_the_arrays_of_earlier_sizes_are_let_go(device, method):
+    net = make_net(source("x", (1, 4, 8, 8)), layer("ReLU", "x", "y"))
+    net.acl.set_mode_gpu()
+    tracemalloc.start()
+    try:
+        for width in range(100, 130):
+            net.blobs["x"].reshape(1, 4, 100, width)
+            getattr(net, method)(x=(x := np.ones((1, 4, 100, width), np.float32)))
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert held < 15 * x.nbytes
+
+
+def test_freeing_a_buffer_runs_no_python_in_which_ctrl_c_would_be_swallowed(device):
+    buffers, called = [memory.scratch(device, 64), memory.constant(device, np.float32([1, 2, 3, 99]))], []
+    sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_name))
+    del buffers
+    sys.setprofile(None)
+    assert called == []

@@ -1,5 +1,6 @@
 """`Net.infer`."""
 
+import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import formulas
 import numpy as np
 import pytest
-from support import assert_close, convolution, layer, make_net, noise, source
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import assert_close, beside, convolution, layer, make_net, noise, source
 
 import caffe_lite as caffe
 from caffe_lite.core import registry
@@ -111,3 +114,82 @@ def test_bad_input_is_refused_and_the_next_call_works(arguments, message):
     with pytest.raises(caffe.CaffeError, match=message):
         net.infer(**arguments)
     assert_close(net.infer(x=x)["y"], expected(net, x), 1e-4)
+
+
+class Loading(caffe.Layer):
+    """Stands between two stages, and does what `meanwhile` says there."""
+
+    meanwhile = staticmethod(lambda: None)
+
+    def reshape(self, bottom, top):
+        top[0].reshape(*bottom[0].shape)
+
+    def forward(self, bottom, top):
+        self.meanwhile()
+        top[0].data[...] = bottom[0].data
+
+
+def python(name, bottom, top):
+    return layer("Python", bottom, top, python_param={"module": __name__, "layer": name})
+
+
+def two_factors(between, factor):
+    layers = source("x", (1, 1)), layer("Scale", "x", "a"), between, layer("Scale", "b", "y")
+    return make_net(*layers, weights={"a": [[factor]], "y": [[factor]]})
+
+
+@pytest.mark.parametrize("through", ["itself", "a net that shares them"])
+def test_a_call_ends_with_the_weights_that_it_began_with(backend, tmp_path, through):
+    net, loader = (two_factors(python("Loading", "a", "b"), 2) for _ in range(2))
+    loader.share_with(net)
+    two_factors(python("Loading", "a", "b"), 3).save(tmp_path / "new")
+    net.layer_dict["b"].meanwhile = lambda: (net if through == "itself" else loader).copy_from(tmp_path / "new")
+    assert [net.infer(x=[[1]])["y"].item() for _ in range(2)] == [4, 9]
+
+
+def test_calls_beside_copy_from_never_mix_old_weights_and_new(tmp_path, frequent_switches):
+    layers = source("x", (1, 1)), layer("Scale", "x", "a"), source("split", (1,)), layer("Scale", "a", "y")
+    for factor in 2, 3:
+        (net := make_net(*layers, weights={"a": [[factor]], "y": [[factor]]})).save(tmp_path / str(factor))
+    answers, factors = set(), itertools.cycle("23")
+    beside(
+        lambda: net.copy_from(tmp_path / next(factors)),
+        lambda: answers.add(net.infer(x=[[1]], split=[0])["y"].item()),
+        300,
+    )
+    assert answers <= {4, 9}
+
+
+class Anchors(caffe.Layer):
+    """It fills its top only when the size changes."""
+
+    def setup(self, bottom, top):
+        self.top, self.size = top[0], None
+
+    def reshape(self, bottom, top):
+        assert top[0] is self.top
+        if bottom[0].count != self.size:
+            self.size = bottom[0].count
+            top[0].reshape(self.size)
+            top[0].data[...] = np.arange(self.size)
+
+    def forward(self, bottom, top):
+        pass
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(calls=st.lists(st.tuples(st.sampled_from(["infer", "forward"]), st.integers(1, 3)), max_size=6))
+def test_a_python_layer_finds_its_tops_as_it_left_them(calls):
+    net, shown = make_net(source("x", (2,)), python("Anchors", "x", "y")), 2
+    for method, size in calls:
+        if method == "forward":
+            net.blobs["x"].reshape(shown := size)
+        assert getattr(net, method)(x=np.zeros(size))["y"].tolist() == list(range(size))
+        assert net.blobs["y"].data.tolist() == list(range(shown))
+
+
+def test_what_a_script_writes_to_such_a_top_counts():
+    net = make_net(source("x", (2,)), python("Anchors", "x", "y"))
+    net.infer(x=np.zeros(2))
+    net.blobs["y"].data[...] = 7
+    assert net.infer(x=np.zeros(2))["y"].tolist() == [7, 7]

@@ -48,14 +48,14 @@ class ChainedConstructor(Gain):
 
 
 def factory(param):
-    return Gain(param)
+    raise AssertionError("a function that a prototxt names was called")
 
 
 def python(cls, module=__name__, bottoms="x", **fields):
     return layer("Python", bottoms, "y", python_param={"module": module, "layer": cls, **fields})
 
 
-@pytest.mark.parametrize("cls", ["Gain", "TakesEveryName", "OwnConstructor", "ChainedConstructor", "factory"])
+@pytest.mark.parametrize("cls", ["Gain", "TakesEveryName", "OwnConstructor", "ChainedConstructor"])
 def test_ways_to_write_the_class(cls, backend, tmp_path):
     net = make_net(source("x", X.shape), python(cls, param_str="3"), layer("ReLU", "y", "z"))
     assert_close(net.forward(x=X)["z"], np.maximum(3 * X, 0))
@@ -89,6 +89,8 @@ def test_backward_is_the_users_or_an_error():
         (python("Gain", "no_such.module"), ImportError, "no_such.module.*PYTHONPATH"),
         (python("Gian"), AttributeError, 'did you mean "Gain"'),
         (python("X"), RuntimeError, "derived from"),
+        (python("factory"), RuntimeError, 'derived from .* "factory" is none$'),
+        (python("environ", "os"), RuntimeError, 'derived from .* "environ" is none$'),
         (python("Gain", ".relative"), RuntimeError, "needs a module"),
     ],
 )

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from support import convolution, layer, make_net, source
+from support import convolution, layer, make_net, source, trained
 
 import caffe_lite as caffe
-from caffe_lite.tools.enhancement import enhance
+from caffe_lite.tools.enhancement import TILE, Enhancing, enhance
 from caffe_lite.tools.preprocessing import Preprocessing
 
 CENTRED = Preprocessing(mean=128, scale=1 / 64)
@@ -56,7 +56,7 @@ NETS = {
 
 def net_of(name):
     caffe.set_random_seed(0)
-    return make_net(source("x", (1, 3, 32, 32)), *NETS[name][1])
+    return trained(make_net(source("x", (1, 3, 32, 32)), *NETS[name][1]))
 
 
 @pytest.fixture(scope="module")
@@ -90,10 +90,62 @@ def test_the_picture_is_the_nets_result_in_the_images_place(image_of, name, bord
 
 
 @pytest.mark.parametrize("size", [(5, 7), (24, 24), (25, 100)])
-def test_a_net_of_one_size_gets_tiles_of_that_size(image_of, size):
+def test_a_net_of_one_size_gets_tiles_of_that_size_if_asked(image_of, size):
     fixed = layer("Reshape", "x", "y", reshape_param={"shape": {"dim": [1, 3, 24, 24]}})
     path, pixels = image_of(*size)
-    np.testing.assert_array_equal(enhance(make_net(source("x", (1, 3, 24, 24)), fixed), path), pixels)
+    net = make_net(source("x", (1, 3, 24, 24)), fixed)
+    np.testing.assert_array_equal(enhance(net, path, tile=24), pixels)
+    if max(size) > 24:
+        with pytest.raises(caffe.CaffeError, match="takes only 24 x 24 pixels.*--tile 24"):
+            enhance(net, path)
+    else:
+        np.testing.assert_array_equal(enhance(net, path), pixels)
+
+
+def averaging(bottom, top):
+    return layer("Pooling", bottom, top, pooling_param={"pool": "AVE", "global_pooling": True})
+
+
+# Each goes from "a" to "b".
+SEEING_IT_ALL = {
+    "a gate": [
+        averaging("a", "mean"),
+        layer("Flatten", "mean", "gate"),
+        layer("Scale", "a gate", "b", scale_param={"axis": 0}),
+    ],
+    "MVN": [layer("MVN", "a", "b")],
+    "the batch's statistics": [layer("BatchNorm", "a", "b", batch_norm_param={"use_global_stats": False})],
+    "the mean of a row": [
+        layer("Reduction", "a", "mean", reduction_param={"operation": "MEAN", "axis": 3}),
+        layer("Bias", "a mean", "b", bias_param={"axis": 0}),
+    ],
+    "a softmax along a row": [
+        layer("Softmax", "a", "p", softmax_param={"axis": 3}),
+        layer("Power", "p", "b", power_param={"scale": 900}),
+    ],
+    "a norm of all pixels": [layer("Normalize", "a", "b", norm_param={"scale_filler": {"value": 200}})],
+    "a pyramid": [
+        layer("Interp", "a", "small", interp_param={"height": 3, "width": 3}),
+        layer("Interp", "small a", "b"),
+    ],
+    "aligned corners": [pooling("a", "small"), layer("Interp", "small a", "b")],
+}
+
+
+@pytest.mark.parametrize("name", SEEING_IT_ALL)
+def test_a_net_that_sees_the_whole_image_is_tiled_only_if_asked(name, rng):
+    caffe.set_random_seed(0)
+    layers = convolution("x", "a", 4, 3), *SEEING_IT_ALL[name], convolution("b", "y", 3)
+    net = trained(make_net(source("x", (1, 3, 16, 16)), *layers))
+    pixels = (np.linspace(0, 200, 1200)[:, None] + rng.integers(56, size=(16, 1200, 3))).astype(np.uint8)
+    whole = (net.infer(x=CENTRED(pixels)[None])["y"][0] * 64 + 128).clip(0, 255)[::-1].transpose(1, 2, 0)
+    np.testing.assert_allclose(enhance(net, pixels, CENTRED), whole, atol=0.51)
+    assert np.abs(enhance(net, pixels, CENTRED, tile=512) - whole).max() > 1
+
+
+@pytest.mark.parametrize("name", NETS)
+def test_a_net_of_local_layers_is_tiled_unasked(name):
+    assert Enhancing(net_of(name), CENTRED).tile == TILE
 
 
 @pytest.mark.parametrize(
@@ -127,15 +179,16 @@ def test_memory_goes_with_the_tile_and_not_with_the_image(image_of):
 )
 def test_another_kind_of_net_is_sent_to_its_command(image_of, last, words):
     with pytest.raises(caffe.CaffeError, match=words):
-        enhance(make_net(source("x", (1, 3, 8, 8)), last), image_of(8, 8)[0])
+        enhance(trained(make_net(source("x", (1, 3, 8, 8)), last)), image_of(8, 8)[0])
 
 
 @pytest.mark.parametrize("name, channels, most", [("wechat_qr_sr", "gray", 1), ("waifu2x_upresnet10", "rgb", 12)])
 def test_real_nets_enlarge_a_photograph_without_seams(shared, name, channels, most):
-    """waifu2x pools over all that it sees, so its tiles differ a little from the whole."""
+    """waifu2x pools over all that it sees, so its tiles differ a little from the whole, and must be asked for."""
     folder, photo = shared / "models" / name, shared / "models/images/chelsea.jpg"
     net = caffe.Net(folder / "deploy.prototxt", folder / "weights.caffemodel", caffe.TEST)
     whole, tiled = (enhance(net, photo, Preprocessing(scale=1 / 255, channels=channels), tile=t) for t in (None, 160))
     assert np.abs(whole.astype(int) - tiled).max() <= most
+    assert Enhancing(net, None).tile == (TILE if most == 1 else None)
     smooth = Image.open(photo).convert("L" if channels == "gray" else "RGB").resize(whole.shape[1::-1])
     assert np.corrcoef(np.ravel(smooth), whole.ravel())[0, 1] > 0.9

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from support import assert_close, layer, make_net, source
+from support import assert_close, layer, make_net, source, trained
 
 import caffe_lite as caffe
 from caffe_lite import demo
@@ -77,7 +77,7 @@ LAYERS = {
 
 @pytest.mark.parametrize("subject", LAYERS.values(), ids=LAYERS)
 def test_a_layer_agrees_at_another_batch_size(subject, path, rng):
-    net = make_net(source("x", MAP), *[layer("Exp", "x", "e")] * ("e" in subject.bottom), subject)
+    net = trained(make_net(source("x", MAP), *[layer("Exp", "x", "e")] * ("e" in subject.bottom), subject))
     assert export_onnx(net, path).checked_batches == [1, 2]
     assert_agrees(net, path, x=rng.standard_normal((5, *MAP[1:])))
 
@@ -119,7 +119,7 @@ def test_sequences_are_batched_along_their_second_axis(path, rng):
     lstm = layer("LSTM", "x cont static", "y", recurrent_param={"num_output": 3, **RANDOM})
     ctpn = layer("Lstm", "y", "z", lstm_param={"num_output": 2, **RANDOM})
     net = make_net(source("x", (4, 2, 5)), source("cont", (4, 2)), source("static", (2, 6)), lstm, ctpn)
-    report = export_onnx(net, path)
+    report = export_onnx(trained(net), path)
     assert report.inputs == {"x": [4, "batch", 5], "cont": [4, "batch"], "static": ["batch", 6]}
     assert "zero state" in report.notes[0]
     assert_agrees(net, path, x=rng.random((4, 3, 5)), cont=rng.integers(2, size=(4, 3)), static=rng.random((3, 6)))
@@ -149,6 +149,14 @@ def test_a_literal_batch_can_be_set_free(sizes, path, rng):
     assert (report.outputs, report.notes) == ({"y": ["batch", 2, 2]}, [])
     x = rng.standard_normal((5, 4), np.float32)
     assert_close(run(path, x=x)["y"], x.reshape(5, 2, 2))
+
+
+def test_a_crop_along_the_batch_follows_it(path, rng):
+    doubled = layer("Concat", "t x", "both", concat_param={"axis": 0})
+    crop = layer("Crop", "both x", "y", crop_param={"axis": 0, "offset": [1, 0, 0, 0]})
+    net = make_net(source("x", MAP), layer("TanH", "x", "t"), doubled, crop)
+    assert export_onnx(net, path).free_batch
+    assert_agrees(net, path, x=rng.standard_normal((5, *MAP[1:])))
 
 
 def test_names_are_kept_and_made_unique(path, rng):
@@ -199,14 +207,14 @@ def two_heads():
     ],
 )
 def test_cutting(option, outputs, left_out, path, rng):
-    net, x = make_net(*two_heads()), rng.standard_normal(MAP, np.float32)
+    net, x = trained(make_net(*two_heads())), rng.standard_normal(MAP, np.float32)
     report = export_onnx(net, path, **option)
     assert (list(report.inputs), list(report.outputs), report.left_out) == (["x"], outputs, left_out)
     assert_close(run(path, x=x)["y"], net.forward(end="y" if "relu" in left_out else "relu", x=x, chosen=[1])["y"])
 
 
 def test_refusals_name_their_cause_and_write_nothing(path):
-    net = make_net(*two_heads(), layer("Dropout", "second", "second", "drop"), phase=caffe.TRAIN)
+    net = trained(make_net(*two_heads(), layer("Dropout", "second", "second", "drop"), phase=caffe.TRAIN))
     with pytest.raises(Inexpressible, match=r'"choose" \(Filter\).*"drop" \(Dropout\): it draws random numbers'):
         export_onnx(net, path)
     for cut_before, message in ("rleu", 'did you mean "relu"'), ("y", 'no output to export: it ends before layer "y"'):
@@ -237,7 +245,9 @@ def test_the_command(path, tmp_path):
     (prototxt := tmp_path / "net.prototxt").write_text(str(NetParameter(layer=two_heads())))
     refused = export(prototxt)
     assert refused.exit_code == 1 and 'layer "choose"' in refused.output and "--cut" in refused.output
-    assert "Left out: choose, first" in export(prototxt, "--cut").output
+    assert 'no weights for "y"' in export(prototxt, "--cut").output
+    make_net(*two_heads()).save(tmp_path / "net.caffemodel")
+    assert "Left out: choose, first" in export(prototxt, tmp_path / "net.caffemodel", "--cut").output
 
 
 def test_pretrained_models(shared, path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_close
+from support import assert_close, trained
 
 import caffe_lite as caffe
 
@@ -39,6 +39,10 @@ def test_case(path, tmp_path):
         with pytest.raises(Inexpressible, match=f'layer "{refused[0]}"'):
             export_onnx(net, tmp_path / "net.onnx")
         return
+    if path.stem == "model_missing_layers":
+        with pytest.raises(caffe.CaffeError, match='no weights for "scale1"'):
+            export_onnx(net, tmp_path / "net.onnx")
+        trained(net)
     report = export_onnx(net, tmp_path / "net.onnx")
     results = check.open_session(tmp_path / "net.onnx").run(list(report.outputs), inputs)
     for name, got in zip(net.outputs, results, strict=True):
