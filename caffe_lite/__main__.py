@@ -1,10 +1,11 @@
 """`python -m caffe_lite`: the command line."""
 
+import os
 import sys
 
 if __name__ == "__main__":
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        del sys.path[0]  # the working folder, which may be a stranger's model's
+    if sys.path[0] == os.getcwd():  # as `python -m` has it. It may be the folder of a stranger's model
+        del sys.path[0]
 
     from caffe_lite.cli import main
 

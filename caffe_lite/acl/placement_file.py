@@ -8,7 +8,6 @@ from pathlib import Path
 
 from caffe_lite.core.options import PLACEMENT_VARIABLE
 from caffe_lite.errors import CaffeError, CaffeWarning, did_you_mean
-from caffe_lite.formats.targets import PLACEMENT, check_target
 from caffe_lite.layer import Placement
 from caffe_lite.support.files import PathLike, write_json
 
@@ -21,6 +20,8 @@ class _OfAnotherNet(CaffeError):
 
 
 def write_placement(path: PathLike, net_name: str, placements: Mapping[str, Placement]) -> None:
+    from caffe_lite.formats.targets import PLACEMENT, check_target  # which no net needs in order to start
+
     check_target(path, PLACEMENT)
     sides = {name: placement.backend for name, placement in placements.items()}
     write_json(path, {"format": FORMAT, "version": VERSION, "net": net_name, "layers": sides})

@@ -24,6 +24,10 @@ class NormalizeLayer(OpsLayer):
         filler = param.scale_filler if param.HasField("scale_filler") else fillers.constant(1)
         self.declare_parameters((self.scales, filler))
 
+    def needs_stored_weights(self) -> bool:
+        """The face recognition forks' has no settings, and no scale."""
+        return self.layer_param.HasField("norm_param") and super().needs_stored_weights()
+
     def shapes_to_load(self, stored: Sequence[Shape]) -> list[Shape]:
         """The face recognition forks store no scale, and converters store a shared one as a vector."""
         return list(stored) if not stored or (not self.scales and list(stored) == [(1,)]) else [self.scales]

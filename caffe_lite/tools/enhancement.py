@@ -84,8 +84,11 @@ class Enhancing(Task[np.ndarray]):
 
         try:
             picture = tiling.join(rows, strip, along=0)
-        except MemoryError as error:
-            raise CaffeError(f"{frame.path}: {str(error) or 'out of memory'}; --tile N takes less") from None
+        except (MemoryError, CaffeError) as error:
+            if self.tile or max(pixels.shape) <= TILE:
+                raise
+            reason = str(error) or "out of memory"
+            raise CaffeError(f"{frame.path} cannot run whole: {reason}; --tile {TILE} takes less") from None
         return picture if frame.alpha is None else _with_alpha(picture, frame.alpha)
 
     def _cut(self, side: int, length: int) -> list[tiling.Tile]:

@@ -1,6 +1,7 @@
 """From Caffe's older formats to the current one, with nothing lost on the way."""
 
 import re
+from io import BytesIO
 
 from google.protobuf import text_format
 
@@ -27,7 +28,7 @@ def upgrade_file(source: PathLike, target: PathLike) -> str:
     A prototxt's comments move to its top, unless it is current already, and stays as it is.
     """
     with reading(source, "model") as stream:
-        text = read_prototxt(stream) if is_prototxt(head_of(stream)) else None
+        text = stream.read() if is_prototxt(head_of(stream)) else None
     if target not in Inputs([source]):  # which may be upgraded in place
         check_target(target, CAFFEMODEL if text is None else PROTOTXT)
     try:
@@ -41,13 +42,17 @@ def upgrade_file(source: PathLike, target: PathLike) -> str:
     if text is None:
         content = current.SerializeToString()
     elif current == written:
-        content = text.encode()
+        content = text
     else:
-        comments = "".join(f"{comment}\n" for comment in _STRING_OR_COMMENT.findall(text) if comment)
-        content = (comments + text_format.MessageToString(current, as_utf8=True)).encode()
+        content = (_comments_in(text) + text_format.MessageToString(current, as_utf8=True)).encode()
     with writing(target) as stream:
         stream.write(content)
     return format_of(written)
+
+
+def _comments_in(prototxt: bytes) -> str:
+    found = _STRING_OR_COMMENT.findall(read_prototxt(BytesIO(prototxt)))
+    return "".join(f"{comment}\n" for comment in found if comment)
 
 
 def upgrade_weights(definition: PathLike, source: PathLike, target: PathLike, allow_python_layers: bool) -> None:

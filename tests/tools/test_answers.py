@@ -151,6 +151,8 @@ def enlarging(filler, **fields):
         (enlarging({"value": 1}, **FROZEN), True),
         (layer("Scale", "x", "head", scale_param={"filler": {"value": 0.017}}, **FROZEN), True),
         (layer("BatchNorm", "x", "head", batch_norm_param={"use_global_stats": False}), True),
+        (layer("Normalize", "x", "head"), True),
+        (layer("Normalize", "x", "head", norm_param={"scale_filler": {"value": 20}}), False),
         (enlarging({}), False),
         (enlarging({}, **FROZEN), False),
         (enlarging({"value": 1}), False),
