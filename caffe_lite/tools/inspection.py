@@ -181,13 +181,7 @@ class _Survey:
             if param.type != "Python":
                 problems.append(str(error))
             else:
-                reason = f'it would import "{param.python_param.module}"'
-                rule = (
-                    "only --allow-python-layers permits"
-                    if allows_python_layers()
-                    else f"{PYTHON_LAYERS_VARIABLE} forbids"
-                )
-                self.report.notes.append(f'layer "{param.name}" was not checked, since {reason}, which {rule}')
+                self.report.notes.append(_why_unchecked(param))
             self.report.problems += problems
             return False
         self.report.problems += problems
@@ -218,3 +212,9 @@ class _Survey:
 def _distinct_count(blobs: Sequence[Blob]) -> int:
     """Values that blobs share count once."""
     return sum({blob.storage: blob.count for blob in blobs}.values())
+
+
+def _why_unchecked(python_layer: LayerParameter) -> str:
+    rule = "only --allow-python-layers permits" if allows_python_layers() else f"{PYTHON_LAYERS_VARIABLE} forbids"
+    module = python_layer.python_param.module
+    return f'layer "{python_layer.name}" was not checked, since it would import "{module}", which {rule}'

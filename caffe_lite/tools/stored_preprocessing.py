@@ -56,10 +56,9 @@ def _stored_transform(net: Net, input_name: str) -> tuple[TransformationParamete
 
 def _described(what: str, values: np.ndarray, is_given: bool, is_stored: bool, origin: str) -> str:
     shown = "image" if values.shape[1:] != (1, 1) else ",".join(f"{value:g}" for value in values.flat)
-    source = (
-        "as given" if is_given else f"from the transform_param in {printable(origin)}" if is_stored else "by default"
-    )
-    return f"{what} {shown}, {source}"
+    if is_stored:
+        return f"{what} {shown}, from the transform_param in {printable(origin)}"
+    return f"{what} {shown}, {'as given' if is_given else 'by default'}"
 
 
 def _announce(net: Net, line: str) -> None:
