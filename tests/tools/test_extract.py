@@ -175,6 +175,12 @@ def test_another_job_cannot_resume(images, plain, change):
         extract(net, paths, plain, **job)
 
 
+def test_a_job_with_other_preprocessing_is_told_what_the_folder_had(images, tmp_path):
+    extract(digits(), images, tmp_path, preprocessing=Preprocessing(mean=7))
+    with pytest.raises(caffe.CaffeError, match=r'resume with what it had, {"mean": \[7.0\], "scale": \[1.0\]'):
+        extract(digits(), images, tmp_path)
+
+
 def test_mistakes_are_named_before_anything_is_written(images, tmp_path):
     (tmp_path / "notes.txt").write_text("\n")
     out, two_inputs = tmp_path / "out", make_net(source("a", (1, 1, 2, 2)), source("b", (1, 3)))

@@ -142,7 +142,10 @@ class Store(Features):
             write_json(path / _MANIFEST, ours)
         elif differing:
             what = ", ".join(differing).replace("_", " ")
-            raise CaffeError(f"{folder} was started by a job that differs in its {what}: choose another folder")
+            advice = "choose another folder"
+            if "preprocessing" in differing:  # which need not have been given, and so is easily missed
+                advice += f", or resume with what it had, {json.dumps(self.manifest.get('preprocessing'))}"
+            raise CaffeError(f"{folder} was started by a job that differs in its {what}: {advice}")
         remove_abandoned(path)
 
     def _differs_only_where_skipped(self, listing: ImageList) -> bool:
