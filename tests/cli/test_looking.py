@@ -105,7 +105,7 @@ def test_nor_through_a_link(cli, files, link, line, original):
         "export MODEL -o new",
         "forward MODEL cat.png -o new.npz",
         "time MODEL -iterations 1 --trace new",
-        "draw MODEL -o new.svg",
+        pytest.param("draw MODEL -o new.svg", marks=pytest.mark.skipif(not shutil.which("dot"), reason="no Graphviz")),
         "draw MODEL -o new.dot",
         "segment MODEL cat.png -o new.jpg",
         *(f"enhance MODEL cat.png -o new.{suffix}" for suffix in ("bmp", "tif", "gif", "webp")),

@@ -68,6 +68,20 @@ def test_a_rerun_reads_again_the_images_that_have_changed(images, tmp_path, is_o
     assert run().skipped == 2 and levels(tmp_path / "out") == {0: 0, 1: 99, 4: 40}
 
 
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_rerun_sees_that_an_older_folder_has_taken_the_images_place(tmp_path, is_old):
+    for name, level in ("images", 10), ("others", 20):
+        (tmp_path / name).mkdir()
+        paint(tmp_path / name / "a.bmp", level)
+    extract(mirror(), tmp_path / "images", tmp_path / "out")
+    if is_old:
+        without_digests(tmp_path / "out")
+    (tmp_path / "images").rename(tmp_path / "former")
+    (tmp_path / "others").rename(tmp_path / "images")
+    extract(mirror(), tmp_path / "images", tmp_path / "out")
+    assert levels(tmp_path / "out") == {0: 20}
+
+
 def test_a_second_run_is_refused_while_the_first_lasts(images, tmp_path):
     class StartsAnother(Progress):
         def advance(self, count):

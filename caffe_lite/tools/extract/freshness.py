@@ -1,6 +1,7 @@
 """Which rows of a stored shard no longer stand for their images."""
 
 import hashlib
+import math
 import os
 from collections.abc import Mapping
 
@@ -41,5 +42,7 @@ def outdated_positions(shard: Shard, digests: Mapping[int, str], written_at: flo
 
 def _changed_at(path: str) -> float:
     """A copy may keep its original's time of modification, but not the time at which its entry changed."""
-    status = os.stat(path)
-    return max(status.st_mtime, status.st_ctime)
+    if os.name == "nt":  # where Python does not give that time
+        return math.inf
+    statuses = os.stat(path), os.lstat(path), os.stat(os.path.dirname(path))  # its link or folder may be another now
+    return max(max(status.st_mtime, status.st_ctime) for status in statuses)
