@@ -201,7 +201,9 @@ class Executor:
         stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self.clock, outdated, self._before_choices)
         users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
         used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
-        return StageRunner(stage, self.blobs, used_elsewhere)
+        later_links = self.wiring.links[stage.stop : last + 1]
+        read_later = frozenset(number for link in later_links for number in link.bottoms)
+        return StageRunner(stage, self.blobs, used_elsewhere, read_later)
 
     def _stretch(self, first: int, last: int) -> dict[int, Link]:
         """Up to a host layer, or to one whose parameter shares the memory of a blob that is still to be computed."""

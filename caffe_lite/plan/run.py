@@ -88,8 +88,11 @@ class StageRunner:
     In a steady pass, the blobs that the last one did not store are still owed to its Run, which serves again.
     """
 
-    def __init__(self, stage: Stage, blobs: Sequence[Blob], used_elsewhere: Container[Storage]) -> None:
+    def __init__(
+        self, stage: Stage, blobs: Sequence[Blob], used_elsewhere: Container[Storage], read_later: frozenset[int]
+    ) -> None:
         self.stage = stage
+        self.read_later = read_later  # the blobs that the rest of the pass reads, by number
         self._tops = [blobs[number] for number in stage.top_blobs]
         self._sources = [blobs[slot].storage for slot in stage.inputs]
         self._owable = [blobs[slot].storage for slot in stage.written if slot not in stage.in_place]

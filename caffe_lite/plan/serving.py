@@ -72,26 +72,18 @@ class Inference:
     def _run_stage(self, runner: StageRunner, shapes: Shapes) -> None:
         if self._times:
             self._times.begin_stage()
+        needed = runner.read_later.union(self._wanted)
         if not self._was_reloaded():  # the latest stage, since a Python layer may have edited a weight or a flag
-            return self._evaluate(runner.stage, self._executor.recording(runner.stage, shapes))
+            return self._evaluate(runner.stage, self._executor.recording(runner.stage, shapes), needed)
         stage = self._stages.get(runner.stage.first, runner.stage)
         recording = self._executor.recording(stage, shapes)
         try:
-            self._evaluate(stage, recording)
+            self._evaluate(stage, recording, needed)
         except DeviceError:  # moving a layer off the device would not reach this stage
-            self._evaluate(stage, recording.on_cpu())
+            self._evaluate(stage, recording.on_cpu(), needed)
 
-    @functools.cached_property
-    def _last_readers(self) -> dict[int, int]:
-        """By blob."""
-        links = self._executor.wiring.links[: self._last + 1]
-        return {number: position for position, link in enumerate(links) for number in link.bottoms}
-
-    def _evaluate(self, stage: Stage, recording: Recording) -> None:
+    def _evaluate(self, stage: Stage, recording: Recording, needed: Collection[int]) -> None:
         blobs, originals = self._blobs, self._executor.blobs
-        needed = set(self._wanted)
-        if stage.stop <= self._last:
-            needed.update(number for number, position in self._last_readers.items() if position >= stage.stop)
         storages = {originals[number].storage for number in needed}
         results = {
             slot: value for slot, value in zip(stage.written, recording.results) if originals[slot].storage in storages
