@@ -23,7 +23,7 @@ RATE = 25
 
 def write_video(photo: str, path: Path, frames: int, size: tuple[int, int]) -> None:
     from caffe_lite.formats.images import read_image, resize_bilinear
-    from caffe_lite.formats.video import writing_video
+    from caffe_lite.formats.video_writing import writing_video
 
     pixels = resize_bilinear(read_image(photo), *size)
     with writing_video(path, size, Fraction(RATE)) as add_frame:

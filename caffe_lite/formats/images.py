@@ -35,6 +35,10 @@ class ImageNotFoundError(ImageError, FileNotFoundError):
     """An image file that does not exist."""
 
 
+def is_named_as_image(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(IMAGE_SUFFIXES)
+
+
 def read_image(source: ImageSource, color: bool | None = True, *, upright: bool = True) -> np.ndarray:
     """The uint8 pixels of a path, an open file, a file's bytes, or a uint8 array: grey, RGB or RGBA, channels last.
 

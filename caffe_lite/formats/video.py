@@ -1,7 +1,9 @@
 """Videos as frames of RGB pixels, through PyAV."""
 
+import io
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+import struct
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -9,33 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import ImageError, with_colour
-from caffe_lite.support.files import PathLike, writing
+from caffe_lite.formats.images import ImageError
+from caffe_lite.formats.video_times import Clock, Ending, frames_promised, rate_of
+from caffe_lite.support.files import PathLike
 from caffe_lite.support.imports import import_extra
 
-# FFmpeg's container and encoder for each name that is written.
-_WRITTEN = {
-    ".mp4": ("mp4", "libx264"),
-    ".m4v": ("mp4", "libx264"),
-    ".mov": ("mov", "libx264"),
-    ".mkv": ("matroska", "libx264"),
-    ".avi": ("avi", "mpeg4"),
-    ".webm": ("webm", "libvpx-vp9"),
-}
-_ENCODER_OPTIONS = {
-    "libx264": {"crf": "20", "preset": "veryfast"},
-    "mpeg4": {"flags": "+qscale", "global_quality": "354"},  # a quantiser of 3
-    "libvpx-vp9": {"crf": "28", "b": "0", "deadline": "realtime", "cpu-used": "6"},
-}
-VIDEO_SUFFIXES = (*_WRITTEN, ".3gp", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".wmv", ".y4m")
-# Whatever a file's name, FFmpeg would follow a playlist in it to other files and to the network.
-_CONTAINERS = "mov,matroska,avi,flv,mpeg,mpegts,mpegvideo,m4v,h264,hevc,ogg,asf,yuv4mpegpipe"
-_USUAL_RATE = Fraction(25)
-_TICK = Fraction(1, 90_000)  # seconds; the frames of all usual rates fall on it
-_BT601 = 6  # FFmpeg's number for the colour space that it converts RGB to
-_SLACK_FRAMES = 2.5  # by which a whole file's packets may end before its header says
-
-AddFrame = Callable[[np.ndarray, float], None]  # takes pixels, and their time in seconds
+# A file so named is meant as a video, so it is an error if it cannot be read as one.
+VIDEO_SUFFIXES = (
+    ".mp4", ".3gp", ".asf", ".avi", ".flv", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mpeg", ".mpg", ".mts",
+    ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m",
+)  # fmt: skip
+# FFmpeg also plays pictures, and text as a terminal would show it. These are the ends of those readers' names.
+_NO_VIDEOS = "_pipe", "image2", "gif", "apng", "ico", "tty", "bin", "adf", "idf"
+_NO_OTHER_FILES = {"protocol_whitelist": "none"}  # or a playlist would lead to them, and to the network
 
 
 class Moment(NamedTuple):
@@ -45,50 +33,93 @@ class Moment(NamedTuple):
     seconds: float  # since the first frame
     rate: Fraction  # frames a second
     frames: int | None  # in all, if the file says
+    pixel_aspect: Fraction  # a pixel's width over its height, on a screen
 
 
-def is_video(path: PathLike) -> bool:
+class _Turn(NamedTuple):
+    """What a player does to the stored pixels, in this order."""
+
+    transposes: bool = False
+    row_step: int = 1
+    column_step: int = 1
+
+    def of(self, pixels: np.ndarray) -> np.ndarray:
+        turned = pixels.swapaxes(0, 1) if self.transposes else pixels
+        return turned[:: self.row_step, :: self.column_step]
+
+
+class _File(io.FileIO):
+    """FFmpeg tries seeks that may fail. It expects -1 then, and PyAV would print the exception."""
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
+def is_named_as_video(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(VIDEO_SUFFIXES)
+
+
+def holds_video(path: PathLike) -> bool:
+    """Whether FFmpeg finds more than one frame in it. Without PyAV, nothing does."""
+    try:
+        with _opened(path) as (_, container, stream):
+            if container.format.name.endswith(_NO_VIDEOS) or not stream.codec_context.width:
+                return False
+            packets = (packet for packet in container.demux(stream) if packet.size)
+            return len(list(zip(range(2), packets))) == 2
+    except CaffeError:
+        return False
 
 
 def read_video(path: PathLike) -> Generator[tuple[np.ndarray, Moment], None, None]:
     """Each frame, upright. A damaged file gives the frames that it can, and then raises ImageError."""
+    with _opened(path) as (av, container, stream):
+        stream.codec_context.thread_count = 1  # the net needs the other cores
+        to_rgb = av.video.reformatter.VideoReformatter()
+        clock = Clock(av, container, stream)
+        rate, frames = rate_of(stream), frames_promised(stream)
+        for number, frame in enumerate(_decode(av, container, stream)):
+            if number == 0:
+                turn = _turn_of(frame)
+                aspect = _pixel_aspect(stream, turn)
+            pixels = to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            yield turn.of(pixels), Moment(number, clock.seconds_of(frame), rate, frames, aspect)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[Any, Any, Any]]:
+    """PyAV, the container, and its video. What goes wrong in the block becomes an ImageError that names the file."""
     av = import_extra("av", "video")
     name = os.fspath(path)
     if not os.path.isfile(path):
         raise ImageError(f"{name}: {'not a regular file' if os.path.exists(path) else 'no such video file'}")
+    # Before 19, PyAV refuses a file whose title is not UTF-8, unless it is told otherwise.
+    any_title = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
     try:
-        options = {"format_whitelist": _CONTAINERS}
-        with av.open(f"file:{name}", container_options=options, metadata_errors="ignore") as container:
+        with _File(name) as file, av.open(file, container_options=_NO_OTHER_FILES, **any_title) as container:
             stream = container.streams.best("video")
-            if stream is None:
+            if stream is None or stream.disposition & av.stream.Disposition.attached_pic:
                 raise ImageError("there is no video in it")
-            stream.thread_count = 1  # the net needs the other cores
-            yield from _upright_frames(av, container, stream)
+            if stream.codec_context is None:
+                raise ImageError("PyAV has no decoder for its video")
+            yield av, container, stream
     except ImageError as error:
         raise ImageError(f"{name}: {error}") from None
     except av.FFmpegError as error:
         raise ImageError(f"{name}: not a video, or a damaged one: {error.strerror}") from None
+    except OSError as error:
+        raise ImageError(f"{name}: cannot read the video: {error.strerror}") from None
 
 
-def _upright_frames(av: Any, container: Any, stream: Any) -> Iterator[tuple[np.ndarray, Moment]]:
-    rate = stream.guessed_rate or _USUAL_RATE
-    to_rgb = av.video.reformatter.VideoReformatter()
-    start = None
-    for number, frame in enumerate(_decode(av, container, stream, rate)):
-        time = float(number / rate) if frame.time is None else frame.time
-        start = time if start is None else start
-        pixels = to_rgb.reformat(frame, format="rgb24", threads=1).to_ndarray()
-        yield np.rot90(pixels, round(frame.rotation / 90)), Moment(number, time - start, rate, stream.frames or None)
-
-
-def _decode(av: Any, container: Any, stream: Any, rate: Fraction) -> Iterator[Any]:
+def _decode(av: Any, container: Any, stream: Any) -> Iterator[Any]:
     """FFmpeg passes over damage and a missing end in silence, so both are looked for."""
-    frames, damaged, end = 0, 0, 0.0
+    frames, damaged = 0, 0
+    ending = Ending(av, container, stream)
     for packet in container.demux():
-        if packet.dts is not None or packet.pts is not None:
-            stamp = packet.dts if packet.pts is None else packet.pts
-            end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
+        ending.add(packet)
         if packet.stream is not stream:
             continue
         try:
@@ -98,58 +129,23 @@ def _decode(av: Any, container: Any, stream: Any, rate: Fraction) -> Iterator[An
         frames += len(decoded)
         damaged += sum(frame.is_corrupt for frame in decoded)
         yield from decoded
-    promised = _promised_seconds(av, container, stream)
-    if end + _SLACK_FRAMES / rate < promised:
-        raise ImageError(f"the video is cut short: it ends after {end:.2f} of its {promised:.2f} seconds")
+    ending.check()
     if damaged or not frames:
         raise ImageError(f"{damaged:,} of its frames are damaged" if damaged else "the video has no frames")
 
 
-def _promised_seconds(av: Any, container: Any, stream: Any) -> float:
-    """As the header has it. For other containers FFmpeg only estimates the length."""
-    kind = container.format.name.split(",")[0]
-    if kind == "avi":
-        return float(stream.frames * stream.time_base)
-    return (container.duration or 0) / av.time_base if kind in ("mov", "matroska") else 0
+def _turn_of(frame: Any) -> _Turn:
+    """The display matrix shows the pixel (x, y) at (a x + c y, b x + d y)."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return _Turn()
+    a, b, _, c, d = struct.unpack_from("5i", matrix)
+    transposes = abs(b) > abs(a)
+    down, across = (b, c) if transposes else (d, a)
+    return _Turn(transposes, -1 if down < 0 else 1, -1 if across < 0 else 1)
 
 
-@contextmanager
-def writing_video(path: PathLike, size: Sequence[int], rate: Fraction) -> Iterator[AddFrame]:
-    """Yield a function that adds a frame. The file appears if the block succeeds. `size` is height and width."""
-    av = import_extra("av", "video")
-    suffix = os.path.splitext(path)[1].lower()
-    if suffix not in _WRITTEN:
-        raise CaffeError(f"{os.fspath(path)}: a video can be written as {', '.join(_WRITTEN)}")
-    kind, encoder = _WRITTEN[suffix]
-    try:
-        with writing(path) as file, av.open(file, "w", format=kind) as container:
-            stream = container.add_stream(encoder, rate.limit_denominator(1001), _ENCODER_OPTIONS[encoder])
-            stream.height, stream.width = (side + side % 2 for side in size)  # colour is stored for 2 x 2 pixels
-            stream.pix_fmt = "yuv420p"
-            stream.thread_type = "FRAME"  # sharing each frame among threads costs half as much again
-            stream.codec_context.colorspace = _BT601
-            if kind != "avi":  # which has one frame a tick
-                stream.codec_context.time_base = _TICK
-            yield _frame_adder(av, container, stream)
-            container.mux(stream.encode())
-    except (av.FFmpegError, av.codec.codec.UnknownCodecError) as error:
-        raise CaffeError(f"{os.fspath(path)}: cannot write the video with {encoder}: {error}") from error
-
-
-def _frame_adder(av: Any, container: Any, stream: Any) -> AddFrame:
-    tick = stream.codec_context.time_base or 1 / stream.codec_context.framerate
-    to_yuv = av.video.reformatter.VideoReformatter()
-    last = -1
-
-    def add_frame(pixels: np.ndarray, seconds: float) -> None:
-        nonlocal last
-        height, width = pixels.shape[:2]
-        if height % 2 or width % 2:
-            pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(with_colour(pixels, True)), "rgb24")
-        frame = to_yuv.reformat(frame, stream.width, stream.height, stream.pix_fmt, threads=1)
-        last = max(round(seconds / tick), last + 1)
-        frame.pts, frame.time_base = last, tick
-        container.mux(stream.encode(frame))
-
-    return add_frame
+def _pixel_aspect(stream: Any, turn: _Turn) -> Fraction:
+    stored = stream.sample_aspect_ratio or 1
+    aspect = Fraction(stored.numerator, stored.denominator)
+    return 1 / aspect if turn.transposes else aspect

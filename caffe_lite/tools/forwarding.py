@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import IMAGE_SUFFIXES
+from caffe_lite.formats.images import is_named_as_image
 from caffe_lite.formats.targets import ARRAYS, PICTURE, check_target
 from caffe_lite.net import Arrays, Net
 from caffe_lite.support.files import PathLike, writing
@@ -26,18 +26,14 @@ def forward(net: Net, inputs: Sources, preprocessing: Preprocessing | None = Non
 
 
 def check_arrays_target(path: PathLike, inputs: Iterable[object]) -> None:
-    if not _is_picture(path) and not os.fspath(path).lower().endswith(ARRAYS.suffixes):
+    if not is_named_as_image(path) and not os.fspath(path).lower().endswith(ARRAYS.suffixes):
         raise CaffeError(f"{path}: expected a name that ends in .npz or .npy, or a picture's, such as .png")
-    check_target(path, PICTURE if _is_picture(path) else ARRAYS, inputs)
-
-
-def _is_picture(path: PathLike) -> bool:
-    return os.fspath(path).lower().endswith(IMAGE_SUFFIXES)
+    check_target(path, PICTURE if is_named_as_image(path) else ARRAYS, inputs)
 
 
 def save_arrays(path: PathLike, arrays: Arrays) -> None:
     """To a target that has been checked: a .npz of arrays by name, a .npy of the only one, or a picture of them."""
-    if _is_picture(path):
+    if is_named_as_image(path):
         return save_picture(draw_sheet(arrays), path)
     if is_npy(path) and len(arrays) != 1:
         raise CaffeError(f"{path}: a .npy holds one blob, not {len(arrays)}; write a .npz, or choose one")

@@ -52,7 +52,7 @@ import json, os, resource, sys
 from fractions import Fraction
 import numpy as np, pytest, support
 import caffe_lite as caffe
-from caffe_lite.formats.video import writing_video
+from caffe_lite.formats.video_writing import writing_video
 from caffe_lite.tools.forwarding import save_arrays
 from caffe_lite.tools.pictures import save_picture
 

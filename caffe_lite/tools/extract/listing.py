@@ -8,10 +8,10 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import IMAGE_SUFFIXES
+from caffe_lite.formats.images import is_named_as_image
 from caffe_lite.formats.text import open_list
 from caffe_lite.support.files import PathLike, native_path
-from caffe_lite.tools.streaming.files import walk
+from caffe_lite.tools.streaming.files import search
 
 Images = PathLike | Iterable[PathLike]
 
@@ -27,8 +27,8 @@ class ImageList:
         if not isinstance(images, str | os.PathLike):
             paths: Iterable[PathLike] = map(_require_path, images)
         elif os.path.isdir(images):
-            paths, self._order = walk(os.fspath(images), IMAGE_SUFFIXES), "path"
-        elif os.fspath(images).lower().endswith(IMAGE_SUFFIXES) and os.path.exists(images):
+            paths, self._order = search(os.fspath(images), is_named_as_image), "path"
+        elif is_named_as_image(images) and os.path.exists(images):
             paths = [images]
         else:
             paths = _listed(os.fspath(images), encoding)

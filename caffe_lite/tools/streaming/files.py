@@ -1,16 +1,24 @@
 """The files that a command is given, and where the picture of each goes."""
 
 import os
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from caffe_lite.errors import CaffeError
-from caffe_lite.formats.images import IMAGE_SUFFIXES
+from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.formats.images import is_named_as_image
 from caffe_lite.formats.targets import Inputs
-from caffe_lite.formats.video import VIDEO_SUFFIXES, is_video
+from caffe_lite.formats.video import holds_video, is_named_as_video
 from caffe_lite.support.files import PathLike
+
+# Pictures that a folder's search does not take: phones', cameras' raw files, and those of editors and scanners.
+_UNREAD_PICTURES = (
+    ".heic", ".heif", ".hif", ".jxl", ".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw",
+    ".apng", ".dcm", ".dib", ".exr", ".hdr", ".j2k", ".jpf", ".jpx", ".jxr", ".mpo", ".pcx", ".pfm", ".psd", ".qoi",
+    ".svg", ".xcf",
+)  # fmt: skip
 
 
 class BadTarget(CaffeError):
@@ -21,10 +29,25 @@ class File(NamedTuple):
     path: str
     name: str  # its path within the folder that was given, or its own name
     is_from_folder: bool
+    is_video: bool
     target: Path | None = None  # of its picture
 
 
-def walk(folder: str, suffixes: tuple[str, ...], parents: tuple[str, ...] = ()) -> Iterator[str]:
+def search(folder: str, is_wanted: Callable[[str], bool], left_out: tuple[str, ...] = ()) -> Iterator[str]:
+    """The wanted files at any depth, but for those in the real paths `left_out`. Other pictures get a warning."""
+    passed_over: Counter[str] = Counter()
+    for path in _walk(folder, left_out):
+        if path.lower().endswith(_UNREAD_PICTURES):
+            passed_over[os.path.splitext(path)[1].lower()] += 1
+        elif is_wanted(path):
+            yield path
+    if passed_over:
+        counts = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(passed_over.items()))
+        message = f"{folder}: some pictures are passed over ({counts}); save them as JPEG or PNG"
+        warnings.warn(message, CaffeWarning, stacklevel=2)
+
+
+def _walk(folder: str, parents: tuple[str, ...]) -> Iterator[str]:
     """Hidden entries are left out. Links are followed, except back into a folder that is being walked."""
     real = os.path.realpath(folder)
     if real in parents:
@@ -35,11 +58,16 @@ def walk(folder: str, suffixes: tuple[str, ...], parents: tuple[str, ...] = ()) 
                 if entry.name.startswith("."):
                     continue
                 if os.path.isdir(entry.path):
-                    yield from walk(entry.path, suffixes, (*parents, real))
-                elif entry.name.lower().endswith(suffixes):
+                    yield from _walk(entry.path, (*parents, real))
+                else:
                     yield entry.path
     except OSError as error:
         raise CaffeError(f"{folder}: cannot list the folder: {error.strerror}") from None
+
+
+def _is_video(path: str) -> bool:
+    is_picture_or_array = is_named_as_image(path) or path.lower().endswith((*_UNREAD_PICTURES, ".npy"))
+    return not is_picture_or_array and (is_named_as_video(path) or (os.path.isfile(path) and holds_video(path)))
 
 
 def list_files(inputs: Iterable[PathLike], target: PathLike | None = None) -> list[File]:
@@ -52,14 +80,17 @@ def list_files(inputs: Iterable[PathLike], target: PathLike | None = None) -> li
     files = []
     for path in paths:
         if not os.path.isdir(path):
-            files.append(File(path, os.path.basename(path), is_from_folder=False))
+            files.append(File(path, os.path.basename(path), is_from_folder=False, is_video=_is_video(path)))
             continue
         if os.path.realpath(path) in output_folder:
             raise BadTarget(f"the pictures would be mixed with the images of {path}, and might overwrite them")
-        found = sorted(walk(path, IMAGE_SUFFIXES + VIDEO_SUFFIXES, output_folder))  # not an earlier run's pictures
+        # Not an earlier run's pictures.
+        found = sorted(search(path, lambda file: is_named_as_image(file) or _is_video(file), output_folder))
         if not found:
             raise CaffeError(f"found no images or videos in {path}")
-        files += [File(file, os.path.relpath(file, path), is_from_folder=True) for file in found]
+        for file in found:
+            name = os.path.relpath(file, path)
+            files.append(File(file, name, is_from_folder=True, is_video=not is_named_as_image(file)))
     return files if target is None else _with_targets(files, os.fspath(target))
 
 
@@ -82,4 +113,4 @@ def _picture_names(files: Sequence[File]) -> Iterator[str]:
     stems = [os.path.splitext(file.name)[0] for file in files]
     counts = Counter(stems)
     for file, stem in zip(files, stems):
-        yield (stem if counts[stem] == 1 else file.name) + (".mp4" if is_video(file.path) else ".png")
+        yield (stem if counts[stem] == 1 else file.name) + (".mp4" if file.is_video else ".png")

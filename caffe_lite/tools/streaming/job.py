@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from caffe_lite.core import options
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageError
-from caffe_lite.formats.video import Moment, is_video, read_video
+from caffe_lite.formats.video import Moment, read_video
 from caffe_lite.ops.costs import flops_of
 from caffe_lite.plan.private_blobs import may_overlap
 from caffe_lite.support.memory import keep_freed_memory
@@ -52,7 +52,7 @@ def run_over(task: Task[Any], files: Sequence[File]) -> Generator[Result | Failu
 
 def _suits_side_by_side(task: Task[Any], files: Sequence[File], threads: int) -> bool:
     """A light net shares a pass among threads poorly, and those that wait would take the cores from decoding."""
-    is_long = len(files) >= _FILES_A_THREAD * threads or any(is_video(file.path) for file in files)
+    is_long = len(files) >= _FILES_A_THREAD * threads or any(file.is_video for file in files)
     if not is_long or any(is_npy(file.path) for file in files):
         return False
     internals = task.net.internals
@@ -76,7 +76,7 @@ def _sources(files: Iterable[File]) -> Generator[str | Frame | Failure, None, No
     """Images are left for any thread to decode, but a video's frames come only one after another."""
     for file in files:
         try:
-            if not is_video(file.path):
+            if not file.is_video:
                 yield regular(file.path) if file.is_from_folder else file.path
                 continue
             with closing(read_video(file.path)) as video, closing(drawn_ahead(video, _VIDEO_LEAD)) as frames:

@@ -15,7 +15,6 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from caffe_lite.formats.targets import Inputs
-from caffe_lite.formats.video import is_video
 from caffe_lite.tools.pictures import colour_of, write_picture
 from caffe_lite.tools.streaming.files import BadTarget, File
 
@@ -37,7 +36,7 @@ def check_room(files: Sequence[File]) -> None:
 def _replaced_by(file: File) -> list[Path]:
     if file.target is None:
         return []
-    return _frames_in(file.target.with_suffix(".labels")) if is_video(file.path) else [_beside(file.target)]
+    return _frames_in(file.target.with_suffix(".labels")) if file.is_video else [_beside(file.target)]
 
 
 def _beside(picture: Path) -> Path:

@@ -9,7 +9,8 @@ import numpy as np
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.targets import PICTURE, VIDEO, check_target
-from caffe_lite.formats.video import AddFrame, Moment, is_video, writing_video
+from caffe_lite.formats.video import Moment, is_named_as_video
+from caffe_lite.formats.video_writing import AddFrame, writing_video
 from caffe_lite.tools.pictures import holds_transparency, picture_format, save_picture
 from caffe_lite.tools.preprocessing import is_npy
 from caffe_lite.tools.streaming import label_maps
@@ -30,11 +31,11 @@ def check_targets(task: Task[Any], files: Sequence[File]) -> None:
             continue
         if is_npy(path):
             raise CaffeError(f"{path}: a .npy gives no picture")
-        if not is_video(path):
+        if not file.is_video:
             picture_format(target)
-        elif not is_video(target):
+        elif not is_named_as_video(target):
             raise CaffeError(f"{target}: expected the name of a video, such as out.mp4, for {path}")
-        check_target(target, VIDEO if is_video(path) else PICTURE)
+        check_target(target, VIDEO if file.is_video else PICTURE)
 
 
 class Writer(ExitStack):
@@ -71,7 +72,8 @@ class Writer(ExitStack):
         if moment.number == 0:
             if labels is not None:  # first, so that the maps are kept only once the video is
                 self._add_label_map = self.enter_context(label_maps.saving_beside(target))
-            self._add_frame = self.enter_context(writing_video(target, picture.shape[:2], moment.rate))
+            video = writing_video(target, picture.shape[:2], moment.rate, moment.pixel_aspect)
+            self._add_frame = self.enter_context(video)
         self._add_frame(picture, moment.seconds)
         if labels is not None:
             self._add_label_map(labels, moment.number)
