@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import images
+from caffe_lite.formats.opencv_images import read_planes
 from caffe_lite.proto import caffe_pb2
 from caffe_lite.support.imports import import_extra
 
@@ -63,9 +64,9 @@ def array_to_datum(arr: ArrayLike, label: int | None = None) -> caffe_pb2.Datum:
 
 
 def datum_to_array(datum: caffe_pb2.Datum) -> np.ndarray:
-    """A Datum's channels x height x width values. An encoded image is decoded to BGR or grey, as data layers do."""
+    """A Datum's channels x height x width values. An encoded image gives grey, BGR or BGRA, as in a Data layer."""
     if datum.encoded:
-        return images.read_image(datum.data, color=None).transpose(2, 0, 1)[::-1].copy()
+        return read_planes(datum.data, color=None)
     values = np.frombuffer(datum.data, np.uint8).copy() if datum.data else np.array(datum.float_data, np.float64)
     return _shaped(values, (datum.channels, datum.height, datum.width), "Datum")
 

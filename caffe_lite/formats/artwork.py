@@ -26,7 +26,7 @@ def read_artwork(source: ImageSource) -> Artwork:
         if (pages := _count_pages(opened)) > 1:
             raise ImageError(f"{name}: it has {pages} pages or frames, and all but one would be lost: split it first")
         profile = opened.info.get("icc_profile") or None
-        image = decoded_image(opened, name, upright=True)
+        image = decoded_image(opened, name)
         if image.mode == "CMYK" and profile and fits(profile, image):  # it cannot describe a picture in RGB
             image, profile = in_srgb(image, profile), None
         return Artwork(pixels_of_image(image, name), _alpha_of(image), profile)

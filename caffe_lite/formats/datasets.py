@@ -15,8 +15,8 @@ from google.protobuf.message import DecodeError
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.hdf5 import check_datasets, is_hdf5, read_dataset
-from caffe_lite.formats.images import read_image
 from caffe_lite.formats.impostors import refuse_impostor
+from caffe_lite.formats.opencv_images import read_planes
 from caffe_lite.formats.streams import head_of, reading, size_of
 from caffe_lite.formats.text import read_lines
 from caffe_lite.proto.caffe_pb2 import Datum
@@ -44,9 +44,10 @@ def unnamed(listed: str, stand_in: str) -> Iterator[None]:
         raise CaffeError(f"{stand_in}: {reason}") from None
 
 
-def read_listed_image(path: str, color: bool) -> np.ndarray:
-    with unnamed(path, "its image"):
-        return read_image(path, color)
+def read_listed_image(path: str, color: bool, stand_in: str = "its image") -> np.ndarray:
+    """Height x width x channels, in blue, green and red."""
+    with unnamed(path, stand_in):
+        return read_planes(path, color).transpose(1, 2, 0)
 
 
 def _numbered_lines(path: str) -> list[tuple[int, str]]:

@@ -6,7 +6,7 @@ Colour is in RGB order. Alpha is dropped, palettes and CMYK become RGB, and an a
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO
 from typing import IO, TYPE_CHECKING
 
@@ -81,10 +81,10 @@ def _floats_as_bytes(samples: np.ndarray, name: str) -> np.ndarray:
     return np.rint(np.nan_to_num(samples).clip(0, white) * (255 / white)).astype(np.uint8)
 
 
-def read_float_image(source: ImageSource, *, upright: bool = True) -> np.ndarray:
+def read_float_image(source: ImageSource) -> np.ndarray:
     """Float32 pixels from 0 to 1 at the file's full depth, in one channel or three. Stored floats are not scaled."""
     with opened_image(source) as image:
-        pixels = _grey_or_rgb(decoded_image(image, name_of(source), upright))
+        pixels = _grey_or_rgb(decoded_image(image, name_of(source)))
     if pixels.dtype == np.float32:
         return pixels
     return pixels / np.float32(np.iinfo(pixels.dtype).max)
@@ -104,7 +104,10 @@ def opened_image(source: ImageSource) -> Iterator["Image"]:
         source = BytesIO(source)
     name = name_of(source)
     try:
-        with _image_of_array(source) if isinstance(source, np.ndarray) else Image.open(source) as opened:
+        with ExitStack() as stack:
+            if isinstance(source, str | os.PathLike):  # given a path, Pillow maps a turned TIFF with the wrong strides
+                source = stack.enter_context(open(source, "rb"))
+            opened = _image_of_array(source) if isinstance(source, np.ndarray) else Image.open(source)
             if opened.format == "EPS":  # Pillow would hand it to Ghostscript to execute
                 raise ValueError("PostScript is a program, and is not run")
             yield opened
@@ -128,17 +131,30 @@ def _image_of_array(pixels: np.ndarray) -> "Image":
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
-def decoded_image(opened: "Image", name: str, upright: bool) -> "Image":
-    from PIL import ImageOps
+def decoded_image(opened: "Image", name: str, upright: bool = True) -> "Image":
+    from caffe_lite.formats import jpeg, tiff
 
-    from caffe_lite.formats import tiff
-
-    image = tiff.corrected(opened, name) if opened.format == "TIFF" else opened
+    image = opened
+    if opened.format == "JPEG":
+        image = jpeg.ended(opened)
+    elif opened.format == "TIFF" and tiff.is_deep(opened):
+        image = tiff.read_deep(opened, name)
     image.load()
     if upright:
-        with suppress(Exception):  # damaged metadata does not spoil good pixels
-            ImageOps.exif_transpose(image, in_place=True)
+        turn_upright(image)
     return image
+
+
+def turn_upright(image: "Image", obeys_xmp: bool = True) -> None:
+    """By its EXIF orientation, or else by that of its XMP."""
+    from PIL import ExifTags, Image, ImageOps
+
+    with suppress(Exception):  # damaged metadata does not spoil good pixels
+        if not obeys_xmp:
+            exif = Image.Exif()
+            exif.load(image.info.get("exif", b""))
+            image.getexif()[ExifTags.Base.Orientation] = exif.get(ExifTags.Base.Orientation, 1)
+        ImageOps.exif_transpose(image, in_place=True)
 
 
 def _grey_or_rgb(image: "Image") -> np.ndarray:

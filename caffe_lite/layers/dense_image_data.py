@@ -48,8 +48,7 @@ class DenseImageDataLayer(Layer):
         line, image_path, labels_path = self.rounds.take(advance)
         with at_origin(f"{self.source}, line {line}"):
             image = datasets.read_listed_image(image_path, param.is_color)
-            with datasets.unnamed(labels_path, "its picture of labels"):
-                labels = images.read_image(labels_path, False)
+            labels = datasets.read_listed_image(labels_path, False, "its picture of labels")
             if param.new_height:
                 image = images.resize_bilinear(image, param.new_height, param.new_width)
                 labels = _nearest(labels, param.new_height, param.new_width)

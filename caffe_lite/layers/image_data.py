@@ -11,6 +11,7 @@ from caffe_lite.core import randomness
 from caffe_lite.core.registry import register_layer
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats import datasets, images
+from caffe_lite.formats.opencv_images import read_planes
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.transformation import Transformation
 from caffe_lite.support.files import native_path
@@ -34,8 +35,8 @@ def at_origin(origin: str) -> Iterator[None]:
 
 
 def planes(image: np.ndarray) -> np.ndarray:
-    """From rows of RGB pixels to Caffe's planes of blue, green and red."""
-    return image.transpose(2, 0, 1)[::-1]
+    """From rows of pixels to a plane for each channel."""
+    return image.transpose(2, 0, 1)
 
 
 class Rounds(Generic[Entry]):
@@ -156,7 +157,7 @@ class DataLayer(_SampleLayer):
             with at_origin(origin := f"{self.source}, record {number}"):
                 datum = datasets.parse_datum(record)
                 if datum.encoded:
-                    pixels = planes(images.read_image(datum.data, color, upright=color is not None))
+                    pixels = read_planes(datum.data, color)
                 else:
                     pixels = datasets.raw_values(datum)
             yield Sample(origin, pixels, datum.label)

@@ -145,6 +145,19 @@ def test_a_fast_video_with_sound_is_whole(tmp_path, codec, samples):
     assert len(times_of(tmp_path / "a.mkv")) == 30
 
 
+def test_a_length_that_is_only_estimated_is_no_promise(tmp_path):
+    """FFmpeg takes this file's size for minutes of its sound."""
+    with open(tmp_path / "a.mkv", "wb") as file, av.open(Pipe(file), "w", "matroska") as container:
+        video, sound = container.add_stream("rawvideo", 25), container.add_stream("mp2", 32000, bit_rate=32000)
+        video.codec_context.height, video.codec_context.width = 480, 640
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.int16), "s16", "mono")
+        silence.sample_rate, silence.pts = 32000, 0
+        container.mux([*sound.encode(silence), *sound.encode()])
+        for pixels in FRAMES:
+            container.mux(video.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+    assert len(times_of(tmp_path / "a.mkv")) == 30
+
+
 def test_a_title_in_a_code_page_is_no_obstacle(tmp_path):
     write_video(tmp_path / "a.avi", FRAMES)
     (tmp_path / "a.avi").write_bytes((tmp_path / "a.avi").read_bytes().replace(b"Lavf", b"Caf\xe9"))
