@@ -38,10 +38,16 @@ def with_title(error: CaffeError, title: str) -> CaffeError:
     return LayerError(f"{title}: {error}") if type(error) in (CaffeError, WrongKindOfBlob) else error
 
 
-def did_you_mean(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
-    """A clause to append to a message, naming the nearest known word; empty if none is near."""
+def nearest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | None:
+    """The known word that is most like this one, if any is near."""
     import difflib
 
     spellings = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=likeness)
-    return f'; did you mean "{spellings[nearest[0]]}"?' if nearest else ""
+    found = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=likeness)
+    return spellings[found[0]] if found else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A clause to append to a message, naming the nearest known word; empty if none is near."""
+    near = nearest(word, known)
+    return f'; did you mean "{near}"?' if near is not None else ""

@@ -41,6 +41,7 @@ class Layer:
     origin = "BVLC"  # which Caffe defines it, for the table of layers
     parameters: tuple[str, ...] = ()  # the fields of LayerParameter that it reads
     is_loss = False  # then a net supplies the top if the prototxt names none
+    lists_detections = False  # its top is 1 x 1 x rows x 7 for the whole batch, and a row starts with its image
     force_bypass_acl_path = False  # keep it off OpenCL, whatever the other flags say
     options_scope = options.process  # a net gives its layers its own
 

@@ -262,7 +262,7 @@ class Net:
             raise CaffeError("forward_all needs an array for each input")
         with self.internals.executor.lock:
             results = [batches.copied(self.forward(blobs, None, None, **batch)) for batch in self._batch(inputs)]
-            return batches.join(results, inputs, self._batch_size(inputs))
+            return batches.join(results, inputs, self._batch_size(inputs), self._detections())
 
     def backward(
         self, diffs: Sequence[str] | None = None, start: str | None = None, end: str | None = None, **outputs: Any
@@ -305,13 +305,17 @@ class Net:
                 values.append(batches.copied(self.forward(blobs, None, None, **inputs)))
                 gradients.append(batches.copied(self.backward(diffs, None, None, **outputs)))
             size = self._batch_size(arrays)
-        return batches.join(values, arrays, size), batches.join(gradients, arrays, size)
+        return batches.join(values, arrays, size, self._detections()), batches.join(gradients, arrays, size)
 
     def clear_param_diffs(self) -> None:
         """Set the diffs of all parameters to zero."""
         with self.internals.executor.lock:
             for blob in (blob for layer in self.internals.wiring.layers for blob in layer.blobs):
                 blob.clear_diff()
+
+    def _detections(self) -> set[str]:
+        layers = self.internals.wiring.layers
+        return {top for layer in layers if layer.lists_detections for top in layer.layer_param.top}
 
     def _batch_size(self, arrays: dict[str, Any]) -> int:
         return self.blobs[next(iter(arrays))].shape[0]

@@ -12,8 +12,8 @@ from caffe_lite.core.registry import Creator, is_built_in
 from caffe_lite.dnn import custom, functions, layers
 from caffe_lite.dnn.matrices import as_matrix
 from caffe_lite.dnn.model import INPUT_LAYER, Entry
-from caffe_lite.dnn.unknown_fields import UnknownField, number
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.unknown_fields import UnknownField
 from caffe_lite.layers.slice import SilenceLayer
 from caffe_lite.layers.writer import WriterLayer
 from caffe_lite.net import Net, net_of_layers
@@ -67,7 +67,7 @@ def _of_flat_settings(kind: str, settings: dict[str, Any], weights: Sequence[np.
         return functools.partial(layers.Resize, settings=settings)
     if kind in functions.BY_TYPE:
         function, fields = functions.BY_TYPE[kind], functions.FIELDS.get(kind, ())
-        keywords = {name: number(settings[name]) for name in fields if name in settings}
+        keywords = {name: custom.number(settings[name]) for name in fields if name in settings}
         return functools.partial(layers.Function, function=functools.partial(function, **keywords))
     return None
 
@@ -89,7 +89,7 @@ def _adopt(param: LayerParameter, field: UnknownField) -> bool:
     if param.type in ("ReLU6", "Clip") and name in ("min_value", "max_value"):
         if param.type == "ReLU6":
             param.type, param.clip_param.min, param.clip_param.max = "Clip", 0, 6
-        setattr(param.clip_param, name[:3], number(field.text))
+        setattr(param.clip_param, name[:3], custom.number(field.text))
         return True
     for block in getattr(creator_for(param), "parameters", ()) if field.path[0].endswith("_param") else ():
         if name in getattr(param, block).DESCRIPTOR.fields_by_name:
@@ -105,7 +105,7 @@ def _follow_opencv(param: LayerParameter, weights: Sequence[np.ndarray]) -> None
     """Where OpenCV reads the same file otherwise than Caffe does. Mostly, it believes the weights."""
     if param.type == "PriorBox" and not param.prior_box_param.HasField("clip"):
         param.prior_box_param.clip = True
-    if param.type in BIASED and len(weights) == 2:
+    if param.type in BIASED and param.type != "InnerProduct" and len(weights) == 2:
         getattr(param, BIASED[param.type]).bias_term = True
     if param.type == "Deconvolution" and weights and weights[0].ndim > 3 and weights[0].size:
         groups, spare = divmod(param.convolution_param.num_output, weights[0].shape[1])

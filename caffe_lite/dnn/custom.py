@@ -1,11 +1,13 @@
 """Custom layers, as `cv2.dnn_registerLayer` takes them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from caffe_lite.dnn.unknown_fields import UnknownField
+from caffe_lite.errors import CaffeError
+from caffe_lite.formats.unknown_fields import UnknownField
 from caffe_lite.layer import Blobs, Layer, Placement
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 
@@ -33,6 +35,17 @@ def unregisterLayer(layerTypeName: str) -> None:
 def maker_for(kind: str) -> Maker | None:
     makers = _registered.get(kind)
     return makers[-1] if makers else None
+
+
+def number(setting: Any) -> float:
+    """Of a field, which is text if the schema lacks it."""
+    try:
+        value = float({"true": 1, "false": 0}.get(setting, setting))
+    except (TypeError, ValueError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise CaffeError(f"expected a number, found {setting!r}")
+    return value
 
 
 def settings_of(param: LayerParameter, unknown: Iterable[UnknownField]) -> dict[str, Any]:

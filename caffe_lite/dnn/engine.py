@@ -56,6 +56,8 @@ class Engine:
         shapes = layer.shapes_to_load([array.shape for array in arrays])
         if layer.type in BIASED and (len(arrays), len(shapes)) == (1, 2):
             arrays = [*arrays, np.zeros(shapes[1], np.float32)]
+        if layer.type == "InnerProduct" and (len(arrays), len(shapes)) == (2, 1):  # it says that it has no bias
+            arrays = arrays[:1]
         if layer.type == "BatchNorm" and (len(arrays), len(shapes)) == (2, 3):
             arrays = [*arrays, np.ones(shapes[2], np.float32)]
         if [_outline(array.shape) for array in arrays] != [_outline(shape) for shape in shapes]:

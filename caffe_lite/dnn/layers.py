@@ -13,7 +13,7 @@ from caffe_lite.acl.layers.reshape import ACLReshapeLayer
 from caffe_lite.acl.layers.scale import ACLScaleLayer
 from caffe_lite.acl.operator import ACLOperator
 from caffe_lite.core.masks import Bypass
-from caffe_lite.dnn.unknown_fields import number
+from caffe_lite.dnn.custom import number
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.proposal import ProposalLayer
 from caffe_lite.layers.resample import ResizingLayer

@@ -10,8 +10,9 @@ from itertools import cycle, islice
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.dnn.unknown_fields import UnknownField, read_tolerantly
 from caffe_lite.errors import CaffeWarning
+from caffe_lite.formats.definition import read_tolerantly
+from caffe_lite.formats.unknown_fields import UnknownField
 from caffe_lite.proto.caffe_pb2 import TEST, BlobShape, LayerParameter, NetParameter
 
 INPUT_LAYER = "_input"

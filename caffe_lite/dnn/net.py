@@ -43,6 +43,7 @@ class Net:
     def __init__(self, entries: Sequence[Entry] = ()) -> None:
         self._entries = list(entries)
         self._ids = {entry.param.name: index for index, entry in enumerate(entries)}
+        self._input_names = list(entries[0].outputs) if entries else []  # as the caller knows them
         self._lock = new_lock()
         self._engine: Engine | None = None
         self._inputs: dict[str, np.ndarray] = {}  # until there is an engine
@@ -74,12 +75,22 @@ class Net:
             else:
                 self._engine.set_input(name, values)
 
-    def _input_named(self, name: str) -> str:
+    def setInputsNames(self, inputBlobNames: Sequence[str]) -> None:
+        """Give the inputs these names, in the prototxt's order."""
         self._require_layers()
-        names = self._entries[0].outputs
+        own = self._entries[0].outputs
+        names = [*inputBlobNames, *own[len(inputBlobNames) :]]
+        if isinstance(inputBlobNames, str) or not len(own) == len(names) == len(set(names)):
+            raise CaffeError(f"expected a list with a different name for each of {own}, found {inputBlobNames!r}")
+        self._input_names = names
+
+    def _input_named(self, name: str) -> str:
+        """Its name in the prototxt."""
+        self._require_layers()
+        names = self._input_names
         if name not in names and (name or not names):
             raise CaffeError(f'there is no input "{name}"; the inputs are {names}')
-        return name or names[0]
+        return self._entries[0].outputs[names.index(name) if name else 0]
 
     def setInputShape(self, inputName: str, shape: Sequence[int]) -> None:
         """In the place of the prototxt's, for an input that has no values yet."""
@@ -137,9 +148,9 @@ class Net:
         self._require_layers()
         read = {name for entry in self._entries for name in entry.param.bottom}
         unused = {name: np.zeros(1, np.float32) for name in self._entries[0].outputs if name not in read}
-        for name in self._entries[0].outputs:
+        for name, known_as in zip(self._entries[0].outputs, self._input_names):
             if name not in self._inputs and name not in unused:
-                raise CaffeError(f'the input "{name}" has no values: call setInput first')
+                raise CaffeError(f'the input "{known_as}" has no values: call setInput first')
         self._engine = engine = Engine(self._entries, unused | self._inputs)
         self._inputs.clear()
         self._apply_target()
@@ -299,7 +310,7 @@ class Layer:
 
     def outputNameToIndex(self, outputName: str) -> int:
         """Only the layer of the inputs has names for its outputs."""
-        names = self._entry.outputs
+        names = self._net._input_names
         if self._entry is not self._net._entries[0]:
             return 0
         return names.index(outputName) if outputName in names else -1

@@ -1,5 +1,6 @@
 """A net's definition, from text, a binary file or a message."""
 
+from collections.abc import Callable
 from typing import Any
 
 from google.protobuf.message import DecodeError, Message
@@ -13,6 +14,7 @@ from caffe_lite.formats.names import decode_name
 from caffe_lite.formats.prototxt import parse_prototxt
 from caffe_lite.formats.streams import MAX_MESSAGE_BYTES, Source, Stream, head_of, reading
 from caffe_lite.formats.text import is_prototxt, read_prototxt
+from caffe_lite.formats.unknown_fields import UnknownField, parse_tolerantly
 from caffe_lite.formats.upgrade import upgrade
 from caffe_lite.formats.wire import WireReader
 from caffe_lite.proto import caffe_pb2
@@ -29,13 +31,24 @@ def read_definition(source: Source | caffe_pb2.NetParameter, phase: int | None =
     if isinstance(source, Message):
         return _finish(_from_message(source))
     with reading(source, "definition") as stream:
-        return _finish(_from_binary(stream) if is_binary_net(stream) else _from_text(stream, phase=phase))
+        return _finish(_from_file(stream, lambda text: parse_prototxt(text, caffe_pb2.NetParameter(), phase=phase)))
+
+
+def read_tolerantly(source: Source) -> tuple[caffe_pb2.NetParameter, list[UnknownField]]:
+    """The same, with the fields that the schema lacks set aside."""
+    unknown: list[UnknownField] = []
+    with reading(source, "definition") as stream:
+        return _finish(_from_file(stream, lambda text: parse_tolerantly(text, unknown))), unknown
 
 
 def read_as_written(source: Source, problems: list[str] | None = None) -> caffe_pb2.NetParameter:
     """The definition in its own format, not upgraded. `problems` is as for `parse_prototxt`."""
     with reading(source, "definition") as stream:
-        return _from_binary(stream) if is_binary_net(stream) else _from_text(stream, problems)
+        head = head_of(stream)
+        net = _from_file(stream, lambda text: parse_prototxt(text, caffe_pb2.NetParameter(), problems))
+        if problems:
+            refuse_impostor(head, "a net definition")
+        return net
 
 
 def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
@@ -47,16 +60,18 @@ def _finish(net: caffe_pb2.NetParameter) -> caffe_pb2.NetParameter:
     return net
 
 
-def _from_text(stream: Stream, problems: list[str] | None = None, phase: int | None = None) -> caffe_pb2.NetParameter:
+def _from_file(stream: Stream, parse: Callable[[str], caffe_pb2.NetParameter]) -> caffe_pb2.NetParameter:
+    if is_binary_net(stream):
+        return _from_binary(stream)
     head = head_of(stream)
     try:
-        net = parse_prototxt(read_prototxt(stream), caffe_pb2.NetParameter(), problems, phase)
+        net = parse(read_prototxt(stream))
     except CaffeError:
         refuse_impostor(head, "a net definition")
         if not is_prototxt(head):
             raise CaffeError("expected a net definition, found binary data that is not a Caffe net") from None
         raise
-    if not head or problems:
+    if not head:
         refuse_impostor(head, "a net definition")
     return net
 

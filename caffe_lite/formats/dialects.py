@@ -1,4 +1,4 @@
-"""Fields from Caffe's forks that must not pass unnoticed."""
+"""Fields and tops from Caffe's forks that must not pass unnoticed."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,13 @@ _FIRST_FORK_NUMBER = 7001  # see proto/caffe.proto
 _THIRD_AXIS = "a third spatial axis"
 _FUSION = "Intel Caffe's fused layers"
 _INTEGERS = "integer inference"
+_QUANTISATION = "the quantised arithmetic of Ristretto or Intel Caffe"
 _LOSS = "a fork's weighting of the loss"
+_WAYS_OUT = {
+    _FUSION: "; use the prototxt that Intel's tool was given",
+    _QUANTISATION: "; the weights are still floats, so for float32 answers use the prototxt from before it was "
+    'quantised, or delete these blocks and any "Ristretto" in a type',
+}
 _FUSED = dict.fromkeys(["relu", "negative_slope", "fusion_type", "coeff"], _FUSION)
 _QUANTIZED = dict.fromkeys(["paramq", "params", "scale_in", "scale_out", "a_min", "a_max"], _INTEGERS)
 _VOLUME = dict.fromkeys(
@@ -69,19 +75,25 @@ _CONTESTED = {
 
 
 def unsupported_fields(layer: caffe_pb2.LayerParameter) -> list[str]:
-    """A message for each field of a fork that would change this layer's result, and is not implemented."""
-    refused = []
+    """A message for each field or top of a fork that would change this layer's result, and is not implemented."""
+    refused = [("quantization_param", _QUANTISATION)] if layer.HasField("quantization_param") else []
     for block, param in layer.ListFields():
-        if block.name == "quantization_param":
-            refused.append((block.name, _INTEGERS))
-        elif block.name in _REFUSED or block.name in _DATA_MESSAGES:
+        if block.name in _REFUSED or block.name in _DATA_MESSAGES:
             for field, value in param.ListFields():
                 is_read = field.name in _READ_BY.get(layer.type, ())
                 if (effect := refused_effect(block.name, field)) and not is_read and not _is_neutral(field, value):
                     refused.append((f"{block.name}.{field.name}", effect))
     if layer.loss_param.normalization == caffe_pb2.LossParameter.PRE_FIXED:
         refused.append(("loss_param.normalization: PRE_FIXED", _LOSS))
-    return [f"{name} asks for {effect}, which is not implemented" for name, effect in refused]
+    messages = [
+        f"{name} asks for {effect}, which is not implemented{_WAYS_OUT.get(effect, '')}" for name, effect in refused
+    ]
+    if layer.type == "DetectionOutput" and len(layer.top) == 2:
+        messages.append(
+            f'a second top, "{layer.top[1]}", is for TensorRT\'s plugin, which counts its rows there (keep_count). '
+            "Delete that line: the first top has a row for each detection"
+        )
+    return messages
 
 
 def refused_effect(block: str, field: Any) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor
 
 from caffe_lite.errors import did_you_mean
+from caffe_lite.formats.forks import advice_on_v1_type
 
 _INTEGER = re.compile(r"[-+]?(?:(?P<decimal>[1-9][0-9]{0,30}|0)|(?P<octal>0[0-7]+)|(?P<hex>0[xX][0-9a-fA-F]+))")
 _BASES = {"decimal": 10, "octal": 8, "hex": 16}
@@ -64,6 +65,8 @@ def _enum_value(token: str, enum: Any) -> int:
     names = [value.name for value in enum.values]
     if token.startswith(("'", '"')) and enum.name == "LayerType":
         raise Mismatch("a V1 layer type", '; a quoted type belongs in "layer", not in "layers"')
+    if enum.name == "LayerType":
+        raise Mismatch("a V1 layer type", advice_on_v1_type(token[:80], names))
     expected = f"one of {', '.join(names)}" if len(names) < 10 else f"a known {enum.name}"
     raise Mismatch(expected, did_you_mean(token[:80].strip("'\""), names))
 

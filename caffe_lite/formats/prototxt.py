@@ -25,9 +25,9 @@ _SPACE = rf"{_BLANKS}(?:\\x(?:a0|0a|0d|1a){_BLANKS})*"
 _STRING = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'"""
 # Some alternative matches anywhere, the empty one at the end, so the scan never backtracks or skips.
 _TOKEN = re.compile(rf"{_SPACE}([\w.+-]+|{_STRING}|#.*|.|\Z)")
-_QUOTES = ("'", '"')
+QUOTES = ("'", '"')
 _LAYER_FIELDS = "layer", "layers"
-_CLOSERS = {"{": "}", "<": ">"}
+CLOSERS = {"{": "}", "<": ">"}
 
 M = TypeVar("M", bound=Message)
 
@@ -38,11 +38,11 @@ def parse_prototxt(text: str, message: M, problems: list[str] | None = None, pha
     Given `problems`, unknown and repeated fields and wrong values are listed there, and only broken syntax raises.
     Given a net's `phase`, the layers that never run in it may have unknown fields.
     """
-    _Parser(text, problems, phase).fields(message, closer="")
+    Parser(text, problems, phase).fields(message, closer="")
     return message
 
 
-class _Parser:
+class Parser:
     def __init__(self, text: str, problems: list[str] | None, phase: int | None = None) -> None:
         self.text, self.problems = text, problems
         self.phase = phase
@@ -123,7 +123,7 @@ class _Parser:
                 self.advance()
 
     def block(self, message: Any, field: Any, repeated: bool) -> None:
-        closer = _CLOSERS.get(self.token)
+        closer = CLOSERS.get(self.token)
         if closer is None:
             raise self.unexpected(f'"{{" after "{field.name}"')
         child = getattr(message, field.name)
@@ -164,7 +164,7 @@ class _Parser:
     def string(self) -> bytes:
         """Strings that follow each other are one."""
         parts = []
-        while len(self.token) > 1 and self.token.startswith(_QUOTES):
+        while len(self.token) > 1 and self.token.startswith(QUOTES):
             parts.append(unescape(self.token))
             self.advance()
         if not parts:
@@ -197,14 +197,14 @@ class _Parser:
 
     def unexpected(self, expected: str, advice: str = "") -> CaffeError:
         token = self.token[:80]
-        found = token if token.startswith(_QUOTES) else repr(token)
+        found = token if token.startswith(QUOTES) else repr(token)
         if not token:
             found = "the end of the file"
-        elif token in _QUOTES:
+        elif token in QUOTES:
             found, advice = "a quote that is not closed on its line", ""
         elif token in ("“", "”", "‘", "’"):
             advice = '; write plain quotes (")'
-        elif token in ("$", "%", "@") or (token in _CLOSERS and "number" in expected):
+        elif token in ("$", "%", "@") or (token in CLOSERS and "number" in expected):
             advice = "; is this a template whose placeholders were never filled in?"
         return self.error(f"expected {expected}, found {found}{advice}")
 

@@ -22,11 +22,8 @@ _CANDIDATES = (
     "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be",
     "cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949",
 )  # fmt: skip
-_PRIORS = {"Windows-1252": 2}  # the commonest code page wins a near tie, such as one accented letter gives
-_SURE = 0.5  # Unicode gets more confidence than this, and a code page less
 _SAMPLE_BYTES = 4 << 20
 _DOS_END_MARK = "\x1a"
-_HARMLESS_CONTROLS = bytes.maketrans(b"\x1a\x1b", b"  ")  # the end mark and Escape, which chardet takes for binary
 
 
 class Lines(NamedTuple):
@@ -59,18 +56,17 @@ def read_lines(path: PathLike, encoding: str | None = None) -> list[str]:
 
 
 def _guess_encoding(stream: Stream, path: PathLike) -> str:
-    sample = stream.read(_SAMPLE_BYTES + 1).translate(_HARMLESS_CONTROLS)  # one more tells chardet that it goes on
+    sample = stream.read(_SAMPLE_BYTES + 1).removesuffix(_DOS_END_MARK.encode())  # one more tells that it goes on
     stream.seek(0)
-    chardet = import_whole("chardet")
-    guesses = chardet.detect_all(sample, ignore_threshold=True, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES)
-    guess = max(guesses, key=lambda guess: guess["confidence"] * _PRIORS.get(guess["encoding"], 1))
-    if guess["encoding"] is None:
+    guess = import_whole("chardet").detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_CANDIDATES)["encoding"]
+    if guess is None:
         raise CaffeError("expected a text file, found binary data")
-    if sample and guess["confidence"] < _SURE:
+    encoding = guess.replace("ascii", "utf-8")  # what follows the sample may not be ASCII
+    if not encoding.lower().startswith("utf"):
         advice = "if names come out wrong, give its encoding with --encoding, or save it as UTF-8"
-        message = f"{os.fspath(path)} is not Unicode, and is taken to be {guess['encoding']}: {advice}"
+        message = f"{os.fspath(path)} is not Unicode, and is taken to be {encoding}: {advice}"
         warnings.warn(message, CaffeWarning, stacklevel=2)
-    return guess["encoding"].replace("ascii", "utf-8")  # what follows the sample may not be ASCII
+    return encoding
 
 
 def read_prototxt(stream: Stream) -> str:

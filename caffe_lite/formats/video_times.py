@@ -77,7 +77,9 @@ class Ending:
     def check(self) -> None:
         slack = _SLACK_FRAMES * self._period + _SLACK_SOUND_PACKETS * self._longest_sound
         if self._end + slack < self._promised:
-            raise ImageError(f"the video is cut short: it ends after {self._end:.2f} of its {self._promised:.2f} seconds")
+            raise ImageError(
+                f"the video is cut short: it ends after {self._end:.2f} of its {self._promised:.2f} seconds"
+            )
 
 
 def _seconds_promised(av: Any, container: Any, stream: Any) -> float:

@@ -40,6 +40,7 @@ class DetectionOutputLayer(Layer):
     origin = "SSD, RefineDet"
     parameters = ("detection_output_param",)
     is_stateless = True
+    lists_detections = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = param = self.layer_param.detection_output_param

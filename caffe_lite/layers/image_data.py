@@ -156,10 +156,7 @@ class DataLayer(_SampleLayer):
                 self._last = key, number
             with at_origin(origin := f"{self.source}, record {number}"):
                 datum = datasets.parse_datum(record)
-                if datum.encoded:
-                    pixels = read_planes(datum.data, color)
-                else:
-                    pixels = datasets.raw_values(datum)
+                pixels = read_planes(datum.data, color) if datum.encoded else datasets.raw_values(datum)
             yield Sample(origin, pixels, datum.label)
 
 

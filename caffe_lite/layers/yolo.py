@@ -29,6 +29,7 @@ class _YoloLayer(Layer):
     tops = 1
     origin = "MobileNet-YOLO"
     is_stateless = True
+    lists_detections = True
     param: Any
     threshold: float  # a score must be above it
     anchors: np.ndarray  # (bottoms, num_box, 2): widths and heights, in cells

@@ -23,19 +23,29 @@ _SYNSET = re.compile(rf"n\d{{8}}{_GAP}(?=\S)")
 _LABEL_MAP = re.compile(r"^\s*item\s*:?\s*\{", re.MULTILINE)
 _NAME_HEADINGS = [re.compile(heading, re.IGNORECASE) for heading in ("display.?name", r"(\w+ ?)?name", "label|class")]
 _BACKGROUND = re.compile(r"[\W_]*(back.?ground|bg|none.*|void|unlabell?ed|unknown|n/a|\?+)[\W_]*", re.IGNORECASE)
+_COLOUR = r'[("\[]?(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:[\s,;]+|\b)){3}'
+_COLOURED = [  # a name with red, green and blue, and perhaps alpha, after it or before it
+    re.compile(rf'(?P<name>.*?[^\W\d].*?)[\s:,;=]+{_COLOUR}(?:0|255)[)"\]]?[\s:,;]*'),
+    re.compile(rf'(?P<name>.*?[^\W\d].*?)[\s:,;=]+{_COLOUR}[)"\]]?[\s:,;]*'),
+    re.compile(rf'{_COLOUR}[)"\]]?[\s:,;=]*(?P<name>.*[^\W\d].*)'),
+]
+_COLOUR_HEADING = re.compile(r"\b(r\W+g\W+b|red\W+green\W+blue|rgb|colou?r)\W*(a|alpha)?\W*$", re.IGNORECASE)
+_LONGEST_COLOURED_LINE = 200  # longer ones would take those patterns too long
 _QUOTED = re.compile(r"""(["'])(.*)\1,?""")
 
 
 def read_labels(
     path: PathLike, classes: int | None = None, background: int | None = None, *, encoding: str | None = None
 ) -> Labels:
-    """Names by class number, from one name a line, numbered or synset lines, JSON, a Python literal or a labelmap.
+    """Names by class number, from one name a line, numbered or synset lines, a table, JSON, Python or a labelmap.
 
     With the number of `classes`, a file that does not fit is refused. It may leave out the `background` class.
     """
     lines = formats.read_lines(path, encoding)
     try:
         parsed = _parse([line.strip() for line in lines])
+        if isinstance(parsed, list) and classes != 1:
+            parsed = _split_if_one_line(parsed, ";," if classes else ";")
         if not any(parsed.values() if isinstance(parsed, dict) else parsed):
             raise CaffeError("there are no labels in it")
         if isinstance(parsed, dict):
@@ -61,7 +71,31 @@ def _parse(lines: list[str]) -> Labels | list[str]:
         if not re.match(r"\[[^\"'\n]*\]\n", text):  # a first name such as [blank]
             raise CaffeError("it starts like JSON, but is not a list or a table of names")
     filled = [line for line in lines if line.strip(",;")]
+    if names := _without_colours(filled):
+        return _numbered(names) or names
     return _from_table(filled) or _numbered(filled) or _numbered(filled[1:], after_heading=True) or lines
+
+
+def _without_colours(lines: Sequence[str]) -> list[str] | None:
+    """The rest of each row of a colour table. Comments, titles and a heading may lead."""
+    if max(map(len, lines), default=0) > _LONGEST_COLOURED_LINE:
+        return None
+    rows = [line for line in lines if not line.startswith("#")]
+    headings = [number for number, row in enumerate(rows[:_MOST_TITLE_ROWS], 1) if _COLOUR_HEADING.search(row)]
+    rows = rows[max(headings, default=0) :]
+    for pattern in _COLOURED:
+        matches = [match for row in rows if (match := pattern.fullmatch(row))]
+        if len(matches) == len(rows) > 1:
+            return [match["name"] for match in matches]
+    return None
+
+
+def _split_if_one_line(lines: list[str], separators: str) -> list[str]:
+    filled = [line for line in lines if line]
+    for separator in separators:
+        if len(filled) == 1 and separator in filled[0]:
+            return [name.strip() for name in next(csv.reader(filled, delimiter=separator, skipinitialspace=True))]
+    return lines
 
 
 def _from_table(lines: Sequence[str]) -> Labels | None:

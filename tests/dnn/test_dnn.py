@@ -188,3 +188,25 @@ def test_a_cv2_with_a_loader_keeps_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", cv2)
     assert not dnn.patch_cv2()
     assert cv2.dnn.readNetFromCaffe is print
+
+
+def test_an_inner_product_without_a_bias_leaves_a_stored_one_out():
+    text = b'input: "x" layer { name: "y" type: "InnerProduct" bottom: "x" top: "y" '
+    net = dnn.readNetFromCaffe(text + b"inner_product_param { num_output: 2 bias_term: false } }")
+    net.getLayer("y").blobs = [np.ones((2, 3)), np.array([10, 20])]
+    net.setInput(np.ones((1, 3)))
+    assert net.forward().tolist() == [[3, 3]]
+
+
+def test_inputs_are_named_in_order():
+    net = dnn.readNetFromCaffe(b'input: ["a", "b"] layer { name: "y" type: "Concat" bottom: ["a", "b"] top: "y" }')
+    for names in ["left", "right"], ["b", "a"]:
+        net.setInputsNames(names)
+        for value, name in enumerate(names):
+            net.setInput(np.full((1, 1), value), name)
+        assert net.forward().tolist() == [[0, 1]]
+        assert net.getLayer(0).outputNameToIndex(names[1]) == 1
+    with pytest.raises(caffe.CaffeError, match='no input "left"'):
+        net.setInput(np.zeros((1, 1)), "left")
+    with pytest.raises(caffe.CaffeError, match="a different name for each"):
+        net.setInputsNames(["a", "a"])

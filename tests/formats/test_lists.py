@@ -25,8 +25,8 @@ WORDS = {
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_lines_keep_their_numbers(encoding, ending, tmp_path):
     path = tmp_path / "labels.txt"
-    path.write_bytes(ending.join(["café… \t", "", "a\x0cb 1", " ", ""]).encode(encoding))
-    assert read_lines(path) == ["café…", "", "a\x0cb 1"]
+    path.write_bytes(ending.join(["crème brûlée… \t", "", "a\x0cb 1", " ", ""]).encode(encoding))
+    assert read_lines(path) == ["crème brûlée…", "", "a\x0cb 1"]
 
 
 @pytest.mark.parametrize("content, words", [(b"<!DOCTYPE html>", "HTML"), (b"\x01\x02\x03\x04", "binary data")])

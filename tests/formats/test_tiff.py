@@ -60,7 +60,9 @@ def test_samples_with_no_known_white_are_refused(tmp_path, samples):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_is_turned_upright(tmp_path, kind, orientation, turns, compression):
     samples, tags, expected = KINDS[kind]
-    tifffile.imwrite(tmp_path / "a.tif", samples, **tags, compression=compression, extratags=[(274, "H", 1, orientation)])
+    tifffile.imwrite(
+        tmp_path / "a.tif", samples, **tags, compression=compression, extratags=[(274, "H", 1, orientation)]
+    )
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif", color=None), np.rot90(expected, turns))
 
 

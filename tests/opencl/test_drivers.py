@@ -1,12 +1,14 @@
 """What stricter drivers than PoCL ask for."""
 
+import os
+import sys
 import types
 
 import numpy as np
 import pyopencl
 import pytest
 from opencl_cases import CONVOLUTIONS, VARIABLE
-from support import assert_close, layer, make_net, noise, run_layer, small_net, source
+from support import assert_close, layer, make_net, noise, run_layer, run_python, small_net, source
 
 import caffe_lite as caffe
 from caffe_lite.errors import DeviceError
@@ -80,3 +82,23 @@ def test_a_command_that_fails_later_is_an_error(monkeypatch):
     monkeypatch.setattr(pyopencl, "enqueue_copy", failing)
     with pytest.raises(DeviceError, match="status -5"):
         net.forward(x=noise(1, 16, 12, 12))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
+@pytest.mark.parametrize("trouble", ["damaged", "unwritable"])
+def test_pyopencls_own_cache_is_not_needed(tmp_path, trouble):
+    fill = "import pyopencl as cl; cl.Program(cl.create_some_context(False), '__kernel void f() {}').build().f"
+    if trouble == "damaged":
+        run_python(fill, XDG_CACHE_HOME=tmp_path, PYOPENCL_NO_CACHE=0)
+        (database,) = tmp_path.glob("pytools/*.sqlite")
+        os.truncate(database, 5000)
+    else:
+        (tmp_path / "pytools").touch()
+    code = """
+        import caffe_lite as caffe
+        caffe.set_mode_gpu()
+        net = caffe.Net(b'input: "x" input_shape { dim: 2 } layer { name: "y" type: "ReLU" bottom: "x" top: "y" }')
+        print(*net.forward(x=[-1, 2])["y"], net.placement()["y"].path)
+    """
+    done = run_python(code, XDG_CACHE_HOME=tmp_path, PYOPENCL_NO_CACHE=0)
+    assert done.stdout.split() == ["0.0", "2.0", "opencl"]

@@ -8,7 +8,6 @@ import warnings
 from typing import Any, NamedTuple
 
 from caffe_lite.acl.opencl.driver import Owner, calling
-from caffe_lite.errors import DeviceError
 from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.support.locks import new_lock
@@ -62,10 +61,7 @@ class Device(Owner):
                 self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # quotients get rounded to indices
             self.context = cl.Context([handle])
             self.queue = cl.CommandQueue(self.context)
-            try:
-                cl.Kernel(self.program("probe", _PROBE), "probe")
-            except OSError as error:
-                raise DeviceError(f"pyopencl cannot keep its cache ({error}); set PYOPENCL_NO_CACHE=1") from error
+            cl.Kernel(self.program("probe", _PROBE), "probe")
 
     def program(self, name: str, source: str) -> Any:
         """Built once in a process, and compiled once for each device and driver."""

@@ -40,9 +40,12 @@ _owners: WeakValues[Owner] = WeakValues()
 @functools.cache  # so that later calls pass no `except` in which a timer's TimeoutError could be caught
 def _pyopencl() -> Any:
     try:
-        return import_whole("pyopencl")
+        pyopencl: Any = import_whole("pyopencl")
     except (ImportError, OSError) as error:
         raise DeviceError(f"pyopencl cannot be imported ({error})") from error
+    # As PYOPENCL_NO_CACHE=1 does. That cache saves a millisecond a kernel, and no kernel can be made if it is damaged.
+    pyopencl._PYOPENCL_NO_CACHE = True
+    return pyopencl
 
 
 @contextlib.contextmanager

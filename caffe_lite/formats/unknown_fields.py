@@ -1,16 +1,12 @@
 """Reads a prototxt that has fields outside the schema, as OpenCV does. Every other fault is still an error."""
 
-import math
 import re
 from typing import Any, NamedTuple
 
-from caffe_lite import formats
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.literals import Mismatch
 from caffe_lite.formats.names import decode_name
-from caffe_lite.formats.prototxt import _CLOSERS, _QUOTES, _Parser
-from caffe_lite.formats.streams import reading
-from caffe_lite.formats.text import read_prototxt
+from caffe_lite.formats.prototxt import CLOSERS, QUOTES, Parser
 from caffe_lite.proto.caffe_pb2 import NetParameter
 
 _DEEPEST = 16  # blocks that the schema lacks need a bound of their own
@@ -22,40 +18,26 @@ class UnknownField(NamedTuple):
     text: str
 
 
-def number(setting: Any) -> float:
-    """Of a field, which is text if the schema lacks it."""
-    try:
-        value = float({"true": 1, "false": 0}.get(setting, setting))
-    except (TypeError, ValueError):
-        value = math.nan
-    if not math.isfinite(value):
-        raise CaffeError(f"expected a number, found {setting!r}")
-    return value
+def parse_tolerantly(text: str, unknown: list[UnknownField]) -> NetParameter:
+    """The fields that the schema lacks are added to `unknown`."""
+    parser, net = _Collector(text), NetParameter()
+    parser.fields(net, closer="")
+    if parser.first_complaint and not net.layer and not net.layers:  # some other kind of file, which it may name
+        raise parser.first_complaint
+    unknown += [UnknownField(getattr(owner, "name", ""), path, value) for owner, path, value in parser.found]
+    return net
 
 
-def read_tolerantly(source: formats.Source) -> tuple[NetParameter, list[UnknownField]]:
-    try:
-        return formats.read_definition(source), []
-    except CaffeError as error:
-        if " has no field " not in str(error):
-            raise
-        with reading(source, "definition") as stream:
-            parser, definition = _Collector(read_prototxt(stream)), NetParameter()
-            parser.fields(definition, closer="")
-        if not definition.layer and not definition.layers:  # some other kind of file, which the error may have named
-            raise
-    unknown = [UnknownField(getattr(owner, "name", ""), path, text) for owner, path, text in parser.found]
-    return formats.read_definition(definition), unknown
-
-
-class _Collector(_Parser):
+class _Collector(Parser):
     def __init__(self, text: str) -> None:
         super().__init__(text, None)
         self.found: list[tuple[Any, tuple[str, ...], str]] = []  # with the layer, whose name may be still to come
+        self.first_complaint: CaffeError | None = None
 
     def unknown_field(self, message: Any, closer: str) -> None:
         if not self.token.isidentifier() or self.token in ("layer", "layers"):  # a brace is missing
             raise self.not_a_field(message, closer)
+        self.first_complaint = self.first_complaint or self.not_a_field(message, closer)
         self.collect(tuple(block for _, block, _ in self.open_blocks[1:]))
 
     def collect(self, path: tuple[str, ...]) -> None:
@@ -76,13 +58,13 @@ class _Collector(_Parser):
             self.advance()
 
     def collect_value(self, path: tuple[str, ...]) -> None:
-        if closer := _CLOSERS.get(self.token):
+        if closer := CLOSERS.get(self.token):
             self.advance()
             while not self.skip(closer):
                 self.collect(path)
             return
         text = self.token
-        if len(text) > 1 and text.startswith(_QUOTES):
+        if len(text) > 1 and text.startswith(QUOTES):
             try:
                 text = decode_name(self.string())
             except Mismatch as mismatch:
