@@ -29,7 +29,7 @@ main(search_path, *{settings!r})
     "--python2/--python3",
     "python_2",
     default=None,
-    help="Take the files that could be either for Python 2, or translate nothing. [default: as the script shows]",
+    help="Take the files that could be either for Python 2, or none for it. [default: as each file shows]",
 )
 @click.option("--replace-opencv", is_flag=True, help="Also replace the Caffe loader of an OpenCV that has one.")
 @click.argument("script", type=click.Path())

@@ -55,7 +55,7 @@ def stand_in(replace_opencv: bool, python_2: bool | None = None) -> Translator:
     _translator = Translator(python_2)
     register_as_caffe()
     loader.install(_translator)
-    tracebacks.install(_translator.undecided)
+    tracebacks.install(_translator.versions)
     removed.restore()
     after_import("cv2", functools.partial(_patch_opencv, replace_opencv))
     after_import("multiprocessing.spawn", functools.partial(_reach_workers, _InChild(replace_opencv, python_2)))

@@ -1,4 +1,4 @@
-"""The line on stderr that says what was done for an old script."""
+"""The lines on stderr that say what was done for an old script."""
 
 import sys
 
@@ -14,8 +14,22 @@ def translated(filename: str) -> None:
 
 
 def restored(name: str) -> None:
-    if not _said:
+    if "translated" not in _said:
         _say("restored", f"{name} is gone from today's Python or its libraries. It and its like are back for this run")
+
+
+def question_division(filename: str, line: int) -> None:
+    """Workers ask too, since their parent may never divide."""
+    _said.add("division")
+    print(
+        f"caffe-lite: {filename}, line {line}: this division keeps its fraction, as in Python 3, but Python 2 dropped "
+        "it, and the file could be either. If it is Python 2, add --python2; if not, --python3 silences this",
+        file=sys.stderr,
+    )
+
+
+def has_questioned_division() -> bool:
+    return "division" in _said
 
 
 def _say(subject: str, line: str) -> None:

@@ -1,13 +1,19 @@
-"""Tracebacks as `python` would print them, without the frames that only load or translate the user's code."""
+"""Tracebacks and warnings as `python` would print them, without the frames that load or translate user code."""
 
+import os
 import sys
-from collections.abc import Container
-from types import TracebackType
+import warnings
+from collections.abc import Mapping
+from types import FrameType, TracebackType
+from typing import Any
 
 _MACHINERY = "caffe_lite.compat.", "runpy", "pkgutil", "importlib", "_frozen_importlib"
+_RUNTIME_FOLDER = os.path.join(os.path.dirname(__file__), "python2")
 _SIGNS_OF_PYTHON_2 = (
     "indices must be integers", "only integers, slices", "cannot be interpreted as an integer", "'dict_keys'",
     "'dict_values'", "'dict_items'", "'map'", "'zip'", "'range'", "bytes-like object", "codec can't decode", "'cmp'",
+    "'filter'", "not supported between", "must be str", "no attribute 'decode'", "Cannot cast ufunc", "'float'",
+    "out of bounds for", "no positional arguments",
 )  # fmt: skip
 
 
@@ -34,16 +40,37 @@ def _without_machinery(traceback: TracebackType | None) -> TracebackType | None:
     return kept
 
 
-def install(undecided: Container[str]) -> None:
-    """`undecided` are the files that run as Python 3 but could be Python 2, which an error in one may suggest."""
+def install(versions: Mapping[str, object]) -> None:
+    """`versions` has "either" for a file that runs as Python 3 but could be Python 2, which an error may suggest."""
+    _blame_the_caller_for_warnings()
     show = sys.excepthook
 
     def excepthook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
         frames = _without_machinery(traceback)
         show(kind, error.with_traceback(frames), frames)
         files = [entry.tb_frame.f_code.co_filename for entry in _frames(frames)]
-        suspects = [file for file in files if file in undecided]
+        suspects = [file for file in files if versions.get(file) == "either"]
         if suspects and any(sign in str(error) for sign in _SIGNS_OF_PYTHON_2):
             print(f"caffe-lite: {suspects[-1]} ran as Python 3. If it is Python 2, add --python2", file=sys.stderr)
 
     sys.excepthook = excepthook
+
+
+def _blame_the_caller_for_warnings() -> None:
+    """A rewritten operator runs in our code, but NumPy's warning of an overflow is about the user's line."""
+    show = warnings.showwarning
+
+    def showwarning(message: Any, category: type[Warning], filename: str, *rest: Any, **keywords: Any) -> None:
+        if not filename.startswith(_RUNTIME_FOLDER):
+            return show(message, category, filename, *rest, **keywords)
+        frame: FrameType | None = sys._getframe()
+        while frame and str(frame.f_globals.get("__name__")).startswith((*_MACHINERY, "warnings", "_py_warnings")):
+            frame = frame.f_back
+        if frame:
+            registry = frame.f_globals.setdefault("__warningregistry__", {})
+            place = frame.f_code.co_filename, frame.f_lineno
+            warnings.warn_explicit(message, category, *place, frame.f_globals.get("__name__"), registry)
+
+    warnings.showwarning = showwarning
+    # Python would show only the first, since all come from one line of ours.
+    warnings.filterwarnings("always", module=r"caffe_lite\.compat\.python2\.", append=True)

@@ -63,8 +63,11 @@ def writing_video(
 
 def _stored_size(size: Sequence[int], pixel_aspect: Fraction) -> tuple[int, int]:
     """In square pixels, which every container can hold, and even, since colour is stored for 2 x 2 of them."""
-    height = round(size[0] * max(1 / pixel_aspect, 1))
-    width = round(size[1] * max(pixel_aspect, 1))
+    height, width = size
+    if pixel_aspect > 1:
+        width = round(width * pixel_aspect)
+    else:
+        height = round(height / pixel_aspect)
     return height + height % 2, width + width % 2
 
 

@@ -98,7 +98,7 @@ def test_pyopencls_own_cache_is_not_needed(tmp_path, trouble):
         import caffe_lite as caffe
         caffe.set_mode_gpu()
         net = caffe.Net(b'input: "x" input_shape { dim: 2 } layer { name: "y" type: "ReLU" bottom: "x" top: "y" }')
-        print(*net.forward(x=[-1, 2])["y"], net.placement()["y"].path)
+        print(*net.forward(x=[-1, 2])["y"], net.placement()["y"].backend)
     """
     done = run_python(code, XDG_CACHE_HOME=tmp_path, PYOPENCL_NO_CACHE=0)
     assert done.stdout.split() == ["0.0", "2.0", "opencl"]

@@ -1,1 +1,1 @@
-"""Running Python 2: `translation` is the way in, and `loader` applies it to scripts and modules."""
+"""Running Python 2, and the habits of old libraries: `translation` is the way in, and `loader` applies it to files."""

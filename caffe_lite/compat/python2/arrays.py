@@ -1,10 +1,12 @@
-"""What NumPy and OpenCV accepted in Python 2's years: above all a float for an index, a size or a coordinate."""
+"""What NumPy and OpenCV once accepted: above all a float for a whole number, and an array of one value for any."""
 
 import contextlib
 import numbers
 import sys
 from collections.abc import Callable, Container
 from typing import Any
+
+from caffe_lite.compat import notice
 
 Function = Callable[..., Any]
 
@@ -14,6 +16,7 @@ WHOLE_ARGUMENTS: dict[str, dict[str, Container[int]]] = {
     "cv2": {"rectangle": [1, 2], "line": [1, 2], "circle": [1, 2], "putText": [2], "resize": [1]},
 }
 EVERY_ARGUMENT = range(sys.maxsize)
+_ONE_VALUE = "the use of an array of one value as a number"
 
 
 def is_array(value: object) -> bool:
@@ -40,6 +43,65 @@ def truncating(function: Function, positions: Container[int]) -> Function:
     return call
 
 
+def _is_one_value(value: Any) -> bool:
+    return is_array(value) and value.ndim > 0 and value.size == 1
+
+
+def number(value: Any) -> Any:
+    """For an argument that must be a number."""
+    if not _is_one_value(value):
+        return value
+    notice.restored(_ONE_VALUE)
+    return value.reshape(())
+
+
+class _Formatted:
+    """An array of one value, which `%f` and `%d` take for a number and `%s` for an array."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __float__(self) -> float:
+        return float(number(self.array))
+
+    def __int__(self) -> int:
+        return int(number(self.array))
+
+    def __str__(self) -> str:
+        return str(self.array)
+
+    def __repr__(self) -> str:
+        return repr(self.array)
+
+
+def modulo(left: Any, right: Any) -> Any:
+    if isinstance(left, str | bytes):
+        right = tuple(map(_formatted, right)) if type(right) is tuple else _formatted(right)
+    return left % right
+
+
+def _formatted(value: Any) -> Any:
+    return _Formatted(value) if _is_one_value(value) else value
+
+
+class _Assigning:
+    __slots__ = ("array",)
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.array[key]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        is_one_place = _is_one_value(value) and not self.array.dtype.hasobject and not is_array(self.array[key])
+        self.array[key] = number(value) if is_one_place else value
+
+
+def assignable(container: Any) -> Any:
+    return _Assigning(container) if is_array(container) else container
+
+
 def _old_key(key: Any) -> Any:
     is_one_for_each_axis = isinstance(key, list) and any(isinstance(part, slice) for part in key)
     return truncated(tuple(key) if is_one_for_each_axis else key)
@@ -60,11 +122,11 @@ class _OldIndexing:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         try:
-            self.array[key] = value
+            _Assigning(self.array)[key] = value
             return
         except (TypeError, IndexError):
             pass
-        self.array[_old_key(key)] = value
+        _Assigning(self.array)[_old_key(key)] = value
 
 
 def indexable(container: Any) -> Any:

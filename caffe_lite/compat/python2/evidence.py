@@ -1,20 +1,24 @@
 """What a file that today's Python can parse shows of the Python that it was written for."""
 
 import ast
+import re
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import NamedTuple
 
 from caffe_lite.compat.python2.methods import REMOVED_METHODS
-from caffe_lite.compat.python2.modules import ADDED_NAMES, RENAMED
+from caffe_lite.compat.python2.modules import ADDED_NAMES, RENAMED, exists
 from caffe_lite.compat.python2.old_builtins import REMOVED_BUILTINS
 
-# Any other removed builtin is also a likely name for something that `import *` brings.
-_TELLING_BUILTINS = {"xrange", "unicode", "basestring", "unichr", "raw_input", "execfile", "StandardError"}
+_SHEBANG = re.compile(rb"(?:\xef\xbb\xbf)?#!.*\bpython([23])[\d.]*(?:\s|$)")
 _PROBES_CATCH = {"NameError", "ImportError", "ModuleNotFoundError", "AttributeError", "Exception", "BaseException"}
 _NEW_NODES = (
     ast.JoinedStr, ast.AnnAssign, ast.NamedExpr, ast.Nonlocal, ast.YieldFrom, ast.AsyncFunctionDef, ast.MatMult,
-    ast.Match,
+    ast.Match, ast.Await,
 )  # fmt: skip
+
+
+def version_in_shebang(source: bytes) -> int | None:
+    match = _SHEBANG.match(source)
+    return int(match[1]) if match else None
 
 
 def future_features(tree: ast.Module) -> set[str]:
@@ -24,19 +28,30 @@ def future_features(tree: ast.Module) -> set[str]:
 
 def needs_python_3(tree: ast.Module, print_may_take_keywords: bool) -> bool:
     """Whether Python 2 would have refused the file."""
+    if "annotations" in future_features(tree):
+        return True
     for node in ast.walk(tree):
         match node:
             case ast.FunctionDef(returns=ast.expr()) | ast.arg(annotation=ast.expr()) | ast.Raise(cause=ast.expr()):
                 return True
-            case ast.arguments(kwonlyargs=[_, *_]) | ast.ClassDef(keywords=[_, *_]) | ast.Starred(ctx=ast.Store()):
+            case ast.arguments(kwonlyargs=[_, *_]) | ast.ClassDef(keywords=[_, *_]):
+                return True
+            case ast.List(elts=items) | ast.Tuple(elts=items) if _has_star(items):
+                return True
+            case ast.Dict(keys=keys) if None in keys:
                 return True
             case ast.Call(func=ast.Name("super"), args=[]):
                 return True
-            case ast.Call(func=ast.Name("print"), keywords=[_, *_]) if not print_may_take_keywords:
-                return True
+            case ast.Call(func=ast.Name("print")) if not print_may_take_keywords:
+                if node.keywords or _has_star(node.args):
+                    return True
         if isinstance(node, _NEW_NODES):
             return True
     return False
+
+
+def _has_star(items: Iterable[ast.expr]) -> bool:
+    return any(isinstance(item, ast.Starred) for item in items)
 
 
 def has_print_statement(tree: ast.Module) -> bool:
@@ -55,23 +70,36 @@ def _is_print(node: ast.expr) -> bool:
     return isinstance(node, ast.Name) and node.id == "print"
 
 
-class OldNames(NamedTuple):
-    """The builtins, methods and modules that a file uses, and that today's Python may lack."""
+def starts_with_old_import(tree: ast.Module) -> bool:
+    """Whether Python 3 would stop among the file's first imports, at a module such as cPickle."""
+    for statement in tree.body:
+        if modules := list(imported_modules([statement])):
+            # A user may have a commands.py or a sets.py, in a folder that is not searched yet.
+            if any(module in RENAMED and not module.islower() and not exists(module) for module in modules):
+                return True
+        elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
+            break
+    return False
 
-    names: frozenset[str]
-    prove_python_2: bool  # one is sure to be met, so the file cannot have run on Python 3
+
+def imported_modules(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The first parts of the names in those nodes that are absolute imports."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
 
 
-class Surroundings(NamedTuple):
-    defined: Container[str]  # names that exist before the file runs
-    is_called: Callable[[str], bool]  # whether a function of this name may be called
-    is_sibling: Callable[[str], bool]  # whether the file's package has such a module
+def old_names(tree: ast.Module, defined: Container[str], is_sibling: Callable[[str], bool]) -> frozenset[str]:
+    """The builtins, methods and modules that a file uses, and that today's Python may lack.
 
-
-def old_names(tree: ast.Module, surroundings: Surroundings) -> OldNames:
-    search = _Search(set(_bound_names(tree)), surroundings)
+    `defined` are names that exist before the file runs. `is_sibling` tells whether its package has such a module.
+    """
+    bound = set(_bound_names(tree))
+    search = _Search(lambda name: name in bound or name in defined, is_sibling)
     search.visit(tree)
-    return OldNames(frozenset(search.used - search.probed), bool(search.met - search.probed))
+    return frozenset(search.used - search.probed)
 
 
 def _bound_names(tree: ast.Module) -> Iterator[str]:
@@ -86,78 +114,44 @@ def _bound_names(tree: ast.Module) -> Iterator[str]:
 
 
 class _Search(ast.NodeVisitor):
-    def __init__(self, bound: set[str], surroundings: Surroundings) -> None:
-        self.bound = bound
-        self.surroundings = surroundings
+    def __init__(self, is_defined: Callable[[str], bool], is_sibling: Callable[[str], bool]) -> None:
+        self.is_defined = is_defined
+        self.is_sibling = is_sibling
         self.used: set[str] = set()
-        self.met: set[str] = set()  # telling ones, in code that is sure to run
         self.probed: set[str] = set()  # those that the file tries, to find out which Python it is on
-        self.is_sure = True
-        self.is_probe = False
-
-    def _found(self, name: str, is_telling: bool) -> None:
-        (self.probed if self.is_probe else self.used).add(name)
-        if is_telling and self.is_sure:
-            self.met.add(name)
-
-    def _visit_all(self, nodes: Iterable[ast.AST], is_sure: bool, is_probe: bool = False) -> None:
-        before = self.is_sure, self.is_probe
-        self.is_sure = self.is_sure and is_sure
-        self.is_probe = is_probe
-        for node in nodes:
-            self.visit(node)
-        self.is_sure, self.is_probe = before
+        self.found = self.used  # where the next one goes
 
     def visit_Name(self, node: ast.Name) -> None:
-        if node.id in REMOVED_BUILTINS and node.id not in self.bound and node.id not in self.surroundings.defined:
-            self._found(node.id, is_telling=node.id in _TELLING_BUILTINS)
+        if node.id in REMOVED_BUILTINS and not self.is_defined(node.id):
+            self.found.add(node.id)
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
         if isinstance(node.value, ast.Name) and node.attr in ADDED_NAMES.get(node.value.id, ()):
-            self._found(node.value.id, is_telling=False)
+            self.found.add(node.value.id)
         self.generic_visit(node)
 
     def visit_Call(self, node: ast.Call) -> None:
         if isinstance(node.func, ast.Attribute) and node.func.attr in REMOVED_METHODS:
-            self._found(node.func.attr, is_telling=False)  # other people's classes have such methods too
+            self.found.add(node.func.attr)
         self.generic_visit(node)
 
-    def visit_Import(self, node: ast.Import) -> None:
-        for alias in node.names:
-            self._found_import(alias.name)
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> None:
+        self.found.update(name for name in imported_modules([node]) if name in RENAMED or self.is_sibling(name))
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        if node.module and not node.level:
-            self._found_import(node.module)
-            if any(alias.name in ADDED_NAMES.get(node.module, ()) for alias in node.names):
-                self._found(node.module, is_telling=True)
-
-    def _found_import(self, module: str) -> None:
-        top = module.partition(".")[0]
-        if self.surroundings.is_sibling(top):
-            self._found(top, is_telling=False)
-        elif top in RENAMED:
-            self._found(top, is_telling=not top.islower() or top == "urllib2")  # a user may have a commands.py
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
-        is_method = [argument.arg for argument in node.args.args[:1]] == ["self"]
-        self._visit_all(ast.iter_child_nodes(node), is_method or self.surroundings.is_called(node.name))
-
-    def visit_If(self, node: ast.If | ast.IfExp) -> None:
-        starts_the_script = any(isinstance(part, ast.Name) and part.id == "__name__" for part in ast.walk(node.test))
-        self._visit_all(ast.iter_child_nodes(node), starts_the_script, self.is_probe)
-
-    visit_IfExp = visit_If
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> None:
-        self._visit_all(node.values, False, self.is_probe)
+        self.visit_Import(node)
+        if node.module and not node.level and any(a.name in ADDED_NAMES.get(node.module, ()) for a in node.names):
+            self.found.add(node.module)
 
     def visit_Try(self, node: ast.Try) -> None:
         may_probe = any(map(_catches_a_missing_name, node.handlers))
         for statement in node.body:
             is_simple = not hasattr(statement, "body")
-            self._visit_all([statement], not may_probe, may_probe and is_simple)
-        self._visit_all([*node.handlers, *node.orelse, *node.finalbody], is_sure=False)
+            self.found = self.probed if may_probe and is_simple else self.used
+            self.visit(statement)
+        self.found = self.used
+        for part in (*node.handlers, *node.orelse, *node.finalbody):
+            self.visit(part)
 
 
 def _catches_a_missing_name(handler: ast.ExceptHandler) -> bool:

@@ -7,9 +7,9 @@ from types import ModuleType
 from typing import Any
 
 from caffe_lite.compat import notice
-from caffe_lite.compat.python2 import arrays
+from caffe_lite.compat.python2 import arrays, habits
 from caffe_lite.compat.python2.old_builtins import old_sorted
-from caffe_lite.compat.python2.strings import ByteString
+from caffe_lite.compat.python2.strings import RAW_BYTE, ByteString
 
 Function = Callable[..., Any]
 
@@ -45,8 +45,8 @@ def _sort(items: list[Any], *arguments: Any, **keywords: Any) -> None:
 
 def _changed(owner: Any, name: str) -> Function | None:
     if isinstance(owner, ModuleType):
-        if owner.__name__ == "numpy" and name in ("load", "array"):
-            return arrays.load if name == "load" else arrays.array
+        if owner.__name__ == "numpy" and name == "load":
+            return arrays.load
         positions = arrays.WHOLE_ARGUMENTS.get(owner.__name__, {}).get(name)
         return None if positions is None else arrays.truncating(getattr(owner, name), positions)
     match name:
@@ -56,30 +56,45 @@ def _changed(owner: Any, name: str) -> Function | None:
             return functools.partial(_sort, owner)
         case "reshape" if arrays.is_array(owner):
             return arrays.truncating(owner.reshape, arrays.EVERY_ARGUMENT)
+        case "resize" if _is_picture(owner):
+            return functools.partial(_resize, owner)
         case "encode" if isinstance(owner, str):
-            return lambda *arguments, **keywords: ByteString(owner.encode(*arguments, **keywords))
+            return functools.partial(_encode, owner)
         case "decode" if isinstance(owner, str):
             return functools.partial(_decode, owner)
     return None
 
 
+def _is_picture(value: Any) -> bool:
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(value, pillow.Image)
+
+
+def _resize(picture: Any, size: Any, resample: int = 0, box: Any = None) -> Any:
+    """The last Pillow for Python 2 took the nearest pixel, unless it was given another filter."""
+    return picture.resize(size, resample, box)
+
+
+def _encode(text: str, encoding: str = "utf-8", errors: str = "surrogateescape") -> ByteString:
+    return ByteString(text.encode(encoding, errors))
+
+
 def _decode(text: str, encoding: str = "ascii", errors: str = "strict") -> str:
-    """Only bytes of a file that were no UTF-8 are still to be decoded."""
-    has_raw_bytes = any("\udc80" <= character <= "\udcff" for character in text)
-    return text.encode("utf-8", "surrogateescape").decode(encoding, errors) if has_raw_bytes else text
+    """Only bytes that were no UTF-8 are still to be decoded."""
+    return text.encode("utf-8", "surrogateescape").decode(encoding, errors) if RAW_BYTE.search(text) else text
 
 
 METHOD_NAMES = frozenset(
-    ["keys", "values", "items", "sort", "encode", "decode", "load", "array", *REMOVED_METHODS]
+    ["keys", "values", "items", "sort", "encode", "decode", "load", "resize", *REMOVED_METHODS]
 ).union(*arrays.WHOLE_ARGUMENTS.values())
 
 
-def method(owner: Any, name: str) -> Function:
+def old_method(owner: Any, name: str) -> Function:
     """`owner.name`, as it was."""
     if name in REMOVED_METHODS and not _has_method(owner, name):
         notice.restored(f"the method {name}")
         return functools.partial(REMOVED_METHODS[name], owner)
-    return _changed(owner, name) or getattr(owner, name)
+    return _changed(owner, name) or habits.method(owner, name)
 
 
 def _has_method(owner: Any, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import importlib.util
 import itertools
 import math
 import pickle
@@ -134,3 +135,11 @@ class _OldModule(ModuleType):
 def old_module(name: str) -> ModuleType:
     sources = [importlib.import_module(source) for source in RENAMED.get(name, [name])]
     return _OldModule(name, ADDED_NAMES.get(name, {}) | _CHANGED_NAMES.get(name, {}), sources)
+
+
+def exists(module: str) -> bool:
+    """A folder without code, which Python 3 takes for a package, does not count."""
+    if module in sys.modules:
+        return True
+    spec = importlib.util.find_spec(module)
+    return spec is not None and spec.origin is not None

@@ -1,18 +1,14 @@
 """The `__builtins__` of an old file. They are its own, so no other code sees Python 2's functions or modules."""
 
 import builtins
-import importlib.util
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 from caffe_lite.compat import notice
-from caffe_lite.compat.python2 import runtime
-from caffe_lite.compat.python2.modules import OLD_MODULES, RENAMED, old_module
+from caffe_lite.compat.python2.modules import OLD_MODULES, RENAMED, exists, old_module
 from caffe_lite.compat.python2.old_builtins import CHANGED_BUILTINS, REMOVED_BUILTINS
-from caffe_lite.compat.python2.rewriting import RUNTIME
 
 
 def has_sibling(filename: str, module: str) -> bool:
@@ -28,7 +24,7 @@ class OldBuiltins(dict[str, Any]):
 
     def __init__(self, names: frozenset[str], removed: Mapping[str, Any] = REMOVED_BUILTINS) -> None:
         super().__init__(vars(builtins))
-        self.update({RUNTIME: runtime, "__import__": self._import})
+        self["__import__"] = self._import
         self.names = names
         self.removed = removed
 
@@ -47,7 +43,7 @@ class OldBuiltins(dict[str, Any]):
             return builtins.__import__(name, globals, locals, fromlist or (), level)
         if globals.get("__package__") and self._means_sibling(top) and has_sibling(globals["__file__"], top):
             return builtins.__import__(name, globals, locals, fromlist or (), 1)
-        if top in RENAMED and self._means_old_module(top) and not _exists(top):
+        if top in RENAMED and self._means_old_module(top) and not exists(top):
             notice.restored(top)
             return old_module(top)
         module = builtins.__import__(name, globals, locals, fromlist or (), 0)
@@ -55,7 +51,7 @@ class OldBuiltins(dict[str, Any]):
         return old_module(top) if is_standard and self._means_old_module(top) else module
 
     def _means_sibling(self, module: str) -> bool:
-        return module in self.names and not _exists(module)
+        return module in self.names and not exists(module)
 
     def _means_old_module(self, module: str) -> bool:
         return module in self.names
@@ -72,11 +68,3 @@ class Python2Builtins(OldBuiltins):
 
     def _means_old_module(self, module: str) -> bool:
         return True
-
-
-def _exists(module: str) -> bool:
-    """A folder without code, which Python 3 takes for a package, does not count."""
-    if module in sys.modules:
-        return True
-    spec = importlib.util.find_spec(module)
-    return spec is not None and spec.origin is not None

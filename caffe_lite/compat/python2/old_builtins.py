@@ -10,7 +10,9 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from types import ModuleType
 from typing import Any
 
+from caffe_lite.compat.python2.arithmetic import old_sum
 from caffe_lite.compat.python2.files import File
+from caffe_lite.compat.python2.strings import old_chr, old_ord
 
 Function = Callable[..., Any]
 
@@ -86,13 +88,15 @@ REMOVED_BUILTINS: dict[str, Any] = {
 }
 
 CHANGED_BUILTINS: dict[str, Any] = {
+    "chr": old_chr,
     "filter": _filter,
     "input": _input,
     "map": _map,
     "open": _open,
-    "ord": lambda character: character if isinstance(character, int) else ord(character),  # an item of bytes
+    "ord": old_ord,
     "range": lambda *bounds: list(_xrange(*bounds)),
     "round": _round,
     "sorted": old_sorted,
+    "sum": old_sum,
     "zip": lambda *sequences: list(zip(*sequences)),
 }

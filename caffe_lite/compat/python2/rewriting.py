@@ -4,9 +4,9 @@ import ast
 from collections.abc import Container
 from typing import Any
 
-from caffe_lite.compat.python2.methods import METHOD_NAMES
+from caffe_lite.compat.python2 import habits, methods
 
-RUNTIME = "__python2__"  # among the builtins of rewritten code
+RUNTIME = "__python2__"  # among the builtins
 _OWNER, _KEY = "__python2_owner__", "__python2_key__"
 
 
@@ -23,15 +23,46 @@ def _kept_as(name: str, value: ast.expr) -> tuple[ast.expr, ast.expr]:
     return ast.NamedExpr(ast.Name(name, ast.Store()), value), ast.Name(name, ast.Load())
 
 
+def _as_assignment(node: ast.AugAssign, function: ast.expr, *more: ast.expr) -> ast.Assign:
+    """`target = function(target, value, *more)`, with the parts of the target evaluated once."""
+    target = node.target
+    read: ast.expr
+    if isinstance(target, ast.Name):
+        read = ast.Name(target.id, ast.Load())
+    else:
+        owner, target.value = _kept_as(_OWNER, target.value)
+        if isinstance(target, ast.Attribute):
+            read = ast.Attribute(owner, target.attr, ast.Load())
+        else:
+            key, target.slice = _kept_as(_KEY, target.slice)
+            read = ast.Subscript(owner, key, ast.Load())
+    return ast.Assign([target], ast.Call(function, [read, node.value, *more], []))
+
+
 def _is_literal(node: ast.AST) -> bool:
     return not any(isinstance(part, ast.Name) for part in ast.walk(node))
 
 
-class OldMethods(ast.NodeTransformer):
-    """Only the calls of these methods are rewritten."""
+def is_rewritten(tree: ast.AST) -> bool:
+    return any(isinstance(node, ast.Name) and node.id == RUNTIME for node in ast.walk(tree))
 
-    def __init__(self, names: Container[str]) -> None:
-        self.names = names
+
+def _takes_numbers(function: ast.expr) -> bool:
+    match function:
+        case ast.Attribute(value=ast.Name("math")):
+            return True
+        case ast.Name("float" | "int" | "long" | "round") | ast.Attribute(ast.Name("struct"), "pack"):
+            return True
+        case ast.Attribute(ast.Name("np" | "numpy"), "float" | "int"):
+            return True
+    return False
+
+
+class Python3(ast.NodeTransformer):
+    """For any file: the libraries' old habits, and those of Python 2's methods that are among `old_names`."""
+
+    def __init__(self, old_names: Container[str]) -> None:
+        self.old_methods = {name for name in methods.REMOVED_METHODS if name in old_names}
 
     def visit(self, node: ast.AST) -> Any:
         new = super().visit(node)
@@ -39,17 +70,72 @@ class OldMethods(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        function = node.func
-        if isinstance(function, ast.Attribute) and function.attr in METHOD_NAMES and function.attr in self.names:
-            node.func = _call("method", function.value, ast.Constant(function.attr))
+        if _takes_numbers(node.func):
+            node.args = [a if isinstance(a, ast.Starred | ast.Constant) else _call("number", a) for a in node.args]
+        if isinstance(node.func, ast.Attribute):
+            name = node.func.attr
+            if name in self.old_methods:
+                node.func = _call("old_method", node.func.value, ast.Constant(name))
+            elif name in habits.METHOD_NAMES:
+                node.func = _call("method", node.func.value, ast.Constant(name))
         return node
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        may_format = isinstance(node.op, ast.Mod) and not _is_literal(node.right)
+        return _call("modulo", node.left, node.right) if may_format else node
 
-class Python2(OldMethods):
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        match node:
+            case ast.Assign([ast.Tuple([_, _, _])], ast.Call(ast.Attribute(ast.Name("cv2" | "cv"), "findContours"))):
+                node.value = _call("three_results", node.value)
+        self.generic_visit(node)
+        for target in node.targets:
+            if isinstance(target, ast.Subscript) and not _is_literal(node.value):
+                target.value = _call("assignable", target.value)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        self.generic_visit(node)
+        if isinstance(node.target, ast.Subscript) and not _is_literal(node.value):
+            node.target.value = _call("assignable", node.target.value)
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.stmt:
+        if node.names[0].name == "*" and self.rewrites_star(node):
+            return ast.Expr(_call("import_all", ast.Constant(node.module or ""), ast.Constant(node.level)))
+        return node
+
+    def rewrites_star(self, node: ast.ImportFrom) -> bool:
+        return node.module in habits.STARS
+
+
+class Either(Python3):
+    """For a file that could be Python 2."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        if not isinstance(node.op, ast.Div):
+            return super().visit_BinOp(node)
+        self.generic_visit(node)
+        return _call("watched_division", node.left, node.right)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        super().visit_AugAssign(node)
+        if not isinstance(node.op, ast.Div):
+            return node
+        return _as_assignment(node, _from_runtime("watched_division"), _from_runtime("itruediv"))
+
+
+class Python2(Python3):
     def __init__(self, future_features: Container[str], print_is_statement: bool) -> None:
-        super().__init__(METHOD_NAMES)
+        super().__init__(())
+        self.old_methods = set(methods.METHOD_NAMES)
         self.floors = "division" not in future_features
         self.print_is_statement = print_is_statement
+
+    def _operator(self, table: str, operator: ast.operator) -> ast.expr:
+        name = "TrueDiv" if isinstance(operator, ast.Div) and not self.floors else type(operator).__name__
+        return ast.Subscript(_from_runtime(table), ast.Constant(name), ast.Load())
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         super().visit_Call(node)
@@ -68,24 +154,14 @@ class Python2(OldMethods):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
-        return _call("divide", node.left, node.right) if self.floors and isinstance(node.op, ast.Div) else node
+        return ast.Call(self._operator("OPERATORS", node.op), [node.left, node.right], [])
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         self.generic_visit(node)
-        if not (self.floors and isinstance(node.op, ast.Div)):
+        if isinstance(node.op, ast.Add) and isinstance(node.target, ast.Name):
+            node.value = _call("addend", ast.Name(node.target.id, ast.Load()), node.value)
             return node
-        target = node.target
-        read: ast.expr
-        if isinstance(target, ast.Name):
-            read = ast.Name(target.id, ast.Load())
-        else:  # the parts of the target are evaluated once
-            owner, target.value = _kept_as(_OWNER, target.value)
-            if isinstance(target, ast.Attribute):
-                read = ast.Attribute(owner, target.attr, ast.Load())
-            else:
-                key, target.slice = _kept_as(_KEY, target.slice)
-                read = ast.Subscript(owner, key, ast.Load())
-        return ast.Assign([target], _call("divide_in_place", read, node.value))
+        return _as_assignment(node, self._operator("OPERATORS_IN_PLACE", node.op))
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         may_be_fractional = not _is_literal(node.slice)
@@ -112,3 +188,6 @@ class Python2(OldMethods):
                 case ast.Assign(targets=[ast.Name("__metaclass__")], value=ast.Name() | ast.Attribute() as metaclass):
                     node.keywords.append(ast.keyword("metaclass", metaclass))
         return node
+
+    def rewrites_star(self, node: ast.ImportFrom) -> bool:
+        return super().rewrites_star(node) or node.col_offset != 0  # it may be in a function

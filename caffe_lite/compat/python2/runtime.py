@@ -1,13 +1,23 @@
 """What rewritten code calls in place of Python 3's operators and statements."""
 
-import numbers
 import operator
 import sys
 from collections.abc import Callable
+from operator import itruediv as itruediv
 from typing import Any
 
+from caffe_lite.compat.python2.arithmetic import OPERATORS as OPERATORS
+from caffe_lite.compat.python2.arithmetic import OPERATORS_IN_PLACE as OPERATORS_IN_PLACE
+from caffe_lite.compat.python2.arithmetic import addend as addend
+from caffe_lite.compat.python2.arithmetic import watched_division as watched_division
+from caffe_lite.compat.python2.arrays import assignable as assignable
 from caffe_lite.compat.python2.arrays import indexable as indexable
-from caffe_lite.compat.python2.methods import method as method
+from caffe_lite.compat.python2.arrays import modulo as modulo
+from caffe_lite.compat.python2.arrays import number as number
+from caffe_lite.compat.python2.habits import import_all as import_all
+from caffe_lite.compat.python2.habits import method as method
+from caffe_lite.compat.python2.habits import three_results as three_results
+from caffe_lite.compat.python2.methods import old_method as old_method
 from caffe_lite.compat.python2.strings import as_str, as_text
 
 _COMPARISONS = "lt", "le", "gt", "ge", "eq", "ne"
@@ -19,26 +29,6 @@ _SPECIAL_METHODS = {
     "__idiv__": "__itruediv__",
 }
 _open_lines: set[int] = set()  # the files, by id, whose last print statement ended in a comma
-
-
-def _is_whole(value: Any) -> bool:
-    if isinstance(value, list | tuple):  # which an array can divide
-        return all(map(_is_whole, value))
-    kind = getattr(getattr(value, "dtype", None), "kind", None)
-    return kind in ("b", "i", "u") or isinstance(value, numbers.Integral)
-
-
-def divide(left: Any, right: Any) -> Any:
-    if not (_is_whole(left) and _is_whole(right)):
-        return left / right
-    try:
-        return left // right
-    except OverflowError:  # bytes by 256: NumPy used to widen them
-        return left // sys.modules["numpy"].int64(right)
-
-
-def divide_in_place(left: Any, right: Any) -> Any:
-    return (operator.ifloordiv if _is_whole(left) and _is_whole(right) else operator.itruediv)(left, right)
 
 
 def call_str(function: Callable[[Any], Any], value: Any) -> Any:

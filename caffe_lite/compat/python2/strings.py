@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x19]")
+RAW_BYTE = re.compile("[\udc80-\udcff]")  # how text holds a byte that is no character
 _FLOAT_DIGITS = 12
 HEAD_SIZE = 1024  # the bytes that tell text from binary data
 
@@ -20,6 +21,23 @@ def as_bytes(value: Any) -> Any:
 
 def as_text(value: str | bytes | bytearray) -> str:
     return value if isinstance(value, str) else value.decode("utf-8", "surrogateescape")
+
+
+def as_literal(data: bytes) -> str:
+    """Bytes that a file spells out: the text that they are in UTF-8, or else a character for each."""
+    text = as_text(data)
+    is_utf_8 = is_text(data) and not RAW_BYTE.search(text)
+    return text if is_utf_8 else data.decode("ascii", "surrogateescape")
+
+
+def old_chr(number: int) -> str:
+    return as_text(bytes([number])) if 128 <= number < 256 else chr(number)
+
+
+def old_ord(character: Any) -> int:
+    if isinstance(character, int):  # an item of bytes
+        return character
+    return ord(as_bytes(character) if isinstance(character, str) and RAW_BYTE.fullmatch(character) else character)
 
 
 def as_str(value: Any) -> "str | ByteString":

@@ -3,13 +3,15 @@
 import ast
 import functools
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from caffe_lite.compat.python2 import tokens
 from caffe_lite.support import cache
 
 # These change syntax alone. What a name or an operator means is settled when the code runs.
-_FIXERS = "except", "exec", "ne", "numliterals", "paren", "print", "raise", "repr", "tuple_params", "unicode"
+_FIXERS = "except", "exec", "ne", "numliterals", "paren", "print", "raise", "repr", "tuple_params"
 _NO_COLUMN = -1  # a traceback then underlines nothing
 
 
@@ -34,6 +36,8 @@ def parse_python_2(text: str, filename: str) -> tuple[ast.Module, bool]:
         number for number, line in enumerate(translated.split("\n"), 1) if [line] != lines[origins[number] - 1 :][:1]
     }
     _move_back(module, origins, changed)
+    _unmark_names(module)
+    _declare_globals_first(module)
     return module, has_print_statement and "print_function" not in tree.future_features
 
 
@@ -58,7 +62,7 @@ def _refactored(text: str, filename: str, print_function: bool) -> Any:
     from fissix.pgen2.tokenize import TokenError
 
     try:
-        return tool.refactor_string(text + "\n", filename)
+        return tool.refactor_string(tokens.respelled(text) + "\n", filename)
     except ParseError as error:
         raise _syntax_error("invalid syntax", filename, error.context[1][0], text) from None
     except TokenError as error:
@@ -99,3 +103,35 @@ def _move_back(module: ast.Module, origins: list[int], changed: set[int]) -> Non
                 node.col_offset = node.end_col_offset = _NO_COLUMN
             node.lineno = origins[node.lineno]
             node.end_lineno = max(origins[node.end_lineno], node.lineno)
+
+
+def _unmark_names(module: ast.Module) -> None:
+    """A tree may have names that no source of today could."""
+    for node in ast.walk(module):
+        for field, value in ast.iter_fields(node):
+            if isinstance(value, str) and not isinstance(node, ast.Constant):
+                setattr(node, field, value.replace(tokens.NAME_MARK, ""))
+        if isinstance(node, ast.Global):
+            node.names = [name.removesuffix(tokens.NAME_MARK) for name in node.names]
+
+
+def _declare_globals_first(scope: Any) -> None:
+    """Python 2 only warned of a `global` that follows a use of its name."""
+    declarations = list(_taken_globals(scope))
+    if declarations and not isinstance(scope, ast.Module):
+        start = 0 if ast.get_docstring(scope) is None else 1
+        scope.body[start:start] = declarations
+
+
+def _taken_globals(node: ast.AST) -> Iterator[ast.Global]:
+    """Those of one scope, each of which leaves a `pass` behind."""
+    for field in "body", "handlers", "orelse", "finalbody":
+        statements = getattr(node, field, [])
+        for index, statement in enumerate(statements):
+            if isinstance(statement, ast.Global):
+                statements[index] = ast.copy_location(ast.Pass(), statement)
+                yield statement
+            elif isinstance(statement, ast.FunctionDef | ast.ClassDef):
+                _declare_globals_first(statement)
+            else:
+                yield from _taken_globals(statement)

@@ -23,6 +23,10 @@ _MODULES = {
 _CYTHON_MODULES = "cpu_nms", "gpu_nms", "cython_nms", "cython_bbox"
 
 
+def lost_names(module: str) -> dict[str, Any]:
+    return dict(_NAMES[module](importlib.import_module(module)))
+
+
 def _add_names(module: ModuleType) -> None:
     """Installed packages do not see them, since some tell a library's version by what it has."""
     own = vars(module).get("__getattr__")
@@ -74,5 +78,5 @@ def restore() -> None:
     sys.meta_path.insert(0, _CythonModuleFinder)
     for name in _NAMES:
         after_import(name, _add_names)
-    for name, repair in {**libraries.REPAIRS, "scipy.misc": _fill_scipy_misc}.items():
+    for name, repair in {**libraries.REPAIRS, **standard_library.REPAIRS, "scipy.misc": _fill_scipy_misc}.items():
         after_import(name, repair)

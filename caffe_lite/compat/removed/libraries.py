@@ -3,6 +3,7 @@
 import functools
 import importlib
 import math
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -82,6 +83,23 @@ NAMES: dict[str, Callable[[Any], dict[str, Any]]] = {
 
 
 def _repair_numpy(numpy: Any) -> None:
+    _repair_fromstring(numpy)
+    _repair_print_options(numpy)
+
+
+def _repair_print_options(numpy: Any) -> None:
+    """No array's size is above a threshold of NaN, or in Python 2 above one of "nan", so all were printed whole."""
+    own = numpy.set_printoptions
+
+    @functools.wraps(own)
+    def set_printoptions(precision: Any = None, threshold: Any = None, *arguments: Any, **keywords: Any) -> None:
+        is_endless = isinstance(threshold, str) or (threshold is not None and math.isnan(threshold))
+        own(precision, sys.maxsize if is_endless else threshold, *arguments, **keywords)
+
+    numpy.set_printoptions = set_printoptions
+
+
+def _repair_fromstring(numpy: Any) -> None:
     """`fromstring` without a separator read binary data."""
     own = numpy.fromstring
 
@@ -89,7 +107,8 @@ def _repair_numpy(numpy: Any) -> None:
     def fromstring(string: Any, dtype: Any = float, count: int = -1, sep: str = "", **keywords: Any) -> Any:
         if sep:
             return own(string, dtype, count, sep=sep, **keywords)
-        return numpy.frombuffer(string.encode() if isinstance(string, str) else string, dtype, count).copy()
+        data = string.encode("utf-8", "surrogateescape") if isinstance(string, str) else string
+        return numpy.frombuffer(data, dtype, count).copy()
 
     numpy.fromstring = fromstring
 
