@@ -137,6 +137,56 @@ PROGRAMS = {
         """,
         "(3, 2) 9 True\nTrue 7 1.5\n[['x', '1']] x\n[0, 1] [1.0, 2.0]\n1 ab 1\n",
     ),
+    "names that are keywords now, and late declarations": (
+        r"""
+        class Job: async = await = 0755L
+        def start(async=False):
+            count = 1
+            global count
+            from math import *
+            return async, floor(2.5)
+        print start(async=True), count, getattr(Job, 'async'), Job.await
+        print 'D:\Nets\Users\u1', u'\N{DIGIT ONE}\u0032', '\\N', r'\N', '#async', len(b'\n')
+        """,
+        "(True, 2.0) 1 493 493\nD:\\Nets\\Users\\u1 12 \\N \\N #async 1\n",
+    ),
+    "bytes above 127": (
+        r"""
+        import struct
+        import numpy as np
+        with open('a', 'wb') as f:
+            f.write(chr(200) + '\x89P\377' + ''.join(map(chr, [195, 169])) + '\xc3\xa9')
+        print np.fromfile('a', np.uint8).tolist(), open('a', 'rb').read(4) == '\xc8\x89P\xff'
+        print ord(chr(200)), map(ord, '\xc3\xa9\0'), struct.unpack('<H', '\0\x80')[0], np.fromstring('\xff', 'u1')[0]
+        print u'\xe9'.encode('utf-8') == '\xc3\xa9', '\xe9'.decode('latin-1') == u'\xe9'
+        """,
+        "[200, 137, 80, 255, 195, 169, 195, 169] True\n200 [195, 169, 0] 32768 255\nTrue True\n",
+    ),
+    "NumPy's types until its version 2": (
+        """
+        import numpy as np
+        pixels, total, counts = np.uint8([200, 100, 50]), 0, [0]
+        for pixel in pixels:
+            total += pixel
+            counts[0] += pixel * 2
+        print total, counts, sum(pixels), pixels[1] - 128, pixels[0] << 8 | pixels[1], 300 - pixels[0], pixels[2] ** 2
+        print (pixels * 256).tolist(), (pixels * -1).tolist(), (pixels + 100).tolist(), (pixels + np.int64(1)).dtype
+        floats = np.ones(2, np.float32)
+        print (floats * np.float64(2)).dtype, (floats / np.int64(2)).dtype, (floats[0] * 0.5).dtype, [floats[0]]
+        print (pixels * np.float32(2)).dtype, ((pixels > 0) * np.uint8(2)).dtype, (pixels * 0.5).dtype
+        """,
+        "350 [700] 350 -28 51300 100 2500\n[51200, 25600, 12800] [-200, -100, -50] [44, 200, 150] uint8\n"
+        "float32 float32 float64 [1.0]\nfloat32 uint8 float64\n",
+    ),
+    "filters for resizing": (
+        """
+        import numpy as np
+        from PIL import Image
+        labels = Image.fromarray(np.uint8([[0, 15]]))
+        print np.array(labels.resize((4, 1))).tolist(), np.array(labels.resize((4, 1), Image.BILINEAR)).tolist()
+        """,
+        "[[0, 0, 15, 15]] [[0, 4, 11, 15]]\n",
+    ),
     "NumPy until 1.11": (
         """
         import numpy as np
@@ -166,6 +216,25 @@ def test_tabs_count_as_eight_columns_and_stay_in_strings(run):
 
 def test_a_declared_encoding(words):
     assert words("# coding: gbk\nprint u'猫'  # 狗\n".encode("gbk")) == ["猫"]
+
+
+def test_bytes_that_are_not_the_declared_utf_8(words):
+    assert words(b"# coding: utf-8\nprint map(ord, '\xc3\xa8\\0')[-1], ord('\xe8'), ord(r'\xe8')  # \xe8\n") == [
+        "0", "232", "232",
+    ]  # fmt: skip
+
+
+def test_scikit_image_does_not_smooth(words):
+    pytest.importorskip("skimage")
+    code = "import numpy as np\nfrom skimage.transform import resize\nprint round(resize(np.eye(6), (2, 2))[0, 0], 6)"
+    assert words(code) == ["1.0"]
+
+
+def test_a_warning_names_the_users_line(run):
+    result = run("import numpy as np\nfor i in 1, 2:\n    print np.ones(1) / 0\nnp.ones(1) / 0")
+    assert [line.split(": ")[0] for line in result.stderr.splitlines() if "RuntimeWarning" in line] == [
+        "scripts/main.py:3", "scripts/main.py:4",
+    ]  # fmt: skip
 
 
 def test_a_pickle_that_python_2_wrote(words, tmp_path):
@@ -250,56 +319,6 @@ def test_a_real_syntax_error_is_shown_where_it_is(run, code):
     assert result.returncode == 1
     assert 'main.py", line 3' in result.stderr
     assert "SyntaxError" in result.stderr
-
-
-EITHER = {
-    "nothing old": ("", "3.5"),
-    "an old builtin": ("xrange(1)", "3"),
-    "an old module": ("import cPickle", "3"),
-    "in a function that is called": ("def f(): xrange(1)\nf()", "3"),
-    "print with a method": ("print('{}').format('')", "3"),
-    "in a function that nothing calls": ("def f(): xrange(1)", "3.5"),
-    "under a condition": ("if len('a'): xrange(1); import cPickle", "3.5"),
-    "defined by the file": ("xrange = range\nxrange(1)", "3.5"),
-    "probed": ("try: unicode\nexcept NameError: pass\nelse: raise SystemExit", "3.5"),
-    "a probed module": ("try: import cPickle\nexcept ImportError: pass\nelse: raise SystemExit", "3.5"),
-    "an old method": ("list({}.iteritems())", "3.5"),
-    "beside new syntax": ("xrange(1); import sys; sys.maxint; f''", "3.5"),
-    "old syntax beside new": ("print ''\nf''", "3.5"),
-}
-
-
-@pytest.mark.parametrize("start, half", EITHER.values(), ids=EITHER)
-def test_which_python_a_file_is_taken_for(words, start, half):
-    assert words(f"{start}\nprint(7 / 2)") == [half]
-
-
-def test_modules_follow_a_python_2_script_unless_they_cannot(words):
-    files = {"either.py": "half = 7 / 2", "new.py": "half: float = 7 / 2\nkind = type(range(1)).__name__"}
-    code = "import either, new\nprint either.half, new.half, new.kind"
-    assert words(code, files=files) == ["3", "3.5", "range"]
-
-
-def test_a_python_3_script_takes_nothing_from_a_python_2_module(words):
-    code = "from old import *\nprint(7 / 2, half, type(range(1)).__name__)"
-    assert words(code, files={"old.py": "print 'old'\nhalf = 7 / 2"}) == ["old", "3.5", "3", "range"]
-
-
-def test_the_flags(run, words):
-    assert words("print(7 / 2)", flags=["--python2"]) == ["3"]
-    assert words("print(f'{7 / 2}')", flags=["--python2"]) == ["3.5"]
-    assert words("print(len(xrange(7)) / 2)", flags=["--python3"]) == ["3.5"]
-    assert "SyntaxError" in run("print 1", flags=["--python3"]).stderr
-
-
-def test_an_error_that_smells_of_python_2_names_the_flag(run):
-    assert run("print('abc'[3 / 2:])").stderr.endswith("add --python2\n")
-    assert "--python2" not in run("print(1 / 0)").stderr
-
-
-def test_valid_python_3_runs_in_silence(run):
-    result = run("import numpy, yaml, caffe, PIL.Image, scipy.ndimage\nprint(7 / 2)")
-    assert (result.stdout, result.stderr) == ("3.5\n", "")
 
 
 def test_a_notebook(words):

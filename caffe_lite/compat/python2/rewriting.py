@@ -4,7 +4,7 @@ import ast
 from collections.abc import Container
 from typing import Any
 
-from caffe_lite.compat.python2 import habits, methods
+from caffe_lite.compat.python2 import arrays, habits, methods
 
 RUNTIME = "__python2__"  # among the builtins
 _OWNER, _KEY = "__python2_owner__", "__python2_key__"
@@ -54,6 +54,13 @@ def _takes_numbers(function: ast.expr) -> bool:
         case ast.Name("float" | "int" | "long" | "round") | ast.Attribute(ast.Name("struct"), "pack"):
             return True
         case ast.Attribute(ast.Name("np" | "numpy"), "float" | "int"):
+            return True
+    return False
+
+
+def _gave_a_list(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(ast.Name("map" | "zip" | "filter")) | ast.Call(ast.Attribute(attr="keys" | "values" | "items")):
             return True
     return False
 
@@ -110,23 +117,40 @@ class Python3(ast.NodeTransformer):
         return node.module in habits.STARS
 
 
-class Either(Python3):
-    """For a file that could be Python 2."""
+class _PerhapsOld(Python3):
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        may_be_fractional = any(isinstance(part, ast.Name | ast.Div) for part in ast.walk(node.slice))
+        may_be_lazy = _gave_a_list(node.value)
+        self.generic_visit(node)
+        if may_be_lazy:
+            node.value = _call("listed", node.value)
+        elif may_be_fractional and not isinstance(node.ctx, ast.Del):
+            node.value = _call("indexable", node.value)
+        return node
+
+
+class Either(_PerhapsOld):
+    """For a file that could be Python 2. It keeps Python 3's meaning, but for some that are errors."""
+
+    def __init__(self, old_names: Container[str], future_features: Container[str]) -> None:
+        super().__init__(old_names)
+        self.old_methods.update(arrays.WHOLE_ARGUMENTS["numpy"])
+        self.floors = "division" not in future_features
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        if not isinstance(node.op, ast.Div):
+        if not (self.floors and isinstance(node.op, ast.Div)):
             return super().visit_BinOp(node)
         self.generic_visit(node)
         return _call("watched_division", node.left, node.right)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         super().visit_AugAssign(node)
-        if not isinstance(node.op, ast.Div):
+        if not (self.floors and isinstance(node.op, ast.Div)):
             return node
         return _as_assignment(node, _from_runtime("watched_division"), _from_runtime("itruediv"))
 
 
-class Python2(Python3):
+class Python2(_PerhapsOld):
     def __init__(self, future_features: Container[str], print_is_statement: bool) -> None:
         super().__init__(())
         self.old_methods = set(methods.METHOD_NAMES)
@@ -157,18 +181,11 @@ class Python2(Python3):
         return ast.Call(self._operator("OPERATORS", node.op), [node.left, node.right], [])
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        self.generic_visit(node)
+        super().visit_AugAssign(node)
         if isinstance(node.op, ast.Add) and isinstance(node.target, ast.Name):
             node.value = _call("addend", ast.Name(node.target.id, ast.Load()), node.value)
             return node
         return _as_assignment(node, self._operator("OPERATORS_IN_PLACE", node.op))
-
-    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        may_be_fractional = not _is_literal(node.slice)
-        self.generic_visit(node)
-        if may_be_fractional and not isinstance(node.ctx, ast.Del):
-            node.value = _call("indexable", node.value)
-        return node
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         """NumPy compared a whole array with None, and not each of its values."""

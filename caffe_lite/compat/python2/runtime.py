@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, MappingView
 from operator import itruediv as itruediv
 from typing import Any
 
@@ -29,6 +29,11 @@ _SPECIAL_METHODS = {
     "__idiv__": "__itruediv__",
 }
 _open_lines: set[int] = set()  # the files, by id, whose last print statement ended in a comma
+
+
+def listed(value: Any) -> Any:
+    """For a result that is indexed at once."""
+    return list(value) if isinstance(value, Iterator | MappingView) else value
 
 
 def call_str(function: Callable[[Any], Any], value: Any) -> Any:

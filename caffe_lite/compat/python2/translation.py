@@ -103,8 +103,8 @@ class Translator:
     ) -> Translation | None:
         tree = parsed.tree
         if "numba" not in evidence.imported_modules(ast.walk(tree)):  # which cannot compile rewritten functions
-            may_floor = could_be_old and "division" not in evidence.future_features(tree)
-            tree = (rewriting.Either if may_floor else rewriting.Python3)(old_names).visit(tree)
+            features = evidence.future_features(tree)
+            tree = (rewriting.Either(old_names, features) if could_be_old else rewriting.Python3(old_names)).visit(tree)
         if not (old_names or parsed.has_old_syntax or rewriting.is_rewritten(tree)):
             return None
         names = OldBuiltins(old_names, self._removed_builtins) if old_names else vars(builtins)

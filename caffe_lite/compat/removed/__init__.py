@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from caffe_lite.compat import notice
@@ -27,12 +27,19 @@ def lost_names(module: str) -> dict[str, Any]:
     return dict(_NAMES[module](importlib.import_module(module)))
 
 
+def _is_users_frame(frame: FrameType) -> bool:
+    """Rewritten code has our own look some methods up for it."""
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("caffe_lite.compat.python2."):
+        frame = frame.f_back
+    return is_users(frame.f_code.co_filename)
+
+
 def _add_names(module: ModuleType) -> None:
     """Installed packages do not see them, since some tell a library's version by what it has."""
     own = vars(module).get("__getattr__")
 
     def find(name: str) -> Any:
-        if not name.startswith("_") and is_users(sys._getframe(1).f_code.co_filename):
+        if not name.startswith("_") and _is_users_frame(sys._getframe(1)):
             lost = _NAMES[module.__name__](module)
             if name in lost:
                 notice.restored(f"{module.__name__}.{name}")
