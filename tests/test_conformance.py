@@ -68,11 +68,18 @@ def test_a_mistake_is_refused_by_name(path):
             assert word.lower() in str(raised.value).lower()
 
 
+def check_pretrained(folder):
+    with np.load(folder / "expected.npz") as archive:
+        check(caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel"), archive, 1e-4)
+
+
 def test_pretrained_models(backend, shared):
     folders = [path.parent for path in sorted(shared.glob("models/*/expected.npz"))]
     assert folders
     for folder in folders:
-        with np.load(folder / "expected.npz") as archive:
-            check(
-                caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel"), archive, 1e-4
-            )
+        check_pretrained(folder)
+
+
+def test_one_pretrained_model(backend, shared):
+    """For scripts/test-versions, which has no time for them all."""
+    check_pretrained(shared / "models" / "yufacedetectnet_v1")

@@ -22,6 +22,8 @@ def read_deep(opened: Any, name: str) -> Image.Image:
 
     with tifffile.TiffFile(opened.fp, offset=0) as file:
         page = file.pages.first
+        if max(np.add(page.dataoffsets, page.databytecounts)) > file.filehandle.size:
+            raise ValueError("the file is truncated")
         samples = _in_full_range(page.asarray(), page.bitspersample, name)
     if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
         if samples.dtype.kind != "u":

@@ -111,6 +111,16 @@ def test_a_file_in_the_way_of_the_pictures_is_named(cli, mirror, photos):
     assert "cannot write" in cli.error("segment", *mirror, "photos/a.png", "-o", "photos/notes.txt/a.png")
 
 
+def test_a_folders_videos_are_known_by_content_and_unread_photos_are_mentioned(cli, mirror):
+    Path("card").mkdir()
+    write_video("card/MOV001.MOD", [frame_of(0)] * 3, "mpeg2video", 25, "vob")
+    write_video("card/IMG_1.HEIC", [frame_of(0)] * 3, kind="mp4")  # FFmpeg would play such a photo's tiles
+    Path("card/notes.txt").write_text("no video\n" * 1000)
+    result = cli("enhance", *mirror, "card", "-o", "out")
+    assert files_in("out") == ["MOV001.mp4"] and len(frames_of("out/MOV001.mp4")) == 3
+    assert "passed over (1 .heic)" in result.stderr
+
+
 def test_an_empty_folder_is_named(cli, mirror):
     Path("empty").mkdir()
     assert "no images or videos in empty" in cli.error("segment", *mirror, "empty")

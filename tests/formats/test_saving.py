@@ -1,5 +1,6 @@
 """What a save leaves in its folder, whatever goes wrong."""
 
+import importlib.util
 import json
 import os
 import stat
@@ -39,7 +40,7 @@ def test_a_save_that_is_under_way_is_left_alone(tmp_path):
 
 SAVES = {
     "weights.caffemodel": "net.save(path)",
-    "weights.h5": "net.save_hdf5(path)",
+    **({"weights.h5": "net.save_hdf5(path)"} if importlib.util.find_spec("h5py") else {}),
     "placement.json": "net.save_placement(path)",
     "trace.json": "profile.save_trace(path)",
     "blobs.npy": "save_arrays(path, {'x': pixels})",
@@ -83,6 +84,7 @@ def test_on_a_full_disk_every_kind_of_file_is_an_error_and_the_old_one_stays(tmp
 
 @needs_posix
 def test_rows_that_do_not_fit_on_the_disk_leave_the_hdf5_file_as_it_was(tmp_path):
+    pytest.importorskip("h5py")
     script = """
         import resource, sys
         import numpy as np, pytest
@@ -104,6 +106,8 @@ def test_rows_that_do_not_fit_on_the_disk_leave_the_hdf5_file_as_it_was(tmp_path
 @needs_posix
 @pytest.mark.parametrize("save", ["save", "save_hdf5", "save_placement"])
 def test_a_pipe_is_not_replaced(tmp_path, save):
+    if save == "save_hdf5":
+        pytest.importorskip("h5py")
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "link").symlink_to("pipe")
     with pytest.raises(caffe.CaffeError, match="not an ordinary file"):

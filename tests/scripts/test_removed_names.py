@@ -25,6 +25,8 @@ CASES = {
 
 @pytest.mark.parametrize("code", CASES.values(), ids=CASES)
 def test_a_removed_name_is_back_and_one_line_says_so(run, code):
+    if "skimage" in code:
+        pytest.importorskip("skimage")
     result = run(code)
     assert result.returncode == 0, result.stderr
     assert sum(line.startswith("caffe-lite:") for line in result.stderr.splitlines()) == 1

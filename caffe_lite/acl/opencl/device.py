@@ -7,7 +7,7 @@ import math
 import warnings
 from typing import Any, NamedTuple
 
-from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.acl.opencl.driver import Owner, calling, kernel_of
 from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.support.locks import new_lock
@@ -61,7 +61,7 @@ class Device(Owner):
                 self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")  # quotients get rounded to indices
             self.context = cl.Context([handle])
             self.queue = cl.CommandQueue(self.context)
-            cl.Kernel(self.program("probe", _PROBE), "probe")
+            kernel_of(cl, self.program("probe", _PROBE), "probe")
 
     def program(self, name: str, source: str) -> Any:
         """Built once in a process, and compiled once for each device and driver."""

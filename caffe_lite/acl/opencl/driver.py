@@ -5,6 +5,8 @@ import contextlib
 import ctypes
 import functools
 import os
+import pickle
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
@@ -40,12 +42,20 @@ _owners: WeakValues[Owner] = WeakValues()
 @functools.cache  # so that later calls pass no `except` in which a timer's TimeoutError could be caught
 def _pyopencl() -> Any:
     try:
-        pyopencl: Any = import_whole("pyopencl")
+        return import_whole("pyopencl")
     except (ImportError, OSError) as error:
         raise DeviceError(f"pyopencl cannot be imported ({error})") from error
-    # As PYOPENCL_NO_CACHE=1 does. That cache saves a millisecond a kernel, and no kernel can be made if it is damaged.
-    pyopencl._PYOPENCL_NO_CACHE = True
-    return pyopencl
+
+
+def kernel_of(pyopencl: Any, program: Any, name: str) -> Any:
+    """pyopencl keeps the code that calls a kernel in a SQLite file, which it never syncs and cannot do without."""
+    try:
+        return pyopencl.Kernel(program, name)
+    except TimeoutError:  # a timer's
+        raise
+    except (OSError, sqlite3.Error, pickle.UnpicklingError, EOFError, ValueError):
+        pyopencl._PYOPENCL_NO_CACHE = True  # what the variable of that name sets, when it is imported
+        return pyopencl.Kernel(program, name)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import numpy as np
 
 from caffe_lite.acl.opencl import memory
 from caffe_lite.acl.opencl.device import Device
-from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.acl.opencl.driver import Owner, calling, kernel_of
 from caffe_lite.acl.opencl.enqueueing import KernelTable
 from caffe_lite.acl.opencl.memory import Memory, Pool
 from caffe_lite.acl.opencl.sources import Source
@@ -81,7 +81,7 @@ class Kernel(Owner):
         header = "".join(f"#define {name} {int(v) if isinstance(v, bool) else v}\n" for name, v in defines.items())
         program = device.program(source.name, header + source.text)
         with calling(f"set up the kernel {source.name}") as cl:
-            self.handle = cl.Kernel(program, source.name)
+            self.handle = kernel_of(cl, program, source.name)
             set_bytes = getattr(self.handle, "_set_arg_buf", self.handle.set_arg)  # a hundred times as fast
             for index, value in enumerate(values):
                 if value is not None:  # else `bind` will set it
