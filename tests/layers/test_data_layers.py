@@ -128,6 +128,13 @@ def test_an_encoded_image_has_the_channels_asked_for(pixels, stored, transform, 
     assert_close(lmdb_net(transform=transform).forward()["data"][0], pixels[0, :1].repeat(channels, 0))
 
 
+def test_an_encoded_images_alpha_is_a_fourth_plane(rng):
+    rgba = rng.integers(0, 256, (4, 5, 4), np.uint8)
+    Image.fromarray(rgba).save(file := BytesIO(), "PNG")
+    write_lmdb([Datum(data=file.getvalue(), encoded=True)])
+    np.testing.assert_array_equal(lmdb_net().forward()["data"][0], rgba.transpose(2, 0, 1)[[2, 1, 0, 3]])
+
+
 @pytest.mark.parametrize("mean_from", ["mean_file", "mean_value"])
 def test_the_mean_is_taken_before_the_centre_crop_and_the_scale(rng, pixels, mean_from):
     write_lmdb(map(io.array_to_datum, pixels))

@@ -36,6 +36,11 @@ def test_a_name_that_never_was_is_still_an_error(run):
     assert "has no attribute 'flaot'" in run("import numpy; numpy.flaot").stderr
 
 
+@pytest.mark.parametrize("code", ["from caffe.model_libs import *", "from caffe import model_libs"])
+def test_ssds_model_libs_is_explained(run, code):
+    assert "ImportError: caffe.model_libs is the part of SSD's fork" in run(code).stderr
+
+
 def test_installed_packages_see_todays_libraries(words, tmp_path):
     files = {"site-packages/probe.py": "import time\nhas = hasattr(time, 'clock')"}
     code = "import probe, time\nprint(probe.has, hasattr(time, 'clock'))"
