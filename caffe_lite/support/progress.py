@@ -11,7 +11,8 @@ _shown: list[Any] = []  # the display that is on the screen; a bar within anothe
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yield `advance(steps=1)`, which moves a bar on stderr."""
-    if sys.stderr is None or not sys.stderr.isatty():
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    if not is_terminal and not _shown:  # while a bar is shown, rich has put a proxy in stderr's place
         yield lambda steps=1: None
         return
     with ExitStack() as cleanup:

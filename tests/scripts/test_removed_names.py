@@ -9,7 +9,8 @@ from caffe_lite.compat.removed import cython_boxes
 
 CASES = {
     "numpy": "import numpy as np; assert np.ones(1, np.float).astype(np.int).tostring() and np.product([2, 3]) == 6",
-    "numpy's fromstring": "import numpy as np; assert np.fromstring(b'ab', np.uint8).tolist() == [97, 98] and np.Inf",
+    "numpy's fromstring": "import numpy as np; assert np.fromstring(b'ab', np.uint8).tolist() == [97, 98] and np.Inf"
+    " == np.float('inf')",
     "scipy": "import scipy; from scipy.ndimage import imread\n"
     "assert scipy.misc.imread is imread and scipy.zeros(1) == 0",
     "pillow": "import Image; from PIL import ImageDraw; im = Image.new('L', (4, 4)).resize((2, 2), Image.ANTIALIAS)\n"

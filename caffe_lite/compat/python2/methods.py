@@ -56,6 +56,8 @@ def _changed(owner: Any, name: str) -> Function | None:
             return functools.partial(_sort, owner)
         case "reshape" if arrays.is_array(owner):
             return arrays.truncating(owner.reshape, arrays.EVERY_ARGUMENT)
+        case "tostring" if arrays.is_array(owner):  # the NumPys that still have it warn of it
+            return owner.tobytes
         case "resize" if _is_picture(owner):
             return functools.partial(_resize, owner)
         case "encode" if isinstance(owner, str):
