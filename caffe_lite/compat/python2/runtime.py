@@ -2,7 +2,7 @@
 
 import operator
 import sys
-from collections.abc import Callable, Iterator, MappingView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from operator import itruediv as itruediv
 from typing import Any
 
@@ -33,7 +33,7 @@ _open_lines: set[int] = set()  # the files, by id, whose last print statement en
 
 def listed(value: Any) -> Any:
     """For a result that is indexed at once."""
-    return list(value) if isinstance(value, Iterator | MappingView) else value
+    return list(value) if isinstance(value, Iterator | KeysView | ValuesView | ItemsView) else value
 
 
 def call_str(function: Callable[[Any], Any], value: Any) -> Any:
