@@ -187,6 +187,23 @@ PROGRAMS = {
         """,
         "[[0, 0, 15, 15]] [[0, 4, 11, 15]]\n",
     ),
+    "crops and fits": (
+        """
+        import numpy as np
+        from PIL import Image, ImageOps
+        row = Image.fromarray(np.uint8([[0, 15, 30, 45]]))
+        print np.array(row.crop((0.5, 0, 2.5, 1))).tolist(), row.crop().size, np.unique(ImageOps.fit(row, (8, 2)))
+        """,
+        "[[15, 30]] (4, 1) [ 0 15 30 45]\n",
+    ),
+    "NumPy's own division": (
+        """
+        import numpy as np
+        print np.divide(7, 2), np.divide([7, 9], np.uint8(2)), np.divide(7, 2.0), np.divide(7, 2, dtype=float)
+        print range(np.array([2]))
+        """,
+        "3 [3 4] 3.5 3.5\n[0, 1]\n",
+    ),
     "NumPy until 1.11": (
         """
         import numpy as np

@@ -30,6 +30,13 @@ def _divide_in_place(left: Any, right: Any) -> Any:
     return (operator.ifloordiv if _is_whole(left) and _is_whole(right) else operator.itruediv)(left, right)
 
 
+def divide_arrays(left: Any, right: Any, *arguments: Any, **keywords: Any) -> Any:
+    """`numpy.divide`, which was the operator of its Python."""
+    numpy = sys.modules["numpy"]
+    floors = _is_whole(left) and _is_whole(right) and numpy.dtype(keywords.get("dtype") or int).kind in "iu"
+    return (numpy.floor_divide if floors else numpy.divide)(left, right, *arguments, **keywords)
+
+
 def _as_promoted(operand: Any, other: Any, numpy: Any) -> Any:
     """In a form that today's NumPy combines with `other` into the type that the old one chose."""
     if isinstance(other, numpy.ndarray) and other.ndim:

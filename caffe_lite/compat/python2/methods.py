@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from caffe_lite.compat import notice
-from caffe_lite.compat.python2 import arrays, habits
+from caffe_lite.compat.python2 import arithmetic, arrays, habits, pictures
 from caffe_lite.compat.python2.old_builtins import old_sorted
 from caffe_lite.compat.python2.strings import RAW_BYTE, ByteString
 
@@ -47,6 +47,8 @@ def _changed(owner: Any, name: str) -> Function | None:
     if isinstance(owner, ModuleType):
         if owner.__name__ == "numpy" and name == "load":
             return arrays.load
+        if owner.__name__ == "numpy" and name == "divide":
+            return arithmetic.divide_arrays
         positions = arrays.WHOLE_ARGUMENTS.get(owner.__name__, {}).get(name)
         return None if positions is None else arrays.truncating(getattr(owner, name), positions)
     match name:
@@ -58,23 +60,11 @@ def _changed(owner: Any, name: str) -> Function | None:
             return arrays.truncating(owner.reshape, arrays.EVERY_ARGUMENT)
         case "tostring" if arrays.is_array(owner):  # the NumPys that still have it warn of it
             return owner.tobytes
-        case "resize" if _is_picture(owner):
-            return functools.partial(_resize, owner)
         case "encode" if isinstance(owner, str):
             return functools.partial(_encode, owner)
         case "decode" if isinstance(owner, str):
             return functools.partial(_decode, owner)
     return None
-
-
-def _is_picture(value: Any) -> bool:
-    pillow = sys.modules.get("PIL.Image")
-    return pillow is not None and isinstance(value, pillow.Image)
-
-
-def _resize(picture: Any, size: Any, resample: int = 0, box: Any = None) -> Any:
-    """The last Pillow for Python 2 took the nearest pixel, unless it was given another filter."""
-    return picture.resize(size, resample, box)
 
 
 def _encode(text: str, encoding: str = "utf-8", errors: str = "surrogateescape") -> ByteString:
@@ -87,7 +77,7 @@ def _decode(text: str, encoding: str = "ascii", errors: str = "strict") -> str:
 
 
 METHOD_NAMES = frozenset(
-    ["keys", "values", "items", "sort", "encode", "decode", "load", "resize", *REMOVED_METHODS]
+    ["keys", "values", "items", "sort", "encode", "decode", "load", "divide", *pictures.METHOD_NAMES, *REMOVED_METHODS]
 ).union(*arrays.WHOLE_ARGUMENTS.values())
 
 
@@ -96,7 +86,7 @@ def old_method(owner: Any, name: str) -> Function:
     if name in REMOVED_METHODS and not _has_method(owner, name):
         notice.restored(f"the method {name}")
         return functools.partial(REMOVED_METHODS[name], owner)
-    return _changed(owner, name) or habits.method(owner, name)
+    return _changed(owner, name) or pictures.old_method(owner, name) or habits.method(owner, name)
 
 
 def _has_method(owner: Any, name: str) -> bool:

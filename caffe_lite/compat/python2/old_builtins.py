@@ -10,6 +10,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from types import ModuleType
 from typing import Any
 
+from caffe_lite.compat.python2 import arrays
 from caffe_lite.compat.python2.arithmetic import old_sum
 from caffe_lite.compat.python2.files import File
 from caffe_lite.compat.python2.strings import old_chr, old_ord
@@ -42,7 +43,7 @@ def _filter(function: Function | None, items: Iterable[Any]) -> Any:
     return tuple(kept) if isinstance(items, tuple) else list(kept)
 
 
-def _round(number: float, ndigits: int = 0) -> float:
+def old_round(number: float, ndigits: int = 0) -> float:
     """Halves go away from zero, and the result is a float."""
     if not math.isfinite(number):
         return float(number)
@@ -50,7 +51,7 @@ def _round(number: float, ndigits: int = 0) -> float:
 
 
 def _xrange(*bounds: Any) -> range:
-    return range(*map(int, bounds))
+    return range(*(int(arrays.number(bound)) for bound in bounds))
 
 
 def _input(prompt: str = "") -> Any:
@@ -95,7 +96,7 @@ CHANGED_BUILTINS: dict[str, Any] = {
     "open": _open,
     "ord": old_ord,
     "range": lambda *bounds: list(_xrange(*bounds)),
-    "round": _round,
+    "round": old_round,
     "sorted": old_sorted,
     "sum": old_sum,
     "zip": lambda *sequences: list(zip(*sequences)),
