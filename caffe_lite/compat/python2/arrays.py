@@ -11,10 +11,8 @@ from caffe_lite.compat import notice
 Function = Callable[..., Any]
 
 # By function, the positions of the arguments that are whole numbers or sequences of them.
-WHOLE_ARGUMENTS: dict[str, dict[str, Container[int]]] = {
-    "numpy": {"zeros": [0], "ones": [0], "empty": [0], "full": [0], "reshape": [1], "tile": [1], "linspace": [2]},
-    "cv2": {"rectangle": [1, 2], "line": [1, 2], "circle": [1, 2], "putText": [2], "resize": [1]},
-}
+WHOLE_IN_NUMPY = {"zeros": [0], "ones": [0], "empty": [0], "full": [0], "reshape": [1], "tile": [1], "linspace": [2]}
+WHOLE_IN_OPENCV = {"rectangle": [1, 2], "line": [1, 2], "circle": [1, 2], "putText": [2], "resize": [1]}
 EVERY_ARGUMENT = range(sys.maxsize)
 _ONE_VALUE = "the use of an array of one value as a number"
 

@@ -14,7 +14,7 @@ Function = Callable[..., Any]
 
 _GIVE_INDICES = "getUnconnectedOutLayers", "NMSBoxes", "NMSBoxesRotated"
 _TAKE_AN_ORDER = "flatten", "ravel"
-METHOD_NAMES = frozenset([*_GIVE_INDICES, *_TAKE_AN_ORDER, *arrays.WHOLE_ARGUMENTS["cv2"], "array"])
+METHOD_NAMES = frozenset([*_GIVE_INDICES, *_TAKE_AN_ORDER, *arrays.WHOLE_IN_OPENCV, "array"])
 
 _IMPORT_CONTEXT = "__name__", "__package__", "__file__", "__builtins__"
 # These modules' `import *` brings NumPy's names, which now include some that the builtins used to keep.
@@ -29,8 +29,8 @@ def method(owner: Any, name: str) -> Function:
         return lambda *arguments, **keywords: _as_column_too(function(*arguments, **keywords))
     if name in _TAKE_AN_ORDER and arrays.is_array(owner):
         return functools.partial(_in_order, function)
-    if owner is sys.modules.get("cv2") and name in arrays.WHOLE_ARGUMENTS["cv2"]:
-        return arrays.truncating(function, arrays.WHOLE_ARGUMENTS["cv2"][name])
+    if owner is sys.modules.get("cv2") and name in arrays.WHOLE_IN_OPENCV:
+        return arrays.truncating(function, arrays.WHOLE_IN_OPENCV[name])
     if owner is sys.modules.get("numpy") and name == "array":
         return arrays.array
     return function

@@ -9,7 +9,7 @@ from typing import Any
 from caffe_lite.compat import notice
 from caffe_lite.compat.python2 import arithmetic, arrays, habits, pictures
 from caffe_lite.compat.python2.old_builtins import old_sorted
-from caffe_lite.compat.python2.strings import RAW_BYTE, ByteString
+from caffe_lite.compat.python2.strings import RAW_BYTE, ByteString, as_bytes
 
 Function = Callable[..., Any]
 
@@ -44,14 +44,14 @@ def _sort(items: list[Any], *arguments: Any, **keywords: Any) -> None:
 
 
 def _changed(owner: Any, name: str) -> Function | None:
-    if isinstance(owner, ModuleType):
-        if owner.__name__ == "numpy" and name == "load":
-            return arrays.load
-        if owner.__name__ == "numpy" and name == "divide":
-            return arithmetic.divide_arrays
-        positions = arrays.WHOLE_ARGUMENTS.get(owner.__name__, {}).get(name)
-        return None if positions is None else arrays.truncating(getattr(owner, name), positions)
+    is_numpy = isinstance(owner, ModuleType) and owner.__name__ == "numpy"
+    if is_numpy and name in arrays.WHOLE_IN_NUMPY:
+        return arrays.truncating(getattr(owner, name), arrays.WHOLE_IN_NUMPY[name])
     match name:
+        case "load" if is_numpy:
+            return arrays.load
+        case "divide" if is_numpy:
+            return arithmetic.divide_arrays
         case "keys" | "values" | "items" if isinstance(owner, Mapping):
             return _listing(getattr(owner, name))
         case "sort" if type(owner) is list:
@@ -73,12 +73,11 @@ def _encode(text: str, encoding: str = "utf-8", errors: str = "surrogateescape")
 
 def _decode(text: str, encoding: str = "ascii", errors: str = "strict") -> str:
     """Only bytes that were no UTF-8 are still to be decoded."""
-    return text.encode("utf-8", "surrogateescape").decode(encoding, errors) if RAW_BYTE.search(text) else text
+    return as_bytes(text).decode(encoding, errors) if RAW_BYTE.search(text) else text
 
 
-METHOD_NAMES = frozenset(
-    ["keys", "values", "items", "sort", "encode", "decode", "load", "divide", *pictures.METHOD_NAMES, *REMOVED_METHODS]
-).union(*arrays.WHOLE_ARGUMENTS.values())
+_CHANGED_NAMES = "keys", "values", "items", "sort", "encode", "decode", "load", "divide"
+METHOD_NAMES = frozenset([*_CHANGED_NAMES, *arrays.WHOLE_IN_NUMPY, *pictures.METHOD_NAMES, *REMOVED_METHODS])
 
 
 def old_method(owner: Any, name: str) -> Function:

@@ -134,7 +134,7 @@ class Either(_PerhapsOld):
 
     def __init__(self, old_names: Container[str], future_features: Container[str]) -> None:
         super().__init__(old_names)
-        self.old_methods.update(arrays.WHOLE_ARGUMENTS["numpy"])
+        self.old_methods.update(arrays.WHOLE_IN_NUMPY)
         self.floors = "division" not in future_features
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:

@@ -151,8 +151,10 @@ class Translator:
 
 def _with_old_strings(source: bytes, filename: str, parsed: _Parsed) -> _Parsed:
     """Python 3 can parse some files of Python 2, and yet read their escapes otherwise."""
+    if parsed.has_old_syntax:
+        return parsed
     text = tokens.decoded(source)
-    if parsed.has_old_syntax or tokens.respelled(text) == text:
+    if tokens.respelled(text) == text:
         return parsed
     tree, print_is_statement = parse_python_2(text, filename)
     return _Parsed(tree, True, print_is_statement)

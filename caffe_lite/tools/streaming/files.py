@@ -12,6 +12,7 @@ from caffe_lite.formats.images import is_named_as_image
 from caffe_lite.formats.targets import Inputs
 from caffe_lite.formats.video import holds_video, is_named_as_video
 from caffe_lite.support.files import PathLike
+from caffe_lite.tools.preprocessing import is_npy
 
 # Pictures that a folder's search does not take: phones', cameras' raw files, and those of editors and scanners.
 _UNREAD_PICTURES = (
@@ -66,8 +67,9 @@ def _walk(folder: str, parents: tuple[str, ...]) -> Iterator[str]:
 
 
 def _is_video(path: str) -> bool:
-    is_picture_or_array = is_named_as_image(path) or path.lower().endswith((*_UNREAD_PICTURES, ".npy"))
-    return not is_picture_or_array and (is_named_as_video(path) or (os.path.isfile(path) and holds_video(path)))
+    if is_named_as_image(path) or is_npy(path) or path.lower().endswith(_UNREAD_PICTURES):
+        return False
+    return is_named_as_video(path) or (os.path.isfile(path) and holds_video(path))
 
 
 def list_files(inputs: Iterable[PathLike], target: PathLike | None = None) -> list[File]:
