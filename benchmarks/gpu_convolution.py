@@ -11,15 +11,17 @@ import statistics
 import torch
 
 from caffe_lite.acl.opencl.backend import OpenCLBackend
+from caffe_lite.backend.algorithms import Convolution, Destination, Problem
+from caffe_lite.backend.base import CHANNELS_LAST
+from caffe_lite.backend.program import Program, Workspace
 from caffe_lite.core.options import Options
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops import Window
-from caffe_lite.ops.algorithms import Convolution
-from caffe_lite.ops.backend import CHANNELS_LAST
 from caffe_lite.ops.epilogue import Epilogue
-from caffe_lite.ops.program import Program, Workspace
+from caffe_lite.ops.nodes import Convolve
+from caffe_lite.ops.value import Node, Value
 from caffe_lite.tools.devices import shortest_time
-from caffe_lite.tools.sample_nets import TYPICAL_LAYERS, random_net
+from caffe_lite.tools.nets.samples import TYPICAL_LAYERS, random_net
 
 REPEATS = 50
 
@@ -28,7 +30,9 @@ def opencl_seconds(net, window, tune):
     program = Program(Workspace(), Options(threads=1, tune=tune))
     backend, (weights, bias) = OpenCLBackend(program), (blob.data for blob in net.params["y"])
     x, y = (backend.empty(tuple(net.blobs[name].shape), CHANNELS_LAST) for name in "xy")
-    backend.convolve(Convolution(x, Weights(weights), window, Epilogue(shift=bias), y))
+    work = Convolve(Weights(weights), window, Epilogue(shift=bias))
+    problem = Problem.of(Node(work, (Value(x.shape),), Value(y.shape), OpenCLBackend, 0))
+    backend.convolve(Convolution(problem, x, work.weights, Destination(y, work.epilogue)))
     backend.prepare(program.steps)
     runner = backend.link(program.steps * REPEATS)
     return shortest_time(lambda: runner([])) / REPEATS, program.steps[-1].label

@@ -14,21 +14,14 @@ def _backward_layer(*arguments: Any) -> None:
     backward_layer(*arguments)
 
 
-def _all_creators() -> Any:
-    from caffe_lite.acl.catalogue import all_creators
-
-    return all_creators()
-
-
 def load_ipython_extension(shell: Any) -> None:
     """For `%load_ext caffe_lite`."""
-    from caffe_lite.compat.notebook import prepare
+    from caffe_lite.scripts.notebook import prepare
 
     prepare(shell)
 
 
 extensions.backward_layer = _backward_layer
-extensions.all_creators = _all_creators
 
 # Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.
 _SUBMODULES = {

@@ -6,24 +6,36 @@ from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 
-from caffe_lite.core.storage import Storage, ticking
+from caffe_lite.core.ledger import Ledger
+from caffe_lite.core.moments import noting, now
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, WrongKindOfBlob
 from caffe_lite.ops import Value
 from caffe_lite.support.interrupts import Change, attribute, publish
-from caffe_lite.support.shapes import Shape, checked_count
-
-Size = tuple[Shape, int]  # a shape with its count, which is 0 for a blob that has never been given one
+from caffe_lite.support.shapes import Shape, Size, checked_count
 
 
 class Blob:
     """Values (`data`) and gradients (`diff`) of one shape, as C-ordered float32 arrays that can be held and written."""
 
+    ledger: Ledger | None = None  # its net's
+
     def __init__(self, *shape: Any) -> None:
-        self.sized: Size = (), 0
+        self._given: tuple[Size, int] = ((), 0), 0  # a size, and the moment at which it was given
         self.storage = Storage()
         self.gradient: Storage | None = None
         if shape:
             self.reshape(*shape)
+
+    @property
+    def sized(self) -> Size:
+        """As it was given, unless a pass has run its layer since."""
+        size, moment = self._given
+        return (self.ledger and self.ledger.size_of(self, moment)) or size
+
+    @sized.setter
+    def sized(self, size: Size) -> None:
+        self._given = size, now()
 
     def reshape(self, *shape: Any) -> None:
         """Take a new shape, as sizes or as one sequence of them. Values that fit are kept."""
@@ -35,7 +47,8 @@ class Blob:
         """`reshape`, for a size that has been checked."""
         if (shape, count) != self.sized:
             with self.storage.lock:
-                publish([*self.storage.reserving(count, self.count), attribute(self, "sized", (shape, count))])
+                given = (shape, count), now()
+                publish([*self.storage.reserving(count, self.count), attribute(self, "_given", given)])
 
     def Reshape(self, *shape: Any) -> None:
         """Caffe's spelling of `reshape`."""
@@ -47,10 +60,12 @@ class Blob:
 
     def ShareData(self, other: "Blob") -> None:
         """Use the other blob's values from now on."""
+        if self.storage.is_activation:
+            self.storage.read(0)  # for the blobs that stay behind: no later pass will owe them anything
         publish([*other.storage.reserving(self.count, other.count), *self.sharing(other)])
 
     def sharing(self, other: "Blob") -> list[Change]:
-        return [attribute(self, "storage", other.storage), *ticking(self.storage.clock)]
+        return [attribute(self, "storage", other.storage), noting(self.storage.edits)]
 
     @property
     def data(self) -> np.ndarray:

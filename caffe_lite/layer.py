@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.core import extensions, fillers, options
-from caffe_lite.core.storage import Clock, ticking
+from caffe_lite.core.dtypes import FLOAT32, DType
+from caffe_lite.core.moments import Edits, noting, now
 from caffe_lite.errors import CaffeError, LayerError, with_title
 from caffe_lite.ops.value import current_recorder
 from caffe_lite.proto.caffe_pb2 import TEST, FillerParameter, LayerParameter
@@ -20,10 +21,11 @@ MANY = math.inf
 
 
 class Placement(NamedTuple):
-    """Where a layer runs, and why."""
+    """Where a layer runs, why, and in what."""
 
     backend: str  # "cpu" or "opencl"
-    reason: str
+    reason: str  # for the side, and then for a precision that is not the one asked for
+    precision: DType = FLOAT32
 
 
 class Layer:
@@ -34,6 +36,7 @@ class Layer:
 
     `layer_param` has its settings, `blobs` its parameters, and `phase` TRAIN or TEST. A class may set `bottoms` and
     `tops` to how many it takes. Setting `force_bypass_acl_path` keeps a layer off OpenCL.
+    Its `precision` is "float32", "bfloat16" or "float16", or None to follow the net.
     """
 
     bottoms: Arity = (0, MANY)
@@ -43,6 +46,7 @@ class Layer:
     is_loss = False  # then a net supplies the top if the prototxt names none
     lists_detections = False  # its top is 1 x 1 x rows x 7 for the whole batch, and a row starts with its image
     force_bypass_acl_path = False  # keep it off OpenCL, whatever the other flags say
+    precision: DType | None = None
     options_scope = options.process  # a net gives its layers its own
 
     # What a net asks in order to plan its passes.
@@ -50,8 +54,8 @@ class Layer:
     aliases_bottom = False  # its tops are its bottom's values under other names or shapes
     is_stateless = False  # for a built-in host layer: several threads may run it at once, on blobs of their own
     reads_param_once = False  # LayerSetUp copies all that it needs, so later edits of `layer_param` cannot matter
-    settings_version: object = None  # another object whenever an OpsLayer's attributes have changed
-    settings_clock: Clock | None = None  # which ticks at the same moment
+    settings_version = 0  # the moment of the last change to an OpsLayer's attributes
+    settings_edits: Edits | None = None  # where that is noted, once the layer has been recorded
     _declared: tuple[Shape, ...] | None = None
 
     def __init__(self, layer_param: LayerParameter | None = None) -> None:
@@ -138,10 +142,11 @@ class Layer:
         if not self.blobs:
             for shape, filler in parameters:
                 self.blobs.add_blob(*shape)
+                blob = self.blobs[-1]
                 if filler is None:
-                    fillers.leave_zeros(self.blobs[-1])
+                    fillers.leave_zeros(blob.storage, blob.shape)
                 else:
-                    fillers.fill(self.blobs[-1], filler)
+                    fillers.fill(blob.storage, blob.shape, filler)
         self.parameter_shapes()
 
     def parameter_shapes(self) -> Sequence[Shape]:
@@ -177,7 +182,7 @@ class Layer:
         return [item(self.blobs, slice(None), blobs), item(vars(self), "_declared", shapes), *self._revising()]
 
     def _revising(self) -> list[Change]:
-        return [item(vars(self), "settings_version", object()), *ticking(self.settings_clock)]
+        return [item(vars(self), "settings_version", now()), noting(self.settings_edits)]
 
     def message_title(self) -> str:
         return f'layer "{self.name}" ({self.type})'

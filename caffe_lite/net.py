@@ -11,21 +11,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.acl.catalogue import has_users_code, layer_creator
+from caffe_lite.acl.catalogue import layer_creator
 from caffe_lite.acl.log import log_lines
-from caffe_lite.acl.placement_file import placement_from_variable, read_placement, write_placement
+from caffe_lite.acl.placement_file import SavedPlacement, placement_from_variable, read_placement, write_placement
 from caffe_lite.acl.placer import Placer
+from caffe_lite.assembly import batches, checkpoint
+from caffe_lite.assembly.batches import Arrays
+from caffe_lite.assembly.pickling import NetState
+from caffe_lite.assembly.wiring import Wiring
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.compat.dictionaries import ByName
-from caffe_lite.core import batches, checkpoint
-from caffe_lite.core.batches import Arrays
-from caffe_lite.core.pickling import NetState
 from caffe_lite.core.registry import Creator
-from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.plan.executor import Executor
-from caffe_lite.plan.placements import Placements
+from caffe_lite.plan.placements import Placements, placements
+from caffe_lite.plan.precisions import chosen_precisions
 from caffe_lite.plan.times import PassTimes
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from caffe_lite.support.files import PathLike
@@ -122,7 +123,6 @@ class Net:
         wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
         placer = Placer(wiring.layers)
         self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
-        self.internals.executor.clock.layers_are_out = has_users_code(wiring.layers)
         self.acl = placer.flags
         self.name: str = definition.name
         self.params = wiring.params
@@ -144,13 +144,12 @@ class Net:
             for ids in (self._top_ids, self._bottom_ids)
         )
         self._built_attributes = vars(self).keys() - earlier | {"_built_attributes", "layers", "layer_dict"}
-        if sides := placement_from_variable(self._layer_names):
-            self.acl.use_placement(sides)
+        if placement := placement_from_variable(self._layer_names):
+            self.acl.use_placement(placement)
 
     @cached_property
     def layers(self) -> list[Layer]:
         """In the order that they run. A Python layer is the user's own object."""
-        self.internals.executor.clock.layers_are_out = True
         return [layer.exposed() for layer in self.internals.wiring.layers]
 
     @cached_property
@@ -340,18 +339,22 @@ class Net:
         self.internals.executor.reshape()
 
     def placement(self) -> dict[str, Placement]:
-        """Where each layer runs and why, for the current flags and shapes."""
-        return Placements(zip(self._layer_names, self.internals.executor.placements()))
+        """Each layer's `.backend`, the `.precision` that it really runs in and the `.reason`, as things stand."""
+        return Placements(zip(self._layer_names, placements(self.internals.executor)))
 
     def print_plan(self, file: TextIO | None = None) -> None:
         """Print what a pass would run, for the current flags and shapes: each node, its layers and its kernels."""
         from caffe_lite.plan.printing import describe_plan
 
-        print(describe_plan(self.internals.executor, self._outputs), file=file)
+        print(describe_plan(self.internals.executor), file=file)
 
     def save_placement(self, path: PathLike) -> None:
-        """Write the side of each layer as JSON."""
-        write_placement(path, self.name, self.placement())
+        """Write each layer's side as JSON, and its precision if one was asked for."""
+        placed = placements(self.internals.executor)
+        chosen = chosen_precisions(dict(enumerate(self.internals.wiring.layers)), self.acl.scope.options)
+        sides = {name: each.backend for name, each in zip(self._layer_names, placed)}
+        precisions = {self._layer_names[position]: placed[position].precision for position in chosen}
+        write_placement(path, self.name, SavedPlacement(sides, precisions))
 
     def load_placement(self, path: PathLike) -> None:
         """Place the layers as a saved file says. It takes the place of a schedule; the bypass flags still win."""

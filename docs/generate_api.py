@@ -52,11 +52,12 @@ PUBLIC = {
 # These serve the package's other modules, and so have no underscore.
 INTERNAL = {
     "ACLOperator": "failure placement",
-    "Blob": "resize sharing clear_diff",
+    "Blob": "sized resize sharing clear_diff",
     "Extraction": "add",
     "Layer": """exposed is_built_in carried_state current_options placement parameter_shapes shapes_to_load
         chooses_among_pixels needs_stored_weights taking_blobs message_title named refuse_in_place""",
     "Preprocessing": "with_values",
+    "RunOptions": "narrows_the_cpu",
     "OpsLayer": "touches_data is_host Reshape placement",
     "Value": "weights",
     "Window": "reach stays_inside",

@@ -14,7 +14,7 @@ import caffe_lite as caffe
 from caffe_lite.acl.opencl import devices, tuning
 from caffe_lite.cpu import inner_product
 from caffe_lite.tools.devices import check_net
-from caffe_lite.tools.sample_nets import KERNEL_NETS
+from caffe_lite.tools.nets.samples import KERNEL_NETS
 
 VARIABLE = "CAFFE_LITE_OPENCL_VARIANT"
 

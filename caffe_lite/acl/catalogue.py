@@ -1,7 +1,7 @@
 """The registry with the built-in layers in it, which are loaded when they are first needed."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from caffe_lite.acl import layers, operator
 from caffe_lite.acl.operator import Accelerated, ACLOperator, subclass_of
@@ -59,16 +59,6 @@ def create_layer(param: LayerParameter) -> Layer:
     if isinstance(layer, OpsLayer) and not isinstance(layer, ACLOperator) and not layer.is_built_in():
         layer.__class__ = _accelerated(type(layer))  # type: ignore[arg-type]
     return layer
-
-
-def has_users_code(built: Sequence[Layer]) -> bool:
-    """Whether a user's class, function or module had a hand in building any of these layers."""
-    return any(
-        layer.layer_param.type == "Python"
-        or getattr(layer, "wraps_users_code", False)
-        or not registry.is_built_in(registry.creators.get(layer.layer_param.type, type(layer)))
-        for layer in built
-    )
 
 
 def layer_creator(allow_python_layers: bool, by_name: Mapping[str, Creator] | None = None) -> Creator:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from caffe_lite.compat.diagnostics import log
 from caffe_lite.core import options
 from caffe_lite.errors import CaffeWarning
-from caffe_lite.ops.backend import Side
+from caffe_lite.ops.value import Side
 
 if TYPE_CHECKING:
     from caffe_lite.acl.opencl.devices import Device, DeviceInfo

@@ -3,11 +3,12 @@
 import warnings
 from typing import NamedTuple, TypeVar
 
+from caffe_lite.acl import variables
 from caffe_lite.acl.device import current_device, device_or_warn, opencl_side
 from caffe_lite.acl.setters import matching_pattern
 from caffe_lite.core import masks, registry
 from caffe_lite.core.masks import Bypass
-from caffe_lite.core.options import Options
+from caffe_lite.core.options import Options, process
 from caffe_lite.errors import CaffeWarning, DeviceError
 from caffe_lite.layer import Blobs, Placement
 from caffe_lite.layers.base import OpsLayer
@@ -51,6 +52,8 @@ class ACLOperator(OpsLayer, takes_real_blobs=True):
 
     def Bypass_acl(self, bottom: Blobs, top: Blobs) -> str | None:
         """The first reason to stay on the CPU, or None."""
+        if self.options_scope is process:  # no net has read them
+            variables.read_all()
         options = self.current_options()
         if options.mode == "cpu":
             return "CPU mode"
@@ -83,6 +86,8 @@ class ACLOperator(OpsLayer, takes_real_blobs=True):
             return "force_bypass_acl_path is set"
         if pattern := matching_pattern(self.name, options.layers):
             return f'bypassed by name ("{pattern}")'
+        if options.accelerate_layers and matching_pattern(self.name, options.accelerate_layers) is None:
+            return f"not among the layers to accelerate ({', '.join(options.accelerate_layers)})"
         if options.bypass & self.bypass_bit or options.bypass in (masks.MANUALS_EVERYTHING, masks.EVERYTHING):
             return f"the BYPASSACL mask {options.bypass:#x} covers {str(self.bypass_bit.name or 'it').lower()}"
         return None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from caffe_lite.acl import setters
 from caffe_lite.acl.device import current_device
 from caffe_lite.acl.operator import ACLOperator, fall_back
+from caffe_lite.core.options import Options
 from caffe_lite.errors import DeviceError
 from caffe_lite.layer import Blobs, Layer, Placement
 from caffe_lite.plan.flow import Shapes
@@ -21,6 +22,9 @@ class Placer:
         for layer in layers:
             layer.options_scope = self.flags.scope
         self._schedule: MeasuredSchedule | None = None
+
+    def options(self) -> Options:
+        return self.flags.scope.current()
 
     def conditions(self) -> Conditions:
         options = self.flags.scope.options

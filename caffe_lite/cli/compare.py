@@ -46,8 +46,8 @@ def command(
     One way is what the flags say, or OpenCL if they say nothing; the other is --against.
     The input is FILES, or noise. The status is 1 if the two part.
     """
+    from caffe_lite.tools.answers.feeding import feed, noise_for, read_inputs
     from caffe_lite.tools.comparison import compare
-    from caffe_lite.tools.feeding import feed, noise_for, read_inputs
     from caffe_lite.tools.running import reshape_inputs
 
     def fill(net: "Net") -> None:
@@ -56,7 +56,7 @@ def command(
         feed(net, noise_for(net, {name: values.shape for name, values in given.items()}) | given)
 
     reference = _reference(against)
-    if not (run.places_layers or against) and run.precision != "bfloat16":  # which only the CPU has
+    if not (run.places_layers or run.narrows_the_cpu or against):
         run = dataclasses.replace(run, mode="gpu")
     result = compare(prototxt, caffemodel, run, reference, feed=fill, tolerance=tolerance)
     if result.same_settings:

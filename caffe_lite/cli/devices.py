@@ -22,7 +22,7 @@ def command(check: bool, device: str | None, as_json: bool) -> None:
     from caffe_lite.core.options import overruled
     from caffe_lite.errors import DeviceError
     from caffe_lite.tools.devices import check_device, describe_devices
-    from caffe_lite.tools.sample_nets import KERNEL_NETS, TYPICAL_LAYERS
+    from caffe_lite.tools.nets.samples import KERNEL_NETS, TYPICAL_LAYERS
 
     chosen = None if device is None or device == "all" else device.split(",")[0]
     with contextlib.nullcontext() if chosen is None else overruled("device", chosen):

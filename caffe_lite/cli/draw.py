@@ -42,8 +42,8 @@ def command(
     """
     from caffe_lite.draw import write_graph
     from caffe_lite.formats.targets import PICTURE, check_target
+    from caffe_lite.tools.answers.feeding import feed_noise
     from caffe_lite.tools.drawing import layer_graph
-    from caffe_lite.tools.feeding import feed_noise
     from caffe_lite.tools.inspection import inspect_model
     from caffe_lite.tools.running import reshape_inputs
 

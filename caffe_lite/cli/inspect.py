@@ -10,7 +10,7 @@ from caffe_lite.cli import options, output
 from caffe_lite.errors import CaffeError
 
 if TYPE_CHECKING:
-    from caffe_lite.tools.summaries import Inspection
+    from caffe_lite.tools.inventory.summaries import Inspection
 
 
 @click.command("inspect")
@@ -26,7 +26,7 @@ def command(prototxt: str, caffemodel: str | None, as_json: bool, **settings: An
     The status is 1 if the model would not load. Given a caffemodel alone, it lists the layers and their weights.
     """
     from caffe_lite.tools.inspection import inspect_model
-    from caffe_lite.tools.lone_weights import holds_weights
+    from caffe_lite.tools.inventory.lone_weights import holds_weights
 
     report = inspect_model(prototxt, caffemodel, **settings)
     if as_json:

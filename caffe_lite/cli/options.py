@@ -184,10 +184,11 @@ shape_option = click.option(
 )
 
 _RUN_OPTIONS = [
-    click.option("--mode", type=click.Choice(["cpu", "gpu"]), help="gpu means OpenCL. The next five imply it."),
+    click.option("--mode", type=click.Choice(["cpu", "gpu"]), help="gpu means OpenCL. The next six imply it."),
     click.option("--device", metavar="INDEX|NAME", help="The OpenCL device, as `caffe-lite devices` lists them."),
     click.option("--bypass", metavar="MASK|CLASSES", help="Keep these classes of layers on the CPU: 0x14c or conv,fc."),
     click.option("--bypass-layers", multiple=True, metavar="GLOBS", help="Keep the layers so named on the CPU."),
+    click.option("--accelerate-layers", multiple=True, metavar="GLOBS", help="Run only the layers so named on OpenCL."),
     click.option("--schedule", type=click.Choice(["off", "fixed", "auto"]), help="Choose sides by rules or by timing."),
     click.option("--placement", type=click.Path(), metavar="FILE", help="Place layers as `caffe-lite tune` saved."),
     click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads. [default: one a core]"),
@@ -205,15 +206,13 @@ def script_run_options(function: Command) -> Command:
     """The same for `run`, whose script imports Python layers unasked, as it would under pycaffe."""
 
     @functools.wraps(function)
-    def wrapper(
-        *, bypass_layers: Sequence[str], no_python_layers: bool, allow_python_layers: bool = True, **rest: Any
-    ) -> Any:
+    def wrapper(*, no_python_layers: bool, allow_python_layers: bool = True, **rest: Any) -> Any:
         from caffe_lite.tools.running import RunOptions
 
         flags = ("mode", "device", "bypass", "schedule", "placement", "threads", "precision")
         given = {name: rest.pop(name) for name in flags}
-        is_allowed = allow_python_layers and not no_python_layers
-        run = RunOptions(**given, bypass_layers=names(bypass_layers), allow_python_layers=is_allowed)
+        given |= {name: names(rest.pop(name)) for name in ("bypass_layers", "accelerate_layers")}
+        run = RunOptions(**given, allow_python_layers=allow_python_layers and not no_python_layers)
         return function(run=run, **rest)
 
     return decorated(wrapper, _RUN_OPTIONS)

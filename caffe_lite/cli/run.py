@@ -18,7 +18,7 @@ _LAUNCH = """\
 import sys
 search_path = sys.path[:]
 sys.path[:] = [entry for entry in search_path if entry] + [{root!r}]
-from caffe_lite.compat.launcher import main
+from caffe_lite.scripts.launcher import main
 main(search_path, *{settings!r})
 """
 
@@ -45,7 +45,7 @@ def command(
     In it `import caffe` gives caffe_lite, OpenCV 5 has its Caffe loader back, and so have NumPy, SciPy and others the
     names that they removed. No file is changed. Everything after SCRIPT is the script's own.
     """
-    from caffe_lite.compat.launcher import unprepared_environment
+    from caffe_lite.scripts.launcher import unprepared_environment
 
     if not is_module:
         click.Path(exists=True).convert(script, None, None)

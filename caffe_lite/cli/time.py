@@ -42,9 +42,8 @@ def command(
 
     The inputs are noise. Without a caffemodel the weights come from the fillers.
     """
-    from caffe_lite.core.options import get_precision
     from caffe_lite.formats.targets import TRACE, check_target
-    from caffe_lite.tools.feeding import feed_noise
+    from caffe_lite.tools.answers.feeding import feed_noise
     from caffe_lite.tools.running import reshape_inputs
     from caffe_lite.tools.timing import time_net
 
@@ -57,8 +56,8 @@ def command(
         timing = time_net(net, iterations, advance)
     if trace is not None:
         timing.profile.save_trace(trace)
-    if timing.precision != get_precision():
-        output.note(f"{get_precision()} was asked for, but no layer of this net runs in it on its side")
+    if timing.precision != timing.profile.asked_precision:
+        output.note(f"{timing.profile.asked_precision} was asked for, but no layer of this net runs in it on its side")
     inputs = {name: net.blobs[name].shape for name in net.inputs}
     profile = timing.profile
     if sort == "time":

@@ -33,14 +33,14 @@ def command(prototxt: str, caffemodel: str | None, path: str, shapes: Any, run: 
     if as_json:
         output.print_json({"file": path, "device": result.device, "layers": result.layers})
         return
-    output.table(["layer", "side", "reason"], _rows(result.layers))
+    output.table(["layer", "side", "precision", "reason"], _rows(result.layers))
     accelerated = sum(placement.backend == "opencl" for placement in result.layers.values())
     output.say(f"{accelerated} of {len(result.layers)} layers on {result.device}; saved in {path}")
 
 
-def _rows(placements: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+def _rows(placements: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
     """Layers that were measured together share the times of the whole, which only the first of them shows."""
     first_with: dict[str, str] = {}
-    for name, (side, reason) in placements.items():
+    for name, (side, reason, precision) in placements.items():
         first = first_with.setdefault(reason, name)
-        yield name, side, f"with {first}" if first != name and reason.startswith("measured") else reason
+        yield name, side, precision, f"with {first}" if first != name and reason.startswith("measured") else reason

@@ -27,7 +27,7 @@ def command(
     Give the flags that the models will run with.
     """
     from caffe_lite.support import cache
-    from caffe_lite.tools.common_nets import common_definitions
+    from caffe_lite.tools.nets.common import common_definitions
     from caffe_lite.tools.warming import cache_entries, pair_files, warm_up, warm_up_resizing
 
     before = cache_entries()

@@ -1,1 +1,1 @@
-"""Standing in for `caffe` and `cv2`."""
+"""What pycaffe has besides nets, and `import caffe`."""

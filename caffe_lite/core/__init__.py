@@ -1,1 +1,1 @@
-"""What lies behind Blob, Layer and Net: storage, options, the registry, and how a net is wired."""
+"""What lies beneath blobs and layers: storage, weights, options and the registry."""

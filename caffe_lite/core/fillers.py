@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Blob
 from caffe_lite.core import randomness
+from caffe_lite.core.moments import now
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.proto.caffe_pb2 import FillerParameter
@@ -77,28 +77,25 @@ _DRAWS: dict[str, Draw] = {
 }
 
 
-def fill(blob: Blob, param: FillerParameter) -> None:
-    """Fill the blob when it is first read, which is never if weights are loaded over it."""
-    shape = blob.shape
+def fill(storage: Storage, shape: Shape, param: FillerParameter) -> None:
+    """Fill the storage when it is first read, which is never if weights are loaded over it."""
     if param.type != "constant" and param.type not in _DRAWS:
         raise CaffeError(f'unknown filler type "{param.type}"{did_you_mean(param.type, ["constant", *_DRAWS])}')
     if param.type == "bilinear" and (len(shape) != 4 or shape[2] != shape[3]):
         raise CaffeError(f"the bilinear filler needs 4 axes and a square kernel, found {shape}")
-    filling = Filling(param, shape, randomness.new_seed(), blob.storage.lock)
-    blob.storage.filler = filling
-    blob.storage.owe(filling)
+    storage.filler = Filling(param, shape, randomness.new_seed(), now(), storage.lock)
+    storage.owe(storage.filler)
 
 
-def leave_zeros(blob: Blob) -> None:
+def leave_zeros(storage: Storage, shape: Shape) -> None:
     """For a new parameter that has no filler."""
-    blob.storage.filler = Filling(_ZEROS, blob.shape, 0, blob.storage.lock)
+    storage.filler = Filling(_ZEROS, shape, 0, now(), storage.lock)
 
 
-def untouched_filling(blob: Blob) -> "Filling | None":
+def untouched_filling(storage: Storage, count: int) -> "Filling | None":
     """What a parameter was filled with, unless values have been loaded into it or someone has edited it."""
-    storage = blob.storage
     filling = storage.filler
-    if filling is None or storage.debt is filling or same_bits(blob.read().reshape(-1), filling.values()):
+    if filling is None or storage.debt is filling or same_bits(storage.read(count), filling.values()):
         return filling
     storage.filler = None  # which spares the next comparison
     return None
@@ -108,6 +105,7 @@ class Filling(NamedTuple):
     param: FillerParameter
     shape: Shape
     seed: int
+    moment: int
     lock: Lock
 
     @property
@@ -122,9 +120,12 @@ class Filling(NamedTuple):
         drawn = _DRAWS[self.param.type](self.param, self.shape, randomness.seeded(self.seed))
         return np.asarray(drawn, np.float32).reshape(-1)
 
+    def maker_of(self, storage: Storage) -> "Filling":
+        return self
+
     def settle(self, storage: Storage) -> None:
         room = storage.room(math.prod(self.shape)).array[: math.prod(self.shape)]
         if storage.debt is not self:  # weights were loaded meanwhile
             return
         room[...] = self.values()
-        storage.debt = None
+        storage.filled_at = self.moment

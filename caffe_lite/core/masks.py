@@ -1,14 +1,7 @@
-"""The masks of BYPASSACL and LOGACL, and how they are written. The first thirteen classes are CaffeOnACL's."""
+"""The masks of BYPASSACL and LOGACL. The first thirteen classes are CaffeOnACL's."""
 
-import numbers
 import re
-from collections.abc import Callable, Iterable, Mapping
 from enum import IntFlag
-
-from caffe_lite.core import extensions
-from caffe_lite.errors import CaffeError, did_you_mean
-
-Mask = int | str | Iterable[int | str]
 
 EVERYTHING = 0xFFFFFFFF
 MANUALS_EVERYTHING = 0xFFFF  # CaffeOnACL's manual bypasses all layers with this too
@@ -63,39 +56,3 @@ def c_integer(text: str) -> int | None:
         if re.fullmatch(f"[+-]?{pattern}", text.strip()):
             return int(text, base)
     return None
-
-
-def _type_names() -> dict[str, int]:
-    """The class of each type of layer."""
-    bits = {name.lower(): getattr(creator, "bypass_bit", 0) for name, creator in extensions.all_creators().items()}
-    return {name: int(bit) for name, bit in bits.items() if bit}
-
-
-def _names(bits: type[IntFlag]) -> dict[str, int]:
-    return {name.lower(): int(bit) for name, bit in bits.__members__.items()}
-
-
-def _parse(what: str, mask: Mask, listed: Mapping[str, int], bit_of_class: Callable[[int], int]) -> int:
-    names = listed = {**listed, "all": EVERYTHING, "none": 0}
-    parts = re.findall(r"[^\s,|]+", mask) if isinstance(mask, str) else mask if isinstance(mask, Iterable) else [mask]
-    total = 0
-    for part in parts:
-        if isinstance(part, str) and part.lower() not in names and c_integer(part) is None:
-            names = {name: bit_of_class(bit) for name, bit in _type_names().items()} | listed
-        value = names.get(part.lower(), c_integer(part)) if isinstance(part, str) else part
-        if not isinstance(value, numbers.Integral):
-            raise CaffeError(
-                f"{what} takes a number such as 0x14c, or names from {', '.join(listed)}; "
-                f"found {part!r}{did_you_mean(str(part), names)}"
-            )
-        total |= int(value) & EVERYTHING
-    return total
-
-
-def bypass_mask(mask: Mask, what: str = "the bypass mask") -> int:
-    return _parse(what, mask, _names(Bypass), int)
-
-
-def log_mask(mask: Mask, what: str = "the log mask") -> int:
-    layers = {name: log_bit(bit) for name, bit in _names(Bypass).items()}
-    return _parse(what, mask, _names(Log) | layers, log_bit)

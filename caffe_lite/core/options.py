@@ -8,16 +8,17 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from caffe_lite.core import masks
+from caffe_lite.core import dtypes
+from caffe_lite.core.dtypes import FLOAT32, DType
+from caffe_lite.core.masks import c_integer
 from caffe_lite.errors import CaffeError
 from caffe_lite.support.cores import asked_threads, available_cores
 from caffe_lite.support.locks import new_lock
 
 Schedule = bool | Literal["auto"]
-Patterns = str | Iterable[str]
 
 MODES = ("cpu", "gpu")
-PRECISIONS = ("float32", "bfloat16", "float16")
+PRECISIONS = tuple(dtypes.BYTES)
 MAX_THREADS = 256
 
 _WORDS = {"false": False, "off": False, "no": False, "true": True, "on": True, "yes": True}
@@ -31,11 +32,13 @@ class Options(NamedTuple):
     device: int | str | None = None
     bypass: int = 0
     layers: tuple[str, ...] = ()  # to bypass, by name or glob
+    accelerate_layers: tuple[str, ...] = ()  # if there are any, all others are bypassed
     schedule: Schedule = False
     placement: frozenset[tuple[str, str]] | None = None  # layers' names with their sides, in place of a schedule
+    precisions: frozenset[tuple[str, DType]] = frozenset()  # those that the placement gives
     strict: bool = False
     log: int = 0
-    precision: str = "float32"
+    precision: DType = FLOAT32
     direct_convolution: bool = False
     tune: bool = False
     variant: str = ""
@@ -47,64 +50,49 @@ def on_or_off(value: object, what: str, valid: str = "0 or 1") -> bool:
     meaning = value
     if isinstance(value, str):
         text = value.strip().lower()
-        meaning = bool(text.strip("0")) if text.isdecimal() else _WORDS.get(text, masks.c_integer(text))
+        meaning = bool(text.strip("0")) if text.isdecimal() else _WORDS.get(text, c_integer(text))
     if not isinstance(meaning, numbers.Integral):
         raise CaffeError(f"{what} must be {valid}; found {value!r}")
     return bool(meaning)
 
 
-def one_of(valid: tuple[str, ...], value: str, what: str) -> str:
+def one_of(valid: tuple[str, ...], value: Any, what: str) -> Any:
     if value not in valid:
         raise CaffeError(f"{what} must be one of {', '.join(valid)}; found {value!r}")
     return value
 
 
-def patterns(value: Patterns, what: str) -> tuple[str, ...]:
-    if isinstance(value, str):
-        return tuple(filter(None, map(str.strip, value.split(","))))
-    found = tuple(value) if isinstance(value, Iterable) else (value,)
-    if not all(isinstance(pattern, str) for pattern in found):
-        raise CaffeError(f"{what} must be names or globs such as 'conv*'; found {value!r}")
-    return found
-
-
-def _schedule(value: object, what: str) -> Schedule:
-    if isinstance(value, str) and value.strip().lower() == "auto":
-        return "auto"
-    return on_or_off(value, what, "0 (none), 1 (CaffeOnACL's fixed rules) or auto (measured)")
-
-
 class Variable(NamedTuple):
+    option: str
     name: str
     subject: str  # what messages call the option when a call sets it
     parse: Callable[[Any, str], Any]
-    always_wins: bool = False  # over calls, to steer a script that cannot be edited. Else the later one holds.
     is_word: bool = False  # then its case does not matter
+    asks_for_gpu: bool = False  # a value that is not off turns GPU mode on
+
+    def of_call(self, value: object) -> Any:
+        return self.parse(value, self.subject)
+
+    def text(self) -> str:
+        text = os.environ.get(self.name, "").strip()
+        return text.lower() if self.is_word else text
 
 
-VARIABLES = {
-    "mode": Variable("CAFFE_LITE_MODE", "the mode", functools.partial(one_of, MODES), True, True),
-    "precision": Variable("CAFFE_LITE_PRECISION", "the precision", functools.partial(one_of, PRECISIONS), True, True),
-    "device": Variable("CAFFE_LITE_DEVICE", "the device", lambda device, what: device, True),
-    "variant": Variable("CAFFE_LITE_OPENCL_VARIANT", "the variant", lambda name, what: name, True, True),
-    "direct_convolution": Variable("DIRECTCONV", "direct convolution", on_or_off, True),
-    "tune": Variable("CAFFE_LITE_TUNE", "tuning", on_or_off),
-    "bypass": Variable("BYPASSACL", "the bypass mask", masks.bypass_mask),
-    "layers": Variable("CAFFE_LITE_BYPASS_LAYERS", "the layers to bypass", patterns),
-    "schedule": Variable("ENABLESCHEDULE", "the schedule", _schedule),
-    "strict": Variable("CAFFE_LITE_STRICT", "strict", on_or_off),
-    "log": Variable("LOGACL", "the log mask", masks.log_mask),
-}
+def by_option(*variables: Variable) -> dict[str, Variable]:
+    return {variable.option: variable for variable in variables}
+
+
+# They are read whenever a stage is recorded, and win over calls, to steer a script that cannot be edited.
+VARIABLES = by_option(
+    Variable("mode", "CAFFE_LITE_MODE", "the mode", functools.partial(one_of, MODES), is_word=True),
+    Variable("precision", "CAFFE_LITE_PRECISION", "the precision", functools.partial(one_of, PRECISIONS), is_word=True),
+    Variable("device", "CAFFE_LITE_DEVICE", "the device", lambda device, what: device),
+    Variable("variant", "CAFFE_LITE_OPENCL_VARIANT", "the variant", lambda name, what: name, is_word=True),
+    Variable("direct_convolution", "DIRECTCONV", "direct convolution", on_or_off),
+    Variable("tune", "CAFFE_LITE_TUNE", "tuning", on_or_off),
+)
 PLACEMENT_VARIABLE = "CAFFE_LITE_PLACEMENT"
 PYTHON_LAYERS_VARIABLE = "CAFFE_LITE_PYTHON_LAYERS"
-_WINNERS = [option for option, variable in VARIABLES.items() if variable.always_wins]
-_READ_WHEN_RECORDING = [*_WINNERS, "tune"]  # the others are read when a net is built
-
-
-def parsed(option: str, value: object) -> Any:
-    """The value that a call gave, as Options holds it."""
-    variable = VARIABLES.get(option)
-    return variable.parse(value, variable.subject) if variable else value
 
 
 class Given(NamedTuple):
@@ -132,17 +120,17 @@ class Scope:
     def options(self) -> Options:
         """With the variables as they were last read."""
         if self._resolved is None:
-            read_variables(_READ_WHEN_RECORDING)
+            read_variables(VARIABLES.values())
         given, own, resolved = _given, self.own, self._resolved
         if resolved is None or resolved[0] is not given or resolved[1] is not own:
-            winners = {option: given.variables[option] for option in _WINNERS if option in given.variables}
+            winners = {option: given.variables[option] for option in VARIABLES if option in given.variables}
             values = {"threads": _default_threads(), **given.calls, **given.variables, **own, **winners}
             resolved = self._resolved = given, own, Options(**values)
         return resolved[2]
 
     def current(self) -> Options:
         """With another look at the environment."""
-        read_variables(VARIABLES if self is process else _READ_WHEN_RECORDING)
+        read_variables(VARIABLES.values())
         return self.options
 
 
@@ -151,42 +139,39 @@ _given = Given({}, {}, {})
 _lock = new_lock()
 
 
-def _text_of(option: str) -> str:
-    text = os.environ.get(VARIABLES[option].name, "").strip()
-    return text.lower() if VARIABLES[option].is_word else text
-
-
-def read_variables(options: Iterable[str] = VARIABLES) -> None:
+def read_variables(variables: Iterable[Variable]) -> None:
     with _lock:
-        for option in options:
-            _read_variable(option)
+        for variable in variables:
+            _read_variable(variable)
 
 
-def _read_variable(option: str) -> None:
+def _read_variable(variable: Variable) -> None:
     global _given
-    text = _text_of(option)
+    option, text = variable.option, variable.text()
     if text == _given.texts.get(option, ""):
         return
     calls, variables = dict(_given.calls), dict(_given.without([option]).variables)
     if text:
-        variables[option] = VARIABLES[option].parse(text, VARIABLES[option].name)
-    if option == "schedule" and variables.get(option):  # as in CaffeOnACL
+        variables[option] = variable.parse(text, variable.name)
+    if variable.asks_for_gpu and variables.get(option):
         calls["mode"] = "gpu"
     _given = Given(calls, variables, {**_given.texts, option: text})
 
 
 def set_for_process(option: str, value: object) -> None:
-    _set(option, value, beats_variable=option in VARIABLES and option not in _WINNERS)
-
-
-def _set(option: str, value: object, beats_variable: bool) -> None:
     global _given
-    call = {option: parsed(option, value)}
+    call = {option: VARIABLES[option].of_call(value) if option in VARIABLES else value}
     with _lock:
-        if beats_variable:
-            _given = _given.without([option]).joined(Given(call, {}, {option: _text_of(option)}))
-        else:
-            _given = _given.joined(Given(call, {}, {}))
+        _given = _given.joined(Given(call, {}, {}))
+
+
+def set_over_variable(variable: Variable, value: object) -> None:
+    """The call holds until the variable changes."""
+    global _given
+    option = variable.option
+    call = Given({option: variable.of_call(value)}, {}, {option: variable.text()})
+    with _lock:
+        _given = _given.without([option]).joined(call)
 
 
 def restorer(options: Iterable[str]) -> Callable[[], None]:
@@ -207,7 +192,7 @@ def overruled(option: str, value: object) -> Iterator[None]:
     """For the command line, which wins even over the variables that win over calls."""
     restore = restorer([option])
     try:
-        _set(option, value, beats_variable=True)
+        set_over_variable(VARIABLES[option], value)
         yield
     finally:
         restore()
@@ -215,7 +200,7 @@ def overruled(option: str, value: object) -> Iterator[None]:
 
 def from_variable(option: str) -> Any:
     """The value that an option's variable insists on, or None."""
-    read_variables([option])
+    read_variables([VARIABLES[option]])
     return _given.variables.get(option)
 
 
@@ -225,12 +210,11 @@ def allows_python_layers() -> bool:
 
 def get_precision() -> str:
     """One of "float32", "bfloat16" and "float16"."""
-    read_variables(["precision"])
-    return process.options.precision
+    return process.current().precision
 
 
 def set_precision(name: str) -> None:
-    """Allow "bfloat16" on the CPU or "float16" on OpenCL, or return to "float32"."""
+    """Ask for "bfloat16" on the CPU or "float16" on OpenCL, or "float32", in the layers that have none of their own."""
     set_for_process("precision", name)
 
 

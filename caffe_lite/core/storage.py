@@ -1,55 +1,26 @@
 """The memory behind a blob: filled on demand, lent to users, and frozen for kernels."""
 
-import itertools
 import math
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from caffe_lite.core.ledger import Debt
+from caffe_lite.core.moments import Edits, noting, now
 from caffe_lite.core.weights import Weights
-from caffe_lite.support.interrupts import Change, attribute, attributes, item, publish
-from caffe_lite.support.locks import Lock, new_lock
+from caffe_lite.support.interrupts import Change, attribute, item, publish
+from caffe_lite.support.locks import new_lock
 from caffe_lite.support.memory import Block, OutOfMemoryError, same_bits
 
 Result = TypeVar("Result")
-moments = itertools.count(1)
 
 
-class Debt(Protocol):
-    """Values that have yet to be made: by a filler, or by a pass that did not store them."""
+class Source(Protocol):
+    """Where a storage's values come from: a net's ledger, or a filler."""
 
-    @property
-    def lock(self) -> Lock: ...
-
-    def settle(self, storage: "Storage") -> None:
-        """Write the values into `storage.room()`, and only then clear `storage.debt`. Called with `lock` held."""
-
-
-class Clock:
-    """It covers one net's storages and layers, and only spares a pass from going through them all."""
-
-    __slots__ = ("layers_are_out", "loaded_at", "stir", "tick")
-
-    def __init__(self) -> None:
-        self.tick = object()  # another object whenever a layer's settings or weights may have changed
-        self.stir = object()  # and whenever a blob's shape or debt may have, other than by a steady pass
-        self.loaded_at = 0  # the moment at which weights were last loaded or shared
-        self.layers_are_out = True  # whether someone may hold a layer, and edit its settings in place
-
-
-def stirring(clock: Clock | None) -> list[Change]:
-    return [attribute(clock, "stir", object())] if clock else []
-
-
-def ticking(clock: Clock | None) -> list[Change]:
-    return [attribute(clock, "tick", object()), *stirring(clock)] if clock else []
-
-
-def reloading(clocks: Iterable[Clock | None]) -> list[Change]:
-    """The moment is drawn only as the change is made."""
-    return [attributes(list(filter(None, clocks)), "loaded_at", moments)]
+    def maker_of(self, storage: "Storage") -> Debt | None: ...
 
 
 class InMemory:
@@ -80,50 +51,61 @@ class Storage:
     | InMemory | in a block that can be lent | `read`, `lend`, `room`; loading while a view is out |
     | Weights  | frozen, and perhaps packed  | `freeze` or loading, while no view is out           |
 
-    While `debt` is set, the values are owed instead, and any read settles it first.
+    While its source has newer values than these, they are owed instead, and any read settles that debt first.
     A state is never altered: the next one is built aside, and takes its place by one assignment.
     """
 
-    __slots__ = ("__weakref__", "capacity", "clock", "debt", "filler", "is_activation", "is_watched", "lock", "state")
+    __slots__ = (
+        "__weakref__", "capacity", "edits", "filled_at", "filler", "is_activation", "is_watched", "lock", "source",
+        "state",
+    )  # fmt: skip
 
     def __init__(self) -> None:
         self.state: State = None
-        self.debt: Debt | None = None
+        self.source: Source | None = None
+        self.filled_at = 0  # the moment that the values in `state` are from
+        self.edits: Edits | None = None  # those of the first net that ran on it
         self.filler: Any = None  # a parameter's `fillers.Filling`, until it is known to have other values
         self.capacity = 0  # the largest count that `reshape` has asked for
         self.is_watched = False  # it was lent since the last pass, or still is, so the next pass stores it
         self.is_activation = False  # passes write it, so it stays in memory even if it serves as a parameter too
-        self.clock: Clock | None = None  # it ticks when frozen values change, and when a blob leaves this storage
         self.lock = new_lock()
 
-    def clock_or(self, default: Clock) -> Clock:
+    @property
+    def debt(self) -> Debt | None:
+        maker = self.source and self.source.maker_of(self)
+        return maker if maker and maker.moment > self.filled_at else None
+
+    def noted_in(self, default: Edits) -> Edits:
         with self.lock:
-            clock = self.clock = self.clock or default
-            return clock
+            edits = self.edits = self.edits or default
+            return edits
 
     def reserving(self, count: int, present: int) -> list[Change]:
         """For a blob of `present` values. As in Caffe, growing starts afresh with zeros and leaves views behind."""
         state = self.state
         if max(count, present) <= self.capacity and not isinstance(state, Weights):
-            return stirring(self.clock)
+            return []
         capacity = max(self.capacity, present, len(state.block.array) if isinstance(state, InMemory) else 0)
-        changes = [attribute(self, "capacity", max(count, capacity)), *stirring(self.clock)]
+        changes = [attribute(self, "capacity", max(count, capacity))]
         if isinstance(state, Weights):
-            changes += ticking(self.clock)
+            changes.append(noting(self.edits))
         if count > capacity:
-            changes += attribute(self, "state", None), attribute(self, "debt", None)
+            changes += attribute(self, "state", None), attribute(self, "filled_at", now())
         return changes
 
-    def owe(self, debt: Debt) -> None:
+    def owe(self, source: Source) -> None:
         with self.lock:
-            kept = self.state if isinstance(self.state, InMemory) else None
-            publish([attribute(self, "state", kept), attribute(self, "debt", debt), *ticking(self.clock)])
+            if isinstance(self.state, Weights):
+                publish([attribute(self, "state", None), attribute(self, "source", source), noting(self.edits)])
+            else:
+                self.source = source
 
     def loading(self, array: np.ndarray) -> list[Change]:
         """Takes over an array as a parameter's values. Views that are out see them too."""
         state, frozen = self.state, Weights(array)
         loan = _loan_of(state)
-        changes = [attribute(self, "debt", None), attribute(self, "filler", None), *ticking(self.clock)]
+        changes = [attribute(self, "filled_at", now()), attribute(self, "filler", None), noting(self.edits)]
         if loan is None or not isinstance(state, InMemory) or len(loan) < array.size:
             return [*changes, attribute(self, "state", frozen)]
         flat = frozen.array.reshape(-1)
@@ -139,15 +121,9 @@ class Storage:
         """The values, to look at and not to keep. This neither unfreezes them nor has later passes store them."""
         return self._settled(self._read, count)
 
-    def watch(self) -> None:
-        """Have the next pass store it."""
-        self.is_watched = True
-        if self.debt is not None:
-            publish(stirring(self.clock))
-
     def lend(self, count: int) -> np.ndarray:
         """A view that may be held and written."""
-        self.watch()
+        self.is_watched = True
         return self._settled(self._lend, count)
 
     def freeze(self, shape: tuple[int, ...]) -> Weights:
@@ -201,8 +177,8 @@ class Storage:
                 values = np.empty(0) if old is None else old.block.array
                 new = InMemory(self._allocate(count))
             new.block.array[: len(values)] = values
-            if isinstance(old, Weights):  # a pass that sees the tick waits for the lock, and so finds the new state
-                publish(ticking(self.clock))
+            if isinstance(old, Weights):  # a pass that sees the edit waits for the lock, and so finds the new state
+                publish([noting(self.edits)])
             self._replace(old, new)
         return old
 

@@ -4,24 +4,27 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from caffe_lite.backend.algorithms import Problem
+from caffe_lite.backend.base import COPY, FILL, Backend
+from caffe_lite.backend.program import Program, Runner, Step, Workspace
+from caffe_lite.backend.tensor import Tensor
+from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, DType
 from caffe_lite.core.options import Options
 from caffe_lite.cpu import chain, depthwise, direct, inner_product, pooling, winograd
 from caffe_lite.cpu.loader import Kernel, compile_missing, kernel
 from caffe_lite.cpu.replay import Launch, Replay, add_launch, scratch_count
 from caffe_lite.cpu.strided import strided_launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops.algorithms import Problem
-from caffe_lite.ops.backend import CHANNELS_LAST, COPY, FILL, Backend, Pooling, Reduction
-from caffe_lite.ops.formula import Steps, power
-from caffe_lite.ops.program import Program, Runner, Step, Workspace
-from caffe_lite.ops.tensor import Tensor
-from caffe_lite.ops.window import Pair, Window
+from caffe_lite.ops.formula import Steps
+from caffe_lite.ops.nodes import Convolve, Copy, Join, NormaliseAcrossChannels, Pool, Product, Reduction
+from caffe_lite.ops.value import Map
 
 _FOLDING = 4  # the cost of moving one value, in vector multiply-adds
 
 
-def _formula_kernel(steps: Steps, operands: int) -> Kernel:
-    return kernel("elementwise", lanes=target().lanes, operands=operands, steps=steps)
+def _formula_kernel(steps: Steps, dtypes: tuple[DType, ...]) -> Kernel:
+    """The result's dtype comes first."""
+    return kernel("elementwise", lanes=target().lanes, dtypes=dtypes, steps=steps)
 
 
 def _reducing_kernel(kind: Reduction) -> Kernel:
@@ -39,8 +42,8 @@ def _foresee(problem: Problem, options: Options) -> None:
 
 def _foresee_moves(steps: Sequence[Step[Any]]) -> None:
     """The kernels that a size may add to a plan: copies, fills and chains."""
-    _formula_kernel(COPY, 1)
-    _formula_kernel(FILL, 0)
+    _formula_kernel(COPY, (FLOAT32, FLOAT32))
+    _formula_kernel(FILL, (FLOAT32,))
     # Not only those that run by rows: Winograd does not, but may give way to a direct convolution at another size.
     windows = [step for step in steps if isinstance(step.launch, Launch) and "out_height" in step.launch.arguments]
     if len(windows) > 1:
@@ -52,6 +55,10 @@ class CpuBackend(Backend):
     algorithms = inner_product.SKIPPING, inner_product.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
     most_small_copies = 16
     takes_prologues = True
+    narrow_dtypes = (BFLOAT16,)
+    reads_narrow = ()
+    writes_narrow = Map, Convolve, Product, Join, Copy
+    narrow_allowance = 1
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -63,7 +70,10 @@ class CpuBackend(Backend):
         _foresee(problem.enlarged, self.program.options)
 
     def elementwise(self, steps: Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
-        launch = strided_launch(_formula_kernel(steps, len(operands)), [out, *operands], numbers, 8 + 2 * len(steps))
+        tensors = [out, *operands]
+        launch = strided_launch(
+            _formula_kernel(steps, tuple(x.dtype for x in tensors)), tensors, numbers, 8 + 2 * len(steps)
+        )
         add_launch(self, launch._replace(label="copy") if len(steps) == 1 else launch)
 
     def reduce_into(self, kind: Reduction, x: Tensor, out: Tensor, factor: float) -> None:
@@ -78,22 +88,19 @@ class CpuBackend(Backend):
         count = x.shape[axis]
         along = x.strides[axis] == 1 and count >= self.lanes
         piece = max(4096 // count, 1 if along else 4 * self.lanes)
-        starts, extras = [y.narrow(axis, 0, 1) for y in (out, x)], (count, out.strides[axis], x.strides[axis])
+        starts = out.narrow(axis, 0, 1), x.narrow(axis, 0, 1)
+        extras = count, out.strides[axis], x.strides[axis]
         add_launch(self, strided_launch(kernel("softmax", lanes=self.lanes), starts, extras, 128 * count, piece, along))
         return out
 
-    def pool(self, kind: Pooling, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> None:
-        _reducing_kernel("max" if kind == "max" else "sum")  # for a size at which the window covers the map
-        add_launch(self, pooling.pooling(kind, self.channels_last(x), window, counted, out))
+    def pool(self, work: Pool, x: Tensor, out: Tensor) -> None:
+        _reducing_kernel("max" if work.kind == "max" else "sum")  # for a size at which the window covers the map
+        add_launch(self, pooling.pooling(work, self.channels_last(x), out))
 
-    def normalise_across_channels(self, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
-        if reach > pooling.LRN_REACH:
-            return super().normalise_across_channels(x, reach, k, alpha, beta)
-        out = self.empty(x.shape, CHANNELS_LAST)
-        add_launch(
-            self, pooling.lrn(self.channels_last(x), reach, lambda x, total: x * power(k + alpha * total, -beta), out)
-        )
-        return out
+    def normalise_across_channels(self, work: NormaliseAcrossChannels, x: Tensor, out: Tensor) -> None:
+        if work.reach > pooling.LRN_REACH:
+            return super().normalise_across_channels(work, x, out)
+        add_launch(self, pooling.lrn(work, self.channels_last(x), out))
 
     def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
         if items:

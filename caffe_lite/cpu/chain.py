@@ -7,12 +7,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from caffe_lite.backend.program import Step
+from caffe_lite.backend.tensor import Tensor
 from caffe_lite.cpu.loader import kernel
 from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops.program import Step
-from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE
+from caffe_lite.support.shapes import ceil_div
 
 _HEADER = 11  # words for each stage; kernels/chain.py names them
 _CACHE_SHARE = 0.5  # of level 2, for rings and weights; the rest is for the rows that come in and go out
@@ -30,81 +31,92 @@ def _ring_rows(reader: Launch) -> int:
     return 1 << (_by_rows(reader).extent - 1).bit_length()
 
 
-def _row_count(launch: Launch) -> int:
+def _result(launch: Launch) -> Tensor:
     y: Tensor = launch.arguments["y"]
-    return y.shape[3] * y.pitch
+    return y
+
+
+def _row_floats(launch: Launch) -> int:
+    y = _result(launch)
+    return y.shape[3] * y.pitch * y.value_bytes // 4
 
 
 def _passes_map(writer: Step[Any], reader: Step[Any]) -> bool:
     """Whether the two can run by rows, and the one's map serves nothing but the other."""
     if not all(isinstance(step.launch, Launch) and step.launch.by_rows for step in (writer, reader)):
         return False
-    between = writer.launch.arguments["y"]
+    between = _result(writer.launch)
     takes_rows = _by_rows(reader.launch).wraps or _ring_rows(reader.launch) == 1
     return between.buffer.is_passing and between == reader.launch.arguments["x"] and takes_rows
 
 
 def _fits(launches: Sequence[Launch]) -> bool:
     """Whether the rings and the weights stay in the cache, or are at least far smaller than the maps they replace."""
-    rings = sum(_row_count(writer) * _ring_rows(reader) for writer, reader in zip(launches, launches[1:]))
+    rings = sum(_row_floats(writer) * _ring_rows(reader) for writer, reader in zip(launches, launches[1:]))
     weights = sum(_by_rows(launch).weight_count for launch in launches)
-    largest = max(launch.arguments["y"].count for launch in launches[:-1])
-    return weights <= _CACHE_SHARE * target().cache_floats and rings + weights <= max(
-        _CACHE_SHARE * target().cache_floats, largest // _FAR_SMALLER
-    )
+    largest = max(_result(launch).count for launch in launches[:-1])
+    room = _CACHE_SHARE * target().cache_floats
+    return weights <= room and rings + weights <= max(room, largest // _FAR_SMALLER)
 
 
 def _strips(launches: Sequence[Launch], threads: int) -> int:
     """For each image: enough to balance the threads, if they repeat few of their neighbours' rows. Else 0."""
-    overlap, repeated, work = 0, 0.0, 0.0
+    overlap = 0  # rows of a stage's result that two strips both make
+    repeated = work = 0.0
     for launch in reversed(launches):
         cost, rows = launch.items * launch.cost, _by_rows(launch)
-        repeated, work = repeated + cost * overlap / launch.arguments["y"].shape[2], work + cost
+        repeated += cost * overlap / _result(launch).shape[2]
+        work += cost
         overlap = max(overlap * rows.stride + rows.extent - rows.stride, 0)
-    batch, _, height, _ = launches[-1].arguments["y"].shape
+    batch, _, height, _ = _result(launches[-1]).shape
     fewest = threads // math.gcd(batch, threads)
-    options = range(fewest, min(max(_STRIPS_A_THREAD * threads // batch, fewest), height // 2) + 1, fewest)
-    return max((strips for strips in options if (strips - 1) * repeated <= _MOST_REPEATED * work), default=0)
+    most = min(max(_STRIPS_A_THREAD * threads // batch, fewest), height // 2)
+    balanced = range(fewest, most + 1, fewest)
+    return max((strips for strips in balanced if (strips - 1) * repeated <= _MOST_REPEATED * work), default=0)
+
+
+def _stage_words(launch: Launch, ring_before: int, ring_after: int) -> list[Any]:
+    """Its arguments for one row at a time. The rings have so many rows, or 0 at the chain's ends."""
+    arguments = launch.arguments | _by_rows(launch).arguments
+    if ring_before:
+        arguments["x"] = 0
+    if ring_before > 1:
+        arguments["row_mask"] = ring_before - 1
+    if ring_after:
+        arguments["y"] = 0
+    return launch._replace(arguments=arguments).words()
 
 
 def _join(launches: Sequence[Launch], threads: int) -> Launch:
-    stages, rings = [], [_ring_rows(reader) for reader in launches[1:]]
-    for index, launch in enumerate(launches):
-        arguments = launch.arguments | _by_rows(launch).arguments
-        if index:
-            arguments["x"] = 0
-            if rings[index - 1] > 1:
-                arguments["row_mask"] = rings[index - 1] - 1
-        if index < len(rings):
-            arguments["y"] = 0
-        stages.append(launch._replace(arguments=arguments).words())
-
-    words = _HEADER * len(stages) + sum(map(len, stages))
-    table, start, free = [], _HEADER * len(stages), 2 * (words + len(stages))
+    rings = [_ring_rows(reader) for reader in launches[1:]]
+    stages = list(map(_stage_words, launches, [0, *rings], [*rings, 0]))
+    start = _HEADER * len(stages)  # of the next stage's arguments
+    words = start + sum(map(len, stages))
+    free = 2 * (words + len(stages))  # floats of scratch: after the table and each stage's next row come the rings
+    table = []
     for launch, own, ring in zip(launches, stages, [*rings, 0]):
-        names, (stride, pad, extent, *_), free = (
-            launch.kernel.code.parameters,
-            _by_rows(launch),
-            -(-free // LINE) * LINE,
-        )
-        table += [launch.kernel.code.address, start, names.index("x"), names.index("y"), stride, pad, extent]
-        table += [launch.arguments["y"].shape[2], 4 * free, ring - 1, 4 * _row_count(launch)]
-        start, free = start + len(own), free + ring * _row_count(launch)
+        code, rows = launch.kernel.code, _by_rows(launch)
+        free = ceil_div(free, LINE) * LINE
+        table += [code.address, start, code.parameters.index("x"), code.parameters.index("y")]
+        table += [rows.stride, rows.pad, rows.extent, _result(launch).shape[2]]
+        table += [4 * free, ring - 1, 4 * _row_floats(launch)]
+        start += len(own)
+        free += ring * _row_floats(launch)
 
-    batch = launches[-1].arguments["y"].shape[0]
     strips = _strips(launches, threads)
+    items = _result(launches[-1]).shape[0] * strips
     arguments = {"stages": len(stages), "strips": strips, "words": words, "spare": 4 * free}
     arguments["table"] = table + [word for own in stages for word in own]
-    cost = sum(launch.items * launch.cost for launch in launches) / (batch * strips)
+    cost = sum(launch.items * launch.cost for launch in launches) / items
     scratch = free + max(_by_rows(launch).scratch for launch in launches)
-    return Launch(kernel("chain"), batch * strips, cost, arguments, scratch)
+    return Launch(kernel("chain"), items, cost, arguments, scratch)
 
 
 def join_steps(steps: list[Step[Any]], threads: int) -> list[Step[Any]]:
     if not any(buffer.is_passing for step in steps for buffer in step.buffers):
         return steps
     sizes = {
-        index: writer.launch.arguments["y"].count
+        index: _result(writer.launch).count
         for index, (writer, reader) in enumerate(zip(steps, steps[1:]))
         if _passes_map(writer, reader)
     }
@@ -124,7 +136,7 @@ def join_steps(steps: list[Step[Any]], threads: int) -> list[Step[Any]]:
 
 
 def _as_one(chain: Sequence[Step[Launch]], threads: int) -> Step[Launch]:
-    gone = {step.launch.arguments["y"].buffer for step in chain[:-1]}
+    gone = {_result(step.launch).buffer for step in chain[:-1]}
     layers = [layer for step in chain for layer in (step.origin.layer, *step.origin.absorbed)]
     return Step(
         chain[0].backend,

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from caffe_lite.backend.algorithms import Algorithm, Convolution, Problem, best_if_it_applies, only_floats
+from caffe_lite.backend.base import Backend
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.epilogue import output_arguments
 from caffe_lite.cpu.loader import kernel
 from caffe_lite.cpu.packing import zero_pixel
 from caffe_lite.cpu.replay import ByRows, Launch, add_launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
-from caffe_lite.ops.backend import Backend
 from caffe_lite.support.memory import aligned_empty
 
 _MOST_TAPS = 81  # the kernel unrolls them all
@@ -38,12 +38,12 @@ def _pack(weights: Weights, lanes: int) -> np.ndarray:
 
 
 def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
-    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
-    x = backend.channels_last(x)
+    x, out = backend.channels_last(convolution.x), convolution.destination.out
+    weights, window = convolution.weights, convolution.problem.window
     n, channels, out_height, out_width = out.shape
     height, width = x.shape[2:]
     lanes = target().lanes_for(channels)
-    arguments = output_arguments(backend, epilogue, out) | {
+    arguments = output_arguments(backend, convolution.destination) | {
         "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": height, "width": width,
         "zeros": zero_pixel(channels),
         "weights": backend.packed(weights, _pack, lanes),
@@ -56,7 +56,7 @@ def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
     )  # fmt: skip
     cost = 6 * out_width * math.prod(weights.shape)
     by_rows = ByRows(window.stride[0], window.pad[0], window.extent[0], math.prod(weights.shape), {})
-    add_launch(backend, Launch(convolve, n * out_height, cost, arguments, by_rows=by_rows), convolution.flops)
+    add_launch(backend, Launch(convolve, n * out_height, cost, arguments, by_rows=by_rows), convolution.problem.flops)
 
 
-DEPTHWISE = Algorithm("depthwise", _applies, best_if_it_applies, _lower)
+DEPTHWISE = Algorithm("depthwise", _applies, best_if_it_applies, only_floats, _lower)

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from caffe_lite.backend.algorithms import Algorithm, Convolution, Problem, best_if_it_applies, has_few_rows
+from caffe_lite.backend.base import Backend
+from caffe_lite.core.dtypes import FLOAT32, DType, Types
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.epilogue import output_arguments
 from caffe_lite.cpu.loader import Kernel, kernel
-from caffe_lite.cpu.packing import to_bfloat16, transpose, transposer
+from caffe_lite.cpu.packing import in_dtype, transpose, transposer
 from caffe_lite.cpu.replay import Launch, add_launch
 from caffe_lite.cpu.target import target
-from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, best_if_it_applies
-from caffe_lite.ops.backend import Backend
+from caffe_lite.cpu.tiles import HALF_WEIGHTS
 from caffe_lite.support.memory import aligned_empty
 from caffe_lite.support.shapes import ceil_div
 
@@ -19,43 +21,41 @@ _SKIPPING_WEIGHTS, _SKIPPING_OUTPUTS = 1 << 23, 1024
 SKIPPING_BLOCK = 256
 
 
-def _rows(weights: Weights, half: bool, lanes: int) -> np.ndarray:
-    return to_bfloat16(weights.array, lanes) if half else weights.array
+def _rows(weights: Weights, dtype: DType, lanes: int) -> np.ndarray:
+    return in_dtype(weights.array, dtype, lanes)
 
 
-def _streams_halves(backend: Backend, inputs: int) -> bool:
-    return backend.program.options.precision == "bfloat16" and inputs % (2 * target().lanes) == 0
+def _streaming_takes(backend: Backend, problem: Problem, _: None) -> list[Types]:
+    return [HALF_WEIGHTS] if problem.inputs * problem.taps % (2 * target().lanes) == 0 else []
 
 
-def _streaming_kernel(half: bool) -> Kernel:
-    return kernel("inner_product", lanes=target().lanes, outputs=_STREAMS, half=half)
+def _streaming_kernel(dtype: DType) -> Kernel:
+    return kernel("inner_product", lanes=target().lanes, outputs=_STREAMS, dtype=dtype)
 
 
-def _skipping_kernels(half: bool) -> tuple[Kernel, Kernel]:
-    return kernel("skipping_product", lanes=target().lanes, half=half), kernel("partial_sums", lanes=target().lanes)
+def _skipping_kernels(dtype: DType) -> tuple[Kernel, Kernel]:
+    return kernel("skipping_product", lanes=target().lanes, dtype=dtype), kernel("partial_sums", lanes=target().lanes)
 
 
 def foresee(backend: Backend, problem: Problem) -> None:
     if not problem.may_be_few_rows:
         return
-    _streaming_kernel(_streams_halves(backend, problem.inputs * problem.taps))
+    _streaming_kernel(problem.types.weights)
     if _is_worth_skipping(problem):
-        _skipping_kernels(backend.program.options.precision == "bfloat16")
+        _skipping_kernels(problem.types.weights)
         transposer()
 
 
 def _stream(backend: Backend, convolution: Convolution, _: None) -> None:
-    x, weights, _window, epilogue, out, _prologue, _keeps_ties = convolution
-    samples, channels = out.shape[:2]
-    inputs = x.count // samples
-    half = _streams_halves(backend, inputs)
-    backend.program.uses_halves |= half
-    rows = backend.packed(weights, _rows, half, target().lanes)
-    arguments = {"x": backend.contiguous(x), "weights": rows, "samples": samples, "inputs": inputs}
-    arguments |= output_arguments(backend, epilogue, out)
-    cost = 16 * _STREAMS * (x.count + 16)
-    launch = Launch(_streaming_kernel(half), ceil_div(channels, _STREAMS), cost, arguments, label="streamed product")
-    add_launch(backend, launch, convolution.flops)
+    problem, x = convolution.problem, backend.contiguous(convolution.x)
+    dtype = problem.types.weights
+    rows = backend.packed(convolution.weights, _rows, dtype, target().lanes)
+    arguments = {"x": x, "weights": rows, "samples": problem.batch, "inputs": x.count // problem.batch}
+    arguments |= output_arguments(backend, convolution.destination)
+    items, cost = ceil_div(problem.outputs, _STREAMS), 16 * _STREAMS * (x.count + 16)
+    add_launch(
+        backend, Launch(_streaming_kernel(dtype), items, cost, arguments, label="streamed product"), problem.flops
+    )
 
 
 def _is_worth_skipping(problem: Problem) -> bool:
@@ -85,30 +85,27 @@ def columns_of(weights: Weights, width: int) -> np.ndarray:
     return columns
 
 
-def _half_columns(weights: Weights, width: int, lanes: int) -> np.ndarray:
-    return to_bfloat16(_transposed(weights, width), lanes)
+def _columns_in(weights: Weights, dtype: DType, width: int, lanes: int) -> np.ndarray:
+    return columns_of(weights, width) if dtype == FLOAT32 else in_dtype(_transposed(weights, width), dtype, lanes)
 
 
 def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
     """Each block of inputs makes a row of partial sums."""
-    x, weights, _window, epilogue, out, _prologue, _keeps_ties = convolution
-    lanes = target().lanes
-    half = backend.program.options.precision == "bfloat16"
-    backend.program.uses_halves |= half
-    width = ceil_div(out.count, 2 * lanes) * 2 * lanes
-    sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width, 1, 1))
-    arguments = {"x": backend.contiguous(x), "inputs": x.count, "block": SKIPPING_BLOCK, "width": width, "y": sums}
-    if half:
-        arguments["weights"] = backend.packed(weights, _half_columns, width, lanes)
-    else:
-        arguments["weights"] = backend.packed(weights, columns_of, width)
-    multiply, add_up = _skipping_kernels(half)
-    cost = 8 * SKIPPING_BLOCK * width
-    launch = Launch(multiply, sums.shape[0], cost, arguments, 2 * SKIPPING_BLOCK + 2, "zero-skipping product")
-    add_launch(backend, launch, convolution.flops)
-    arguments = output_arguments(backend, epilogue, out) | {"x": sums, "rows": sums.shape[0], "width": width}
-    add_launch(backend, Launch(add_up, ceil_div(out.count, lanes), 8 * lanes * sums.shape[0], arguments))
+    problem, x, lanes = convolution.problem, backend.contiguous(convolution.x), target().lanes
+    dtype = problem.types.weights
+    multiply, add_up = _skipping_kernels(dtype)
+    width = ceil_div(problem.outputs, 2 * lanes) * 2 * lanes
+    blocks = ceil_div(x.count, SKIPPING_BLOCK)
+    sums = backend.empty((blocks, width, 1, 1))
+
+    columns = backend.packed(convolution.weights, _columns_in, dtype, width, lanes)
+    arguments = {"x": x, "inputs": x.count, "block": SKIPPING_BLOCK, "weights": columns, "width": width, "y": sums}
+    cost, scratch = 8 * SKIPPING_BLOCK * width, 2 * SKIPPING_BLOCK + 2
+    add_launch(backend, Launch(multiply, blocks, cost, arguments, scratch, "zero-skipping product"), problem.flops)
+
+    arguments = output_arguments(backend, convolution.destination) | {"x": sums, "rows": blocks, "width": width}
+    add_launch(backend, Launch(add_up, ceil_div(problem.outputs, lanes), 8 * lanes * blocks, arguments))
 
 
-STREAMED = Algorithm("streamed", lambda backend, problem: problem.is_few_rows, best_if_it_applies, _stream)
-SKIPPING = Algorithm("skipping", can_skip, best_if_it_applies, _skip_zeros)
+STREAMED = Algorithm("streamed", has_few_rows, best_if_it_applies, _streaming_takes, _stream)
+SKIPPING = Algorithm("skipping", can_skip, best_if_it_applies, lambda *_: [HALF_WEIGHTS], _skip_zeros)

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from caffe_lite.core.dtypes import FLOAT32, DType
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.replay import Launch, run_now
@@ -54,11 +55,11 @@ def pack_panels(array: np.ndarray, groups: int, tile: Tile) -> Panels:
     return Panels(packed, _repack(array, packed, array.shape, groups, tile, unpack=False))
 
 
-def panels_of(weights: Weights, groups: int, tile: Tile, half: bool) -> Panels:
+def panels_of(weights: Weights, groups: int, tile: Tile, dtype: DType) -> Panels:
     shape = weights.shape
     panels = pack_panels(weights.array, groups, tile)
-    if half:
-        return Panels(to_bfloat16(panels.array, tile.lanes), panels.are_finite)
+    if dtype != FLOAT32:
+        return Panels(in_dtype(panels.array, dtype, tile.lanes), panels.are_finite)
 
     def unpack() -> np.ndarray:
         original = aligned_empty(math.prod(shape))
@@ -84,8 +85,10 @@ def transpose(source: np.ndarray, into: np.ndarray) -> np.ndarray:
     return into
 
 
-def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
-    """Each two vectors rounded into one: the first in the low halves of its words, the second in the high."""
+def in_dtype(values: np.ndarray, dtype: DType, lanes: int) -> np.ndarray:
+    """For bfloat16, each two vectors become one: the first in the low halves of its words, the second in the high."""
+    if dtype == FLOAT32:
+        return values
     halves = aligned_empty(values.size // 2)
     arguments = {"values": values, "halves": halves}
     run_now(Launch(kernel("bfloat16", lanes=lanes), halves.size // lanes, 32 * lanes, arguments))
@@ -96,3 +99,8 @@ def to_bfloat16(values: np.ndarray, lanes: int) -> np.ndarray:
 def zero_pixel(channels: int) -> np.ndarray:
     """What kernels read in place of padding."""
     return aligned_empty(channels, zeroed=True)
+
+
+def spaced(count: int) -> int:
+    """Room for so many floats: an odd number of cache lines, so that neighbours do not compete for the same sets."""
+    return (ceil_div(count, LINE) | 1) * LINE

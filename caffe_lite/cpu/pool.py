@@ -20,7 +20,7 @@ def _dispatch() -> Callable[..., None]:
     return _Entry(kernel("dispatch").code.address)
 
 
-class Pool:
+class ThreadPool:
     def __init__(self, threads: int) -> None:
         self.threads, self.closed = threads, False
         self.state = Block.allocate((threads + 2) * 2 * LINE, zeroed=True)
@@ -49,7 +49,7 @@ class Pool:
             worker.join(1)
 
 
-_pool: Pool | None = None
+_pool: ThreadPool | None = None
 _leading = threading.Lock()
 
 
@@ -61,7 +61,7 @@ def run(address: int, first: int, last: int, scratch: int, scratch_bytes: int, t
     with _leading:
         if _pool is None or _pool.threads != threads or _pool.closed:
             _close()
-            _pool = Pool(threads)
+            _pool = ThreadPool(threads)
         _pool.wake()
         _dispatch()(_Arguments(_pool.state.address, 0, address, threads, scratch_bytes), first, last, scratch)
 

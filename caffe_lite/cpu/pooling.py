@@ -1,14 +1,13 @@
 """Windows over a map that have no weights: pooling and LRN."""
 
 import math
-from collections.abc import Callable, Sequence
 
+from caffe_lite.backend.tensor import Tensor
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.ops import formula as f
-from caffe_lite.ops.tensor import Tensor
-from caffe_lite.ops.window import Pair, Window
+from caffe_lite.ops.nodes import NormaliseAcrossChannels, Pool
 
 LRN_REACH = 4  # the kernel unrolls its window
 _LRN_PIXELS = 8
@@ -19,7 +18,8 @@ def pooling_kernel(kind: str, channels: int) -> Kernel:
     return kernel("pooling", lanes=lanes, vectors=4 if channels > 2 * lanes else 2, average=kind == "average")
 
 
-def pooling(kind: str, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> Launch:
+def pooling(work: Pool, x: Tensor, out: Tensor) -> Launch:
+    kind, window, counted = work
     n, channels, out_height, out_width = out.shape
     arguments = {
         "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": x.shape[2], "width": x.shape[3], "channels": channels,
@@ -35,10 +35,10 @@ def pooling(kind: str, x: Tensor, window: Window, counted: Sequence[Pair], out: 
     return Launch(pooling_kernel(kind, channels), n * out_height, cost + 1, arguments, 0, f"{kind} pooling", by_rows)
 
 
-def lrn(x: Tensor, reach: int, formula: Callable[[f.Term, f.Term], f.Term], out: Tensor) -> Launch:
-    channels, (steps, numbers) = x.shape[1], f.trace(formula, 2)
-    normalise = kernel("lrn", lanes=target().lanes_for(channels), reach=reach, steps=steps, pixels=_LRN_PIXELS)
+def lrn(work: NormaliseAcrossChannels, x: Tensor, out: Tensor) -> Launch:
+    channels = x.shape[1]
+    steps, numbers = f.trace(work.formula, 2)
+    normalise = kernel("lrn", lanes=target().lanes_for(channels), reach=work.reach, steps=steps, pixels=_LRN_PIXELS)
     arguments = {"x": x, "pitch": x.pitch, "y": out, "channels": channels, "table": numbers}
-    return Launch(
-        normalise, x.count // channels, 64 * channels, arguments, (_LRN_PIXELS + 1) * (channels + reach), label="lrn"
-    )
+    scratch = (_LRN_PIXELS + 1) * (channels + work.reach)
+    return Launch(normalise, x.count // channels, 64 * channels, arguments, scratch, "lrn")

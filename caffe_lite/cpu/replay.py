@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from caffe_lite.backend.base import Backend
+from caffe_lite.backend.tensor import ARENA, Tensor
 from caffe_lite.core.options import get_num_threads
 from caffe_lite.cpu import pool
 from caffe_lite.cpu.loader import Kernel
-from caffe_lite.ops.backend import Backend
-from caffe_lite.ops.tensor import ARENA, Tensor
 from caffe_lite.support.memory import LINE, Block, address_of
 
 # In operations, of which a core does some tens of billions a second.
@@ -79,51 +79,56 @@ class _Table:
         self.address = self.words.buffer_info()[0]
         for position in range(1, words_start, _ROW):
             self.words[position] += self.address + 8 * words_start
-        self.bases: list[int] = []
+        self.bases: dict[int, int] = {}  # the address of each block that the words point into
 
 
 class Replay:
     """The threads' scratch lies in the arena, from `scratch_start` on."""
 
     def __init__(self, launches: Sequence[Launch], threads: int, scratch_start: int) -> None:
-        self._constants: list[object] = []  # kept alive for their addresses
         self._scratch_start = scratch_start
         self._scratch_count = scratch_count(launches)
-        words: list[Any] = []
-        self._movable: list[tuple[int, int, int]] = []  # a word, the block that it points into, the bytes into that
-        rows: list[int] = []
+        self._threads = 1  # unless some row is worth sharing
         self._stops: list[int] = []  # the rows after which the interpreter gets a turn
-        self._threads = 1
+        self._constants: list[object] = []  # kept alive for their addresses
+        self._movable: dict[int, list[tuple[int, int]]] = {}  # by block: a word, and how many bytes in it points
+        self._idle: list[_Table] = []
+        rows, arguments = self._rows_of(launches, threads)
+        self._words_start = len(rows)
+        self._template = array("q", rows + self._words_of(arguments))  # for so few values, NumPy is slower
+
+    def _rows_of(self, launches: Sequence[Launch], threads: int) -> tuple[list[int], list[Any]]:
+        """A row for each launch, or for each piece of a long one; and the arguments that the rows point to."""
+        rows: list[int] = []
+        arguments: list[Any] = []
         budget = _BETWEEN_INTERRUPTS * threads
         spent = 0.0
         for launch in launches:
-            kernel, total, cost, *_ = launch
-            grain = int(_WORTH_A_THREAD / cost) + 1
-            piece = max(int(budget / cost), 16 * threads)
-            for first in range(0, total, piece):
-                items = min(piece, total - first)
-                rows += kernel.code.address, 8 * len(words), first, items, grain
+            grain = int(_WORTH_A_THREAD / launch.cost) + 1
+            piece = max(int(budget / launch.cost), 16 * threads)
+            for first in range(0, launch.items, piece):
+                items = min(piece, launch.items - first)
+                rows += launch.kernel.code.address, 8 * len(arguments), first, items, grain
                 if items > grain:
                     self._threads = threads
-                spent += items * cost
+                spent += items * launch.cost
                 if spent > budget:
                     self._stops.append(len(rows) // _ROW)
                     spent = 0
-            words += launch.words()
+            arguments += launch.words()
         if spent:
             self._stops.append(len(rows) // _ROW)
-        for position, value in enumerate(words):
-            if type(value) is int:
-                continue
+        return rows, arguments
+
+    def _words_of(self, arguments: list[Any]) -> list[int]:
+        words = []
+        for position, value in enumerate(arguments, self._words_start):
             if type(value) is Tensor and value.buffer.constant is None:
-                offset = 4 * (value.buffer.start + value.offset)
-                self._movable.append((len(rows) + position, value.buffer.block, offset))
-                words[position] = 0
-            else:
-                words[position] = self._word(value)
-        self._template = array("q", rows + words)  # for so few values, NumPy is several times slower
-        self._words_start = len(rows)
-        self._idle: list[_Table] = []
+                offset = 4 * value.buffer.start + value.offset * value.value_bytes
+                self._movable.setdefault(value.buffer.block, []).append((position, offset))
+                value = 0
+            words.append(value if type(value) is int else self._word(value))
+        return words
 
     def _word(self, value: Any) -> int:
         if isinstance(value, Kernel):
@@ -143,12 +148,13 @@ class Replay:
             table = self._idle.pop()
         except IndexError:
             table = _Table(self._template, self._words_start)
-        bases = [block.address for block in blocks]
-        if bases != table.bases:
-            for position, block, offset in self._movable:
-                table.words[position] = bases[block] + offset
-            table.bases = bases
-        scratch = bases[ARENA] + 4 * self._scratch_start
+        for block, words in self._movable.items():
+            base = blocks[block].address
+            if table.bases.get(block) != base:
+                for position, offset in words:
+                    table.words[position] = base + offset
+                table.bases[block] = base
+        scratch = blocks[ARENA].address + 4 * self._scratch_start
         first = 0
         for stop in self._stops:
             pool.run(table.address, first, stop, scratch, 4 * self._scratch_count, self._threads)

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from caffe_lite.backend.algorithms import Problem
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.packing import panel_count
 from caffe_lite.cpu.target import Tile, target
-from caffe_lite.ops.algorithms import Problem
+from caffe_lite.support.shapes import ceil_div
 
 _FEWEST_SUMS = 8  # vectors, which keep both multiply-add units busy
 _FEWEST_INPUTS = 32
@@ -30,7 +31,7 @@ def _densest() -> float:
 
 
 def sparse_way(problem: Problem, tile: Tile) -> Sparse | None:
-    span = -(-_FEWEST_SUMS // tile.vectors)
+    span = ceil_div(_FEWEST_SUMS, tile.vectors)
     if problem.groups > 1 or problem.inputs < _FEWEST_INPUTS or panel_count(problem.outputs, tile) < span:
         return None
     chunk = next((c for c in _CHUNKS if c * span * tile.width <= 0.8 * target().near_floats), _CHUNKS[-1])

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from caffe_lite.backend.tensor import Tensor, merge_axes
 from caffe_lite.cpu.loader import Kernel
 from caffe_lite.cpu.replay import Launch
-from caffe_lite.ops.tensor import Tensor, merge_axes
+from caffe_lite.support.shapes import ceil_div
 
 # The most values that an item takes from its row. A transposing row must stay in the cache for the rows after it.
 _PIECE, _STRIDED_PIECE = 4096, 256
@@ -34,7 +35,7 @@ def strided_launch(
     loops.insert(0, loops.pop(_first_of_at_least(loops, _WORTH_AN_ITEM // length)))  # the rows'
     if any(step not in (0, 1) for step in steps):
         piece, cost = min(piece, _STRIDED_PIECE), cost + 16
-    pieces = -(-length // piece)
+    pieces = ceil_div(length, piece)
     table = [*operands, *steps, *extras, *(word for entry in loops for word in entry)]
     arguments = {"length": length, "pieces": pieces, "rows": loops[0][0], "axes": len(loops), "table": table}
     arguments["widest"] = 1 if one_at_a_time else length

@@ -12,6 +12,7 @@ import llvmlite
 
 from caffe_lite.support import cache
 from caffe_lite.support.imports import import_whole
+from caffe_lite.support.shapes import ceil_div
 
 _MODEL_FIELDS = "vendor_id", "cpu family", "model", "flags"  # of an x86 processor in /proc/cpuinfo
 
@@ -53,14 +54,14 @@ class Target(NamedTuple):
     @functools.cache  # noqa: B019  (a process has one target)
     def tile_for(self, channels: int) -> Tile:
         lanes = self.lanes_for(channels)
-        needed = -(-channels // lanes)
+        needed = ceil_div(channels, lanes)
         # By the number of vectors: the heights, and the share of the peak that the tile reaches.
         shapes = (
             {4: ((6, 5, 4), 1.0), 3: ((8, 6, 4), 0.98), 2: ((10, 8, 4), 0.9), 1: ((10, 8, 4), 0.6)}
             if self.registers == 32
             else {2: ((6, 5, 4), 1.0), 3: ((4, 3), 0.93), 1: ((8, 4), 0.7)}
         )
-        vectors = min(shapes, key=lambda count: -(-needed // count) * count / shapes[count][1])
+        vectors = min(shapes, key=lambda count: ceil_div(needed, count) * count / shapes[count][1])
         return Tile(lanes, vectors, shapes[vectors][0])
 
 

@@ -1,20 +1,24 @@
 """The routines that multiply a block of pixels by panels of weights, and what they cost."""
 
+from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, FLOATS, Types
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.packing import panel_count
-from caffe_lite.cpu.target import Tile
-from caffe_lite.ops.backend import Backend
+from caffe_lite.cpu.target import Tile, target
+
+HALF_WEIGHTS = Types(FLOAT32, BFLOAT16)  # widened as they are read
+HALVES = Types(BFLOAT16, BFLOAT16)  # multiplied in pairs, by the processor's dot product
 
 _HALF_BELOW_PIXELS = 64  # with more, a product does not wait for its weights
 _FETCH = 1.8  # a float of weights from memory, in vector multiply-adds; it can overlap with arithmetic
 
 
-def dense_tile(tile: Tile, half: bool = False, dot: str = "", gathers: bool = False) -> Kernel:
-    return kernel("dense_tile", **tile._asdict(), half=half, dot=dot, gathers=gathers)
+def dense_tile(tile: Tile, types: Types = FLOATS, gathers: bool = False) -> Kernel:
+    dot = target().bfloat16_dot if types == HALVES else ""
+    return kernel("dense_tile", **tile._asdict(), dtype=FLOAT32 if dot else types.weights, dot=dot, gathers=gathers)
 
 
-def stores_half(backend: Backend, tile: Tile, rows: int) -> bool:
-    return backend.program.options.precision == "bfloat16" and rows <= _HALF_BELOW_PIXELS and tile.vectors % 2 == 0
+def gains_from_half_weights(tile: Tile, rows: int) -> bool:
+    return rows <= _HALF_BELOW_PIXELS and tile.vectors % 2 == 0
 
 
 def product_cost(tile: Tile, rows: int, steps: int, outputs: int) -> float:

@@ -2,22 +2,25 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
+from caffe_lite.backend.algorithms import Algorithm, Convolution, Problem
+from caffe_lite.backend.base import Backend
+from caffe_lite.backend.tensor import Tensor
+from caffe_lite.backend.winograd import transforms
+from caffe_lite.core.dtypes import DType, Types
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu import direct
 from caffe_lite.cpu.epilogue import output_arguments
 from caffe_lite.cpu.loader import Kernel, kernel
-from caffe_lite.cpu.packing import pack_panels, panel_count, to_bfloat16, zero_pixel
+from caffe_lite.cpu.packing import in_dtype, pack_panels, panel_count, spaced, zero_pixel
 from caffe_lite.cpu.replay import Launch, add_launch, run_now
 from caffe_lite.cpu.target import Tile, target
-from caffe_lite.cpu.tiles import dense_tile, product_cost, stores_half
-from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem
-from caffe_lite.ops.backend import Backend
+from caffe_lite.cpu.tiles import HALF_WEIGHTS, dense_tile, gains_from_half_weights, product_cost
 from caffe_lite.ops.window import Pair
-from caffe_lite.ops.winograd import transforms
-from caffe_lite.support.memory import LINE, aligned_empty
+from caffe_lite.support.memory import aligned_empty
 from caffe_lite.support.shapes import ceil_div
 
 _TILE_SIDES = {2: (3, 5), 3: (2, 4, 5, 6), 4: (3, 4), 5: (2, 4), 6: (3,), 7: (2,)}  # by the kernel's side
@@ -45,6 +48,10 @@ def _tile_grid(problem: Problem, side: int) -> list[int]:
     return [ceil_div(size, tile_side * gap) * gap for size, tile_side, gap in axes]
 
 
+def _tile_count(problem: Problem, side: int) -> int:
+    return problem.batch * math.prod(_tile_grid(problem, side))
+
+
 def _positions(problem: Problem, side: int) -> int:
     return math.prod(tile_side + taps - 1 for tile_side, taps in zip(_tile_size(problem, side), problem.window.kernel))
 
@@ -52,7 +59,7 @@ def _positions(problem: Problem, side: int) -> int:
 def _cost(problem: Problem, side: int) -> float:
     inputs, outputs = problem.groups * problem.inputs, problem.groups * problem.outputs
     tile = target().tile_for(problem.outputs)
-    tiles = problem.batch * math.prod(_tile_grid(problem, side))
+    tiles = _tile_count(problem, side)
     transforming = _TRANSFORM * (ceil_div(inputs, target().lanes_for(inputs)) + ceil_div(outputs, tile.lanes))
     multiplying = problem.groups * product_cost(tile, tiles, problem.inputs, problem.outputs)
     return _positions(problem, side) * (multiplying + tiles * transforming)
@@ -70,6 +77,12 @@ def _costs(backend: Backend, problem: Problem) -> dict[int, float]:
     is_forced = backend.program.options.algorithm == WINOGRAD.name
     sides = _TILE_SIDES[max(problem.window.kernel)] if is_forced else _promising_sides(problem.enlarged)
     return {side: _cost(problem, side) for side in sides}
+
+
+def _takes(backend: Backend, problem: Problem, side: int) -> list[Types]:
+    is_small = _positions(problem, side) <= _HALF_POSITIONS
+    gains = gains_from_half_weights(target().tile_for(problem.outputs), _tile_count(problem, side))
+    return [HALF_WEIGHTS] if is_small and gains else []
 
 
 def _transforming_routines(problem: Problem, side: int) -> tuple[Kernel, Kernel]:
@@ -91,7 +104,7 @@ def foresee(backend: Backend, problem: Problem) -> None:
         dense_tile(tile)
 
 
-def _transform_weights(weights: Weights, groups: int, size: Pair, tile: Tile, band: int, half: bool) -> np.ndarray:
+def _transform_weights(weights: Weights, groups: int, size: Pair, tile: Tile, band: int, dtype: DType) -> np.ndarray:
     array = weights.array
     vertical, horizontal = (np.array(transforms(*axis).filter, np.float32) for axis in zip(size, array.shape[2:]))
     panels = groups * panel_count(len(array) // groups, tile)
@@ -103,12 +116,7 @@ def _transform_weights(weights: Weights, groups: int, size: Pair, tile: Tile, ba
         "horizontal": horizontal, "columns": len(horizontal), "kernel_width": array.shape[3],
     }  # fmt: skip
     run_now(Launch(kernel("winograd_weights", lanes=tile.lanes), panels, 32 * positions * count, arguments))
-    return to_bfloat16(transformed, tile.lanes) if half else transformed
-
-
-def _spaced(count: int) -> int:
-    """An odd number of cache lines, so that neighbours do not compete for the same sets."""
-    return (ceil_div(count, LINE) | 1) * LINE
+    return in_dtype(transformed, dtype, tile.lanes)
 
 
 def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[int, bool]:
@@ -122,48 +130,59 @@ def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[
     return ceil_div(tiles, blocks), fused
 
 
-def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
-    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
-    x, problem = backend.channels_last(x), convolution.problem
-    n, channels, out_height, out_width = out.shape
+def _input_arguments(x: Tensor, problem: Problem) -> dict[str, Any]:
     _, inputs, height, width = x.shape
-    size, (down, across), positions = _tile_size(problem, side), _tile_grid(problem, side), _positions(problem, side)
-    tiles = n * down * across
+    row_gap, column_gap = problem.window.dilation
+    sizes = {"x_pitch": x.pitch, "height": height, "width": width, "inputs": inputs}
+    return {"x": x, **sizes, "zeros": zero_pixel(inputs), "row_gap": row_gap, "column_gap": column_gap}
+
+
+def _grid_arguments(problem: Problem, side: int) -> dict[str, Any]:
+    names = "out_height", "out_width", "pad_top", "pad_left", "tile_height", "tile_width", "down", "across"
+    pairs = *problem.out_size, *problem.window.pad, *_tile_size(problem, side), *_tile_grid(problem, side)
+    return dict(zip(names, pairs), tiles=_tile_count(problem, side), positions=_positions(problem, side))
+
+
+def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
+    """kernels/winograd.py says what the arguments mean."""
+    problem, x = convolution.problem, backend.channels_last(convolution.x)
+    inputs, channels = x.shape[1], problem.groups * problem.outputs
+    tiles, positions = _tile_count(problem, side), _positions(problem, side)
     tile = target().tile_for(problem.outputs)
     panels = panel_count(problem.outputs, tile)
     band = min(max(32 // tile.width, 1), panels) if problem.groups == 1 else 1
     block, fused = _blocking(tile, tiles, positions * problem.inputs * channels, backend.program.options.threads)
     blocks, bands = ceil_div(tiles, block), ceil_div(problem.groups * panels, band)
 
-    half = positions <= _HALF_POSITIONS and stores_half(backend, tile, tiles)
-    backend.program.uses_halves |= half
-    packed = backend.packed(weights, _transform_weights, problem.groups, size, tile, band, half)
-    input_pitch = _spaced(inputs) if inputs % 256 == 0 else inputs
-    input_step, product_step = _spaced(block * input_pitch), _spaced(block * band * tile.width)
+    layout = problem.groups, _tile_size(problem, side), tile, band, problem.types.weights
+    packed = backend.packed(convolution.weights, _transform_weights, *layout)
+    input_pitch = spaced(inputs) if inputs % 256 == 0 else inputs
+    input_step = spaced(block * input_pitch)
+    product_step = spaced(block * band * tile.width)
+    products_at = spaced(2 * block)
     transform_input, transform_output = _transforming_routines(problem, side)
-    products_at = _spaced(2 * block)
-    arguments = output_arguments(backend, epilogue, out) | {
-        "x": x, "x_pitch": x.pitch, "height": height, "width": width, "inputs": inputs, "zeros": zero_pixel(inputs),
-        "pad_top": window.pad[0], "pad_left": window.pad[1],
-        "row_gap": window.dilation[0], "column_gap": window.dilation[1],
-        "out_height": out_height, "out_width": out_width, "tile_height": size[0], "tile_width": size[1],
-        "down": down, "across": across, "positions": positions, "tiles": tiles, "block": block,
-        "transforms": 1, "multiplies": 1, "shared": 0 if fused else backend.empty((blocks, positions, input_step)),
+    arguments = _input_arguments(x, problem) | _grid_arguments(problem, side)
+    arguments |= {
+        "block": block, "band": band, "transforms": 1, "multiplies": 1,
+        "shared": 0 if fused else backend.empty((blocks, positions, input_step)),
         "input_pitch": input_pitch, "input_step": input_step, "product_step": product_step, "products_at": products_at,
-        "weights": packed, "groups": problem.groups, "panels": panels, "panel_width": tile.width, "band": band,
-        "panel_bytes": packed.nbytes // (problem.groups * panels * positions),
-        "transform_input": transform_input, "multiply": dense_tile(tile, half), "transform_output": transform_output,
     }  # fmt: skip
+    arguments |= {"weights": packed, "groups": problem.groups, "panels": panels, "panel_width": tile.width}
+    arguments["panel_bytes"] = packed.nbytes // (problem.groups * panels * positions)
+    arguments |= {"transform_input": transform_input, "transform_output": transform_output}
+    arguments["multiply"] = dense_tile(tile, problem.types)
+    arguments |= output_arguments(backend, convolution.destination)
+
     convolve, scratch = kernel("winograd"), products_at + positions * product_step
     block_cost = 2 * block * positions * (problem.inputs + _TRANSFORM) * (channels + _TRANSFORM)
-    label = f"winograd F({side},{max(window.kernel)})"
+    label = f"winograd F({side},{max(problem.window.kernel)})"
     if fused:
         launch = Launch(convolve, blocks, block_cost, arguments, scratch + positions * input_step, label)
     else:
-        transforming = Launch(convolve, tiles, 2 * _TRANSFORM * positions * inputs, arguments | {"multiplies": 0})
-        add_launch(backend, transforming._replace(label=label))
+        tile_cost = 2 * _TRANSFORM * positions * inputs
+        add_launch(backend, Launch(convolve, tiles, tile_cost, arguments | {"multiplies": 0}, label=label))
         launch = Launch(convolve, blocks * bands, block_cost / bands, arguments | {"transforms": 0}, scratch, label)
-    add_launch(backend, launch, convolution.flops)
+    add_launch(backend, launch, problem.flops)
 
 
-WINOGRAD = Algorithm("winograd", _applies, _costs, _lower, breaks_ties=True)
+WINOGRAD = Algorithm("winograd", _applies, _costs, _takes, _lower, breaks_ties=True)

@@ -71,8 +71,6 @@ def _leaves(message: Any) -> Iterator[tuple[str, Any]]:
 
 
 class CustomLayer(Layer):
-    wraps_users_code = True
-
     def __init__(self, layer_param: LayerParameter, user: Any) -> None:
         super().__init__(layer_param)
         self.user = user

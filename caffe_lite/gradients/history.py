@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from caffe_lite.backend.program import Workspace
 from caffe_lite.blob import Blob
 from caffe_lite.core.storage import Storage
 from caffe_lite.gradients.step import Step
 from caffe_lite.layer import Layer
 from caffe_lite.layers.dropout import DropoutLayer
 from caffe_lite.ops import Value
-from caffe_lite.ops.program import Workspace
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.run import Run
 from caffe_lite.support.memory import Block
@@ -41,29 +41,30 @@ class History:
 
     def values(self, position: int, blob: Blob, index: int, is_top: bool) -> np.ndarray:
         """Those of a layer's bottom or top."""
-        runs, layer = self.executor.last_runs, self.executor.wiring.layers[position]
-        tick, run = runs[position]
+        layer = self.executor.wiring.layers[position]
+        runs = {p: e for e in reversed(self.executor.ledger.entries) for p in e.positions}
+        run = runs.get(position)
         later = [writer for writer in self._writers[blob.storage] if writer >= position + is_top]
-        if not tick or all(runs[writer][0] < tick for writer in later):
+        if not run or all(writer not in runs or runs[writer].moment < run.moment for writer in later):
             return blob.data
-        if run is None:
+        if run.recording is None:
             raise layer.error("its gradient needs values that were overwritten in place; give the top its own name")
         seen = run.recording.writes if is_top else run.recording.reads
         value = seen[position][index]
         if value.shape != blob.shape:
             raise layer.error(f"it last ran on the shape {value.shape}, not {blob.shape}; run forward first")
-        if (run, value) not in self._remade:
+        if (run.moment, value) not in self._remade:
             # The other layers of its kind will ask for the same, and one pass can serve them all.
             layers = self.executor.wiring.layers
             alike = [other for other in seen if type(layers[other]) is type(layer) and other <= position]
             self._remake(run, tuple({value: None for other in alike for value in seen[other]}))
-        return self._remade[run, value].reshape(blob.shape)
+        return self._remade[run.moment, value].reshape(blob.shape)
 
     def _remake(self, run: Run, values: tuple[Value, ...]) -> None:
         blocks = [Block.allocate(value.count) for value in values]
         with run.lock:
             run.remake(values, blocks)
-        self._remade.update({(run, value): block.array for value, block in zip(values, blocks)})
+        self._remade.update({(run.moment, value): block.array for value, block in zip(values, blocks)})
 
 
 @dataclass

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from caffe_lite.backend.program import Workspace
+from caffe_lite.core.moments import Edits
 from caffe_lite.core.options import Options, get_num_threads
-from caffe_lite.core.storage import Clock
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.gradients.step import Step
 from caffe_lite.layer import Layer
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.ops import Value
-from caffe_lite.ops.graph import Graph
-from caffe_lite.ops.program import Workspace
 from caffe_lite.ops.value import Recorder
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.lowering import Plan, make_plan
 from caffe_lite.support.memory import Block
 from caffe_lite.support.recent import Recent
@@ -40,7 +40,7 @@ def run_kernels(
     result = Block.allocate(math.prod(shape))
     if not result.array.size:
         return result.array.reshape(shape)
-    vars(layer).setdefault("settings_clock", Clock())  # from now on its settings have versions
+    vars(layer).setdefault("settings_edits", Edits())  # from now on its settings have versions
     weights = [value.constant for value in layer.blob_values()]
     revision = layer.settings_version, layer.layer_param.SerializeToString(), weights
     plans = _plans.get(layer)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from caffe_lite.core.wiring import Link
+from caffe_lite.assembly.wiring import Link
 from caffe_lite.layer import Layer
 
 # The bottom that `force_backward` leaves alone, since it holds labels or markers. For other losses it is the second.

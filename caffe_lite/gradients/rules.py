@@ -103,6 +103,10 @@ def _withhold_diff(layer: Layer, blob: Blob) -> None:
 class _Refusal(NamedTuple):
     message: str
     lock: Lock
+    moment: int = 1 << 62
+
+    def maker_of(self, storage):
+        return self
 
     def settle(self, storage: Storage) -> None:
         raise CaffeError(self.message)

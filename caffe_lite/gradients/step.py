@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from caffe_lite.backend.program import Workspace
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.ops.program import Workspace
 from caffe_lite.support.shapes import Shape
 
 Gradients = Sequence[np.ndarray | None]  # by bottom, in any shape of the right count; None where there is none

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from types import MethodType
 from typing import Any
 
+from caffe_lite.core.options import PRECISIONS, one_of
 from caffe_lite.layer import Arity, Blobs, Layer, Placement
 from caffe_lite.ops import Value
 from caffe_lite.ops.value import current_recorder
@@ -35,7 +36,9 @@ class OpsLayer(Layer):
 
     def __setattr__(self, name: str, value: object) -> None:
         """Its attributes are its settings, except for what it notes down itself while it is recorded."""
-        if self.settings_clock is None:  # nothing has been recorded yet
+        if name == "precision" and value is not None:
+            one_of(PRECISIONS, value, f"the precision of {self.message_title()}")
+        if self.settings_edits is None:  # nothing has been recorded yet
             super().__setattr__(name, value)
         elif vars(self).get(name, self) is not value:
             self._change(map(object.__setattr__, [self], [name], [value]))

@@ -31,7 +31,7 @@ class DummyDataLayer(Layer):
         self.fillers = self._for_each(top, "data_filler", param.data_filler or [fillers.constant(0)])
         for blob, shape, filler in zip(top, shapes, self.fillers):
             blob.reshape(*shape)
-            fillers.fill(blob, filler)
+            fillers.fill(blob.storage, blob.shape, filler)
 
     def _for_each(self, top: Blobs, field: str, values: Sequence[Setting]) -> list[Setting]:
         if len(values) not in (1, len(top)):
@@ -41,5 +41,5 @@ class DummyDataLayer(Layer):
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         for blob, filler in zip(top, self.fillers):
             if filler.type != "constant":
-                fillers.fill(blob, filler)
+                fillers.fill(blob.storage, blob.shape, filler)
                 blob.read()  # now, not on the next read: a view may be held

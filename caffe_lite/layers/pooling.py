@@ -11,7 +11,7 @@ from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.layers.convolution_settings import side_pads
 from caffe_lite.ops import Value, Window
-from caffe_lite.ops.backend import Pooling
+from caffe_lite.ops.nodes import Pooling
 from caffe_lite.ops.window import Pair
 from caffe_lite.proto.caffe_pb2 import TEST
 from caffe_lite.support.shapes import Shape, ceil_div

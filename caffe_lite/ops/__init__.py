@@ -1,7 +1,7 @@
-"""The operations that layers are written in, and what both sides need in order to run them.
+"""The operations that layers are written in.
 
 An operation computes nothing. It appends a node to the graph that is being recorded, and returns the value that the
-node will make. docs/operations.md lists them.
+node will make. docs/operations.md is the manual.
 """
 
 from caffe_lite.ops.formula import at_least, at_most, exp, leaky, log, power, sigmoid, sqrt, tanh, where

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.ops.formula import Steps
-from caffe_lite.ops.tensor import Tensor
 
 PerChannel = np.ndarray | float  # a vector with one value a channel, or one value for all
 
@@ -26,20 +25,15 @@ class Tail(NamedTuple):
 class Epilogue(NamedTuple):
     """y = tail(clamp(leaky(x * scale + shift + residual, slope), low, high)); None leaves a step out.
 
-    A tail may take the residual for itself.
+    The residual is its node's second input, if that has one. A tail may take it for itself.
     """
 
     scale: PerChannel | None = None
     shift: PerChannel | None = None
-    residual: Tensor | None = None
     slope: PerChannel | None = None
     low: float = -math.inf
     high: float = math.inf
     tail: Tail | None = None
-
-    @property
-    def adds_residual(self) -> bool:
-        return self.residual is not None and not (self.tail and self.tail.takes_residual)
 
     @property
     def has_activation(self) -> bool:
@@ -60,13 +54,13 @@ class Epilogue(NamedTuple):
         return Epilogue(self.scale, term if self.shift is None else self.shift + term)
 
     def select(self, channels: np.ndarray | slice) -> "Epilogue":
-        """The epilogue for some of the channels, or for all in another order. The residual is left out."""
+        """The epilogue for some of the channels, or for all in another order."""
 
         def chosen(values: Any) -> Any:
             return values[channels] if isinstance(values, np.ndarray) else values
 
         tail = self.tail and Tail(self.tail.steps, tuple(map(chosen, self.tail.constants)))
-        return Epilogue(chosen(self.scale), chosen(self.shift), None, chosen(self.slope), self.low, self.high, tail)
+        return Epilogue(chosen(self.scale), chosen(self.shift), chosen(self.slope), self.low, self.high, tail)
 
     def rows(self, channels: int) -> bytes:
         """Scale, shift and slope as rows of float32, neutral for the steps left out; then the tail's constants."""

@@ -30,6 +30,7 @@ ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "log": np.log,
     "sqrt": np.sqrt,
     "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "at_least": lambda x, low: np.where(x < low, low, x),
     "at_most": lambda x, high: np.where(x > high, high, x),
     "leaky": lambda x, slope: np.where(x < 0, x * slope, x),
@@ -156,7 +157,7 @@ def tanh(x: Same) -> Same:
 
 def sigmoid(x: Same) -> Same:
     """1 / (1 + exp(-x))"""
-    return 1 / (1 + exp(-x))
+    return x.combine("sigmoid", x)
 
 
 def power(x: Same, exponent: float) -> Same:
@@ -186,6 +187,8 @@ class Term(Arithmetic):
         if operation == "leaky":
             x, slope = operands
             return Term("where", Term("less", x, 0), Term("multiply", x, slope), x)
+        if operation == "sigmoid":
+            return 1 / (1 + exp(Term("negate", *operands)))
         if operation.startswith("if_"):
             return Term("where", Term(operation.removeprefix("if_"), *operands[:2]), *operands[2:])
         return Term(operation, *operands)

@@ -7,8 +7,8 @@ import numpy as np
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.ops import nodes
-from caffe_lite.ops.backend import Pooling, Reduction
 from caffe_lite.ops.epilogue import Epilogue
+from caffe_lite.ops.nodes import Pooling, Reduction
 from caffe_lite.ops.value import Value, constant, record
 from caffe_lite.ops.window import Pair, Window
 from caffe_lite.support.shapes import with_size

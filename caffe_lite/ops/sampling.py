@@ -1,17 +1,13 @@
 """Operations that read a map at places that a pass computes, or at several places for each result."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.ops.backend import CHANNELS_LAST, Backend
+from caffe_lite.ops import nodes
 from caffe_lite.ops.functions import require_map, take, total
-from caffe_lite.ops.named_kernels import call_kernel
-from caffe_lite.ops.tensor import Tensor
-from caffe_lite.ops.value import Value, constant
-from caffe_lite.support.shapes import Shape
+from caffe_lite.ops.value import Value, constant, record
 
 _SUMMED_IN_A_FORMULA = 4  # taps; more are summed by a reduction
 
@@ -26,22 +22,8 @@ def sample(x: Value, rows: Value, columns: Value, images: Value | None = None, r
     if len(rows.shape) != 3 or rows.shape != columns.shape:
         raise CaffeError(f"expected rows and columns of one shape with 3 axes, found {rows.shape} and {columns.shape}")
     maps, *size = rows.shape
-    images = constant(np.arange(maps)) if images is None else images.reshape((maps,))
-    return call_kernel(launch_sample, (maps, x.shape[1], *size), (x, images, rows, columns), repeats_border)
-
-
-def launch_sample(
-    backend: Backend, shape: Shape, x: Tensor, images: Tensor, rows: Tensor, columns: Tensor, repeats_border: bool
-) -> Tensor:
-    x = backend.channels_last(x)
-    out = backend.empty(shape, CHANNELS_LAST)
-    backend.launch(
-        "sample", rows.count, 4 * shape[1],
-        x=x, pitch=x.pitch, count=x.shape[0], height=x.shape[2], width=x.shape[3],
-        images=backend.contiguous(images), rows=backend.contiguous(rows), columns=backend.contiguous(columns),
-        points=math.prod(shape[2:]), repeats_border=int(repeats_border), y=out, channels=shape[1],
-    )  # fmt: skip
-    return out
+    inputs = (x, rows, columns) if images is None else (x, rows, columns, images.reshape((maps,)))
+    return record(nodes.Sample(repeats_border), inputs, Value((maps, x.shape[1], *size)))
 
 
 def correlate(a: Value, b: Value, reach: int, step: int = 1, subtracts: bool = False) -> Value:
@@ -54,24 +36,7 @@ def correlate(a: Value, b: Value, reach: int, step: int = 1, subtracts: bool = F
         raise CaffeError(f"expected maps of one shape, a reach and a step; found {a.shape}, {b.shape}, {reach}, {step}")
     side = 2 * reach + 1
     shape = a.shape[0], side * side, *a.shape[2:]
-    return call_kernel(launch_correlate, shape, (a, b), reach, step, subtracts, terms=a.shape[1])
-
-
-def launch_correlate(
-    backend: Backend, shape: Shape, a: Tensor, b: Tensor, reach: int, step: int, subtracts: bool
-) -> Tensor:
-    n, channels, height, width = a.shape
-    margin = reach * step
-    a = a if a.pitch == channels else backend.copy(a, backend.empty(a.shape, CHANNELS_LAST))
-    b = backend.pad(b, (0, 0, margin, margin), (n, channels, height + 2 * margin, width + 2 * margin), CHANNELS_LAST)
-    out = backend.empty(shape, CHANNELS_LAST)
-    results = shape[1] if backend.name == "cpu" else 1  # of an item
-    backend.launch(
-        "correlate", out.count // results, results * channels,
-        a=a, b=b, channels=channels, height=height, width=width, side=2 * reach + 1, step=step,
-        subtracts=int(subtracts), y=out,
-    )  # fmt: skip
-    return out
+    return record(nodes.Correlate(reach, step, subtracts), (a, b), Value(shape))
 
 
 def sparse_product(x: Value, starts: Value, sources: Value, weights: Value) -> Value:
@@ -82,20 +47,7 @@ def sparse_product(x: Value, starts: Value, sources: Value, weights: Value) -> V
     if len(x.shape) != 2 or not starts.count or sources.count != weights.count:
         found = [value.shape for value in (x, starts, sources, weights)]
         raise CaffeError(f"expected a matrix, at least one start, and a weight for each source; found {found}")
-    return call_kernel(_sparse_product, (starts.count - 1, x.shape[1]), (x, starts, sources, weights))
-
-
-def _sparse_product(
-    backend: Backend, shape: Shape, x: Tensor, starts: Tensor, sources: Tensor, weights: Tensor
-) -> Tensor:
-    out = backend.empty(shape)
-    results = max(shape[1], 1) if backend.name == "cpu" else 1  # of an item
-    backend.launch(
-        "sparse_product", out.count // results, results * (sources.count / starts.count + 1),
-        x=backend.contiguous(x), available=x.shape[0], length=shape[1], starts=backend.contiguous(starts),
-        sources=backend.contiguous(sources), weights=backend.contiguous(weights), terms=sources.count, y=out,
-    )  # fmt: skip
-    return out
+    return record(nodes.SparseProduct(), (x, starts, sources, weights), Value((starts.count - 1, x.shape[1])))
 
 
 class Taps(NamedTuple):

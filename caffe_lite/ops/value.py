@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from caffe_lite.core.dtypes import FLOAT32, DType
 from caffe_lite.core.options import Options
 from caffe_lite.core.weights import Weights
 from caffe_lite.errors import CaffeError
-from caffe_lite.ops.backend import Backend, Side
 from caffe_lite.ops.formula import ON_ARRAYS, Arithmetic, Operand, Term
-from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.shapes import Shape, with_size
 
 Result = TypeVar("Result")
@@ -21,13 +20,17 @@ Operation = str | Callable[..., Term]  # a key of ON_ARRAYS, or a whole formula
 
 
 class Value(Arithmetic):
-    """A float32 array that does not exist yet. It has a shape, is made once, and has no layout until it is lowered."""
+    """An array that does not exist yet. It has a shape, is made once, and has no layout until it is lowered.
 
-    __slots__ = ("constant", "shape")
+    A layer's values are float32. `dtype` is what one is stored in, which only the graph passes change.
+    """
 
-    def __init__(self, shape: Shape, constant: Weights | None = None) -> None:
+    __slots__ = ("constant", "dtype", "shape")
+
+    def __init__(self, shape: Shape, constant: Weights | None = None, dtype: DType = FLOAT32) -> None:
         self.shape = shape
         self.constant = constant  # its contents, if they are known beforehand
+        self.dtype = dtype
 
     @property
     def count(self) -> int:
@@ -132,6 +135,8 @@ def constant(values: Any) -> Value:
 
 def elementwise(formula: Callable[..., Term], *values: Value) -> Value:
     """`formula(*values)` as one node, which is quicker to record. The formula must depend on its arguments alone."""
+    if active_recorder().spells_out:
+        return formula(*values)  # type: ignore[return-value]
     return _map(formula, values)
 
 
@@ -164,24 +169,36 @@ def _broadcast(first: Shape, second: Shape) -> Shape:
     return tuple(sizes)
 
 
-class Work(Protocol):
-    """The type of a node, with its settings."""
+class Side(Protocol):
+    """The class of a backend."""
 
-    def lower(self, backend: Backend, node: "Node", inputs: Sequence[Tensor], home: Tensor | None) -> Tensor:
-        """Add its launches to the backend's program. `home` is where a pass has asked for the result to be put."""
+    @property
+    def name(self) -> str: ...
+
+    def __call__(self, program: Any, /) -> Any: ...
 
 
 class Node(NamedTuple):
-    work: Work
+    work: Any  # its kind, with its settings: a Map, a View, or one of those in nodes.py
     inputs: tuple[Value, ...]
     out: Value
     side: Side | None  # None for a view that stays wherever its input is
     layer: int  # the position in the net of the layer that asked for it
     absorbed: tuple[int, ...] = ()  # later layers whose work a pass has moved into it
 
-    def absorbing(self, later: Sequence["Node"], work: Work, inputs: tuple[Value, ...]) -> "Node":
+    @property
+    def layers(self) -> tuple[int, ...]:
+        return self.layer, *self.absorbed
+
+    def renamed(self, names: Mapping[Any, Value]) -> "Node":
+        """With other values in the place of some of its own."""
+        work = self.work.renamed(names) if isinstance(self.work, Map) else self.work
+        inputs = tuple(names.get(value, value) for value in self.inputs)
+        return self._replace(work=work, inputs=inputs, out=names.get(self.out, self.out))
+
+    def absorbing(self, later: Sequence["Node"], work: Any, inputs: tuple[Value, ...]) -> "Node":
         """The node that does the work of this one and of some later ones, and makes the last one's result."""
-        absorbed = *self.absorbed, *[layer for node in later for layer in (node.layer, *node.absorbed)]
+        absorbed = *self.absorbed, *[layer for node in later for layer in node.layers]
         return Node(work, inputs, later[-1].out, self.side, self.layer, absorbed)
 
 
@@ -206,8 +223,12 @@ class Map(NamedTuple):
 
         return of_terms
 
-    def lower(self, backend: Backend, node: Node, inputs: Sequence[Tensor], home: Tensor | None) -> Tensor:
-        return backend.map(self.formula(node.inputs), *inputs, out=home or backend.empty_like(inputs, node.out.shape))
+    def renamed(self, names: Mapping[Any, Value]) -> "Map":
+        assignments = [
+            Assignment(names.get(out, out), operation, tuple(names.get(each, each) for each in arguments))
+            for out, operation, arguments in self.assignments
+        ]
+        return Map(tuple(assignments))
 
 
 class View(NamedTuple):
@@ -216,14 +237,11 @@ class View(NamedTuple):
     kind: str  # the method, of Value and of Tensor
     arguments: tuple[Any, ...]
 
-    def lower(self, backend: Backend, node: Node, inputs: Sequence[Tensor], home: Tensor | None) -> Tensor:
-        if self.kind == "reshape":
-            return backend.reshape(inputs[0], *self.arguments)
-        return getattr(inputs[0], self.kind)(*self.arguments)
-
 
 class Recorder:
     """Collects the nodes that operations make while `run` lasts, and marks them with its side and layer."""
+
+    spells_out = False  # whether every Map must have one operation, for those who have a rule for each
 
     def __init__(self, options: Options, side: Side | None, weights: Mapping[Any, Weights] | None = None) -> None:
         self.options = options
@@ -252,7 +270,7 @@ def active_recorder() -> Recorder:
     return recorder
 
 
-def record(work: Work, inputs: tuple[Value, ...], out: Value) -> Value:
+def record(work: Any, inputs: tuple[Value, ...], out: Value) -> Value:
     recorder = active_recorder()
     recorder.nodes.append(Node(work, inputs, out, recorder.side, recorder.layer))
     return out

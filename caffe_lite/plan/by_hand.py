@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from caffe_lite.assembly.wiring import Link
+from caffe_lite.backend.program import Workspace
 from caffe_lite.blob import Blob
-from caffe_lite.core.storage import Clock
-from caffe_lite.core.wiring import Link
+from caffe_lite.core.moments import Edits, now
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.ops.program import Workspace
 from caffe_lite.ops.value import Node
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.stage import Conditions, Stage
@@ -23,7 +23,7 @@ class OneLayer(Stage):
 
     def __init__(self, layer: Layer, verb: Verb, bottoms: int, tops: int, replaces: Stage | None) -> None:
         link = Link(layer, tuple(range(bottoms)), tuple(range(bottoms, bottoms + tops)))
-        super().__init__({0: link}, [Blob() for _ in range(bottoms + tops)], Workspace(), new_lock(), Clock(), replaces)
+        super().__init__({0: link}, [Blob() for _ in range(bottoms + tops)], Workspace(), new_lock(), Edits(), replaces)
         self.call = verb, bottoms, tops
 
     def reshape(self, layer: Layer, bottom: Blobs, top: Blobs, shapes: Shapes) -> None:
@@ -63,5 +63,5 @@ def run_by_hand(layer: Layer, verb: Verb, bottom: Blobs, top: Blobs, device: obj
     changes: list[Change] = []
     for blob, block in zip(top, stage.evaluate(recording, inputs, tuple(recording.results))):
         room = blob.storage.room(len(block.array))
-        changes += item(room.array, slice(len(block.array)), block.array), attribute(blob.storage, "debt", None)
+        changes += item(room.array, slice(len(block.array)), block.array), attribute(blob.storage, "filled_at", now())
     publish(changes)

@@ -4,16 +4,21 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
+from caffe_lite.assembly.wiring import Link, Wiring
+from caffe_lite.backend.program import Workspace
 from caffe_lite.blob import Blob, BlobVec
-from caffe_lite.core.storage import Clock, Storage
-from caffe_lite.core.wiring import Link, Wiring
+from caffe_lite.core.dtypes import DType
+from caffe_lite.core.ledger import Ledger
+from caffe_lite.core.moments import Edits, now
+from caffe_lite.core.options import Options
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, DeviceError
-from caffe_lite.layer import Placement
-from caffe_lite.ops.program import Workspace
+from caffe_lite.ops import Value
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.kept_tops import KeptTops
+from caffe_lite.plan.precisions import asked_precisions
 from caffe_lite.plan.recording import Recording
-from caffe_lite.plan.run import LastRun, StageRunner, ticks
+from caffe_lite.plan.run import Run, StageRunner
 from caffe_lite.plan.stage import Conditions, Stage
 from caffe_lite.plan.times import PassTimes
 from caffe_lite.support.locks import new_lock
@@ -26,6 +31,9 @@ OnHost = Callable[[int], None]  # takes the layer's position
 
 class Sides(Protocol):
     """What `acl.Placer` does for an executor."""
+
+    def options(self) -> Options:
+        """With another look at the environment."""
 
     def conditions(self) -> Conditions: ...
 
@@ -43,26 +51,29 @@ class Executor:
         self.lock = new_lock()  # held for a whole pass
         self.workspace = Workspace()
         self.last = len(wiring.links) - 1
-        self.last_runs: list[LastRun] = [(0, None)] * len(wiring.links)
+        self.ledger = Ledger()
         self.blobs = list(wiring.blobs)  # and after them, those that layers carry from pass to pass
-        self._links: list[Link] = []  # with the carried blobs
+        self.links: list[Link] = []  # with the carried blobs
         self._users: dict[Storage, tuple[int, int]] = {}  # the first and the last layer that touch each
         for position, (layer, bottoms, tops) in enumerate(wiring.links):
             carried = tuple(range(len(self.blobs), len(self.blobs) + len(layer.carried_state())))
             self.blobs += layer.carried_state()
-            self._links.append(Link(layer, bottoms + carried, tops + carried))
+            self.links.append(Link(layer, bottoms + carried, tops + carried))
             for storage in [self.blobs[number].storage for number in (*bottoms, *tops)]:
                 self._users[storage] = self._users.get(storage, (position,))[0], position
                 storage.is_activation = True
+        for blob in self.blobs:
+            blob.ledger = self.ledger
+            blob.storage.source = blob.storage.source or self.ledger
         self._carried = self.blobs[len(wiring.blobs) :]
         self._before_choices = frozenset(wiring.upstream(wiring.chosen_from))
         self.host_layers = [layer for layer in wiring.layers if layer.is_host]  # as the net was built
         self.kept_tops = KeptTops()
-        self.clock = Clock()
+        self._edits = Edits()
         self.forget_plans()
 
     def forget_plans(self) -> None:
-        self._runners: Recent[StageRunner] = Recent(16 + len(self._links))  # callbacks run each layer alone
+        self._runners: Recent[StageRunner] = Recent(16 + len(self.links))  # callbacks run each layer alone
 
     def forward(self, first: int, last: int, wanted: Iterable[int] = (), times: PassTimes | None = None) -> None:
         """Run layers `first` to `last`, both included. `wanted` are blobs that the caller is about to read."""
@@ -70,18 +81,18 @@ class Executor:
         def run_stage(runner: StageRunner, shapes: Shapes) -> None:
             if times:
                 times.begin_stage()
-            runner.run(self.recording(runner.stage, shapes), self.last_runs, times)
+            runner.run(self.recording(runner.stage, shapes), times)
 
         def run_on_host(position: int) -> None:
             start = time.perf_counter()
-            self.last_runs[position] = next(ticks), None
+            self.ledger.enter(Run(now(), range(position, position + 1), self.wiring.lock))
             self.call_on_host(position, *self._own_bottom_and_top(position))
             if times:
                 times.add_host_layer(position, start)
 
         with self.lock:
             for number in wanted:
-                self.blobs[number].storage.watch()
+                self.blobs[number].storage.is_watched = True
             self._walk_or_rewind(first, last, run_stage, run_on_host)
 
     def _walk_or_rewind(self, first: int, last: int, on_stage: OnStage, on_host: OnHost) -> None:
@@ -113,18 +124,13 @@ class Executor:
         with self.lock:
             self.walk(0, self.last, self.blobs, reshape_stage, reshape_on_host)
 
-    def placements(self) -> list[Placement]:
-        found: list[Placement] = []
+    def asked_precisions(self) -> dict[int, DType]:
+        return asked_precisions(dict(enumerate(self.wiring.layers)), self.sides.options())
 
-        def place_stage(runner: StageRunner, shapes: Shapes) -> None:
-            with runner.stage.lock:
-                found.extend(runner.stage.placements(shapes, self.sides.prepare(runner.stage, shapes)))
-
-        def place_on_host(position: int) -> None:
-            found.append(self.wiring.layers[position].placement(*self.bottom_and_top(position, self.blobs)))
-
-        self.walk(0, self.last, self.blobs, place_stage, place_on_host)
-        return found
+    def stored_values(self, runner: StageRunner, recording: Recording) -> tuple[Value, ...]:
+        """What a stage stores in a pass after which only the net's outputs are read."""
+        outputs = {self.blobs[self.wiring.numbers[name]].storage for name in self.wiring.unread}
+        return tuple(runner.outputs_for(recording, outputs).values())
 
     def walk(self, first: int, last: int, blobs: NumberedBlobs, on_stage: OnStage, on_host: OnHost) -> None:
         while first <= last:
@@ -188,7 +194,7 @@ class Executor:
         runner = self._runners.get((first, last))
         if runner is not None and runner.stage.revision.is_current():
             return runner
-        if self._links[first].layer.is_host:
+        if self.links[first].layer.is_host:
             return None
         with self.wiring.lock:
             latest = self._runners.get((first, last))
@@ -198,19 +204,19 @@ class Executor:
 
     def _new_runner(self, first: int, last: int, outdated: Stage | None) -> StageRunner:
         links = self._stretch(first, last)
-        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self.clock, outdated, self._before_choices)
+        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self._edits, outdated, self._before_choices)
         users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
         used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
         later_links = self.wiring.links[stage.stop : last + 1]
         read_later = frozenset(number for link in later_links for number in link.bottoms)
-        return StageRunner(stage, self.blobs, used_elsewhere, read_later)
+        return StageRunner(stage, self.blobs, self.ledger, used_elsewhere, read_later)
 
     def _stretch(self, first: int, last: int) -> dict[int, Link]:
         """Up to a host layer, or to one whose parameter shares the memory of a blob that is still to be computed."""
         links: dict[int, Link] = {}
         written: set[Storage] = set()
         for position in range(first, last + 1):
-            link = self._links[position]
+            link = self.links[position]
             if links and (link.layer.is_host or not written.isdisjoint([blob.storage for blob in link.layer.blobs])):
                 break
             links[position] = link

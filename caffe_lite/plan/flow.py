@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
-from caffe_lite.blob import Size, StandIn
-from caffe_lite.core.wiring import Link
+from caffe_lite.assembly.wiring import Link
+from caffe_lite.blob import StandIn
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.support.shapes import Shape
+from caffe_lite.support.shapes import Shape, Size
 
 Shapes = tuple[Shape, ...]
 
@@ -43,8 +43,7 @@ class Flow:
             else:
                 written.update({slot_of[blob]: None for blob in tops})
         self.inputs = list(inputs)
-        self.in_place = inputs.keys() & written.keys()
-        self.written = sorted(written, key=self.in_place.__contains__)  # those in place come last
+        self.written = list(written)
         self.top_blobs = list({blob: None for link in links.values() for blob in link.tops})
 
     def sizing(self, shapes: Shapes, then: Callable[[int, Blobs, Blobs], None] | None = None) -> Sizing:

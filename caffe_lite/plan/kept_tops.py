@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Blob, Size
+from caffe_lite.blob import Blob
 from caffe_lite.support.memory import same_bits
+from caffe_lite.support.shapes import Size
 
 
 class Contents(NamedTuple):

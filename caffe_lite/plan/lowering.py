@@ -1,19 +1,23 @@
 """From a graph to a plan: the passes run, values get their layouts, and each side picks its kernels."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
+from caffe_lite.backend import named_kernels  # noqa: F401  (it adds its rules to `lower`)
+from caffe_lite.backend.base import Backend, Backends
+from caffe_lite.backend.program import Origin, Program, Workspace
+from caffe_lite.backend.rules import Task, lower
+from caffe_lite.backend.tensor import Tensor
 from caffe_lite.core.options import Options
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError, DeviceError, PlanAgain, with_title
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backend, Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Softmax
-from caffe_lite.ops.program import Origin, Program, Workspace
-from caffe_lite.ops.tensor import Tensor
 from caffe_lite.ops.value import Node, Recorder
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes import PASSES
 from caffe_lite.support.collector import collector_paused
 
@@ -34,23 +38,32 @@ def make_plan(
 
 def _plan(graph: Graph, program: Program, stepwise: bool) -> Plan:
     backends = Backends(program)
+    graph = rewritten(graph, backends)
+    with _blaming_the_layer(program), np.errstate(all="ignore"):  # a weight may be infinite
+        _Lowering(graph, backends).add_steps()
+    program.link(stepwise)
+    return Plan(graph.replace(), program)  # a copy, without the tables that the passes had it cache
+
+
+def rewritten(graph: Graph, backends: Backends) -> Graph:
+    """After the passes. Nothing is compiled, packed or run."""
+    options = backends.program.options
+    with _blaming_the_layer(backends.program):
+        for rewrite in PASSES:
+            if rewrite.__name__ not in options.skip_passes:
+                graph = Recorder(options, None).run(rewrite, graph, backends)
+    return graph
+
+
+@contextlib.contextmanager
+def _blaming_the_layer(program: Program) -> Iterator[None]:
     try:
-        graph = Recorder(program.options, None).run(_add_steps, graph, backends)
+        yield
     except DeviceError as error:
         error.layer = program.origin.layer
         raise
     except CaffeError as error:
         raise with_title(error, program.titles.get(program.origin.layer, "")) from None
-    program.link(stepwise)
-    return Plan(graph.replace(), program)  # a copy, without the tables that the passes had it cache
-
-
-def _add_steps(graph: Graph, backends: Backends) -> Graph:
-    for rewrite in PASSES:
-        if rewrite.__name__ not in backends.program.options.skip_passes:
-            graph = rewrite(graph, backends)
-    _Lowering(graph, backends).add_steps()
-    return graph
 
 
 class _Lowering:
@@ -86,7 +99,7 @@ class _Lowering:
         if 0 in node.out.shape:
             return backend.empty(node.out.shape)
         inputs = [self._fetch(value, backend) for value in node.inputs]
-        return node.work.lower(backend, node, inputs, self._home(node, backend))
+        return lower(node.work, Task(backend, node, inputs, self._home(node, backend)))
 
     def _source(self, value: Value) -> tuple[Backend, Tensor]:
         if value.constant is None:
@@ -110,5 +123,5 @@ class _Lowering:
             return self.exits[value][0] if is_last else None
         whole, axis, start = self.graph.homes[value]
         if whole not in self.wholes:
-            self.wholes[whole] = (backend.feature_map if len(whole.shape) == 4 else backend.empty)(whole.shape)
+            self.wholes[whole] = backend.room_for(whole)
         return self.wholes[whole].narrow(axis, start, value.shape[axis])

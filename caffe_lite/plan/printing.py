@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+from caffe_lite.assembly.wiring import Wiring
 from caffe_lite.blob import Blob
-from caffe_lite.core.wiring import Wiring
+from caffe_lite.core.dtypes import FLOAT32, FLOATS
 from caffe_lite.ops import Value, nodes
-from caffe_lite.ops.value import Map, View, Work
+from caffe_lite.ops.value import Map, View
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.lowering import Plan
@@ -28,7 +30,7 @@ def layers_as_html(wiring: Wiring) -> str:
     return html_table(rows, numeric=[4], notes=[f"{title}: {len(rows) - 1} layers, {total:,} parameters"])
 
 
-def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
+def describe_plan(executor: Executor) -> str:
     """For the present shapes and options. Nothing is run."""
     names = [layer.name for layer in executor.wiring.layers]
     numbers = itertools.count()
@@ -36,8 +38,7 @@ def describe_plan(executor: Executor, wanted: Sequence[int]) -> str:
 
     def describe_stage(runner: StageRunner, shapes: Shapes) -> None:
         recording = executor.recording(runner.stage, shapes)
-        outputs = runner.outputs_for(recording, {executor.blobs[number].storage for number in wanted})
-        plan = runner.stage.plan(recording, tuple(outputs.values()), stepwise=True)
+        plan = runner.stage.plan(recording, executor.stored_values(runner, recording), stepwise=True)
         rows.extend(_rows(plan, names, numbers))
 
     def describe_host_layer(position: int) -> None:
@@ -59,9 +60,10 @@ def _rows(plan: Plan, layers: Sequence[str], numbers: Iterator[int]) -> list[Seq
         text = f"{_describe(node.work)} ({', '.join(names.get(value, 'constant') for value in node.inputs)})"
         if (home := graph.homes.get(node.out)) and home.whole is not node.out:
             text += f" into {names[home.whole]}"
-        sources = " + ".join(layers[position] for position in dict.fromkeys([node.layer, *node.absorbed]))
+        sources = " + ".join(layers[position] for position in dict.fromkeys(node.layers))
         side = node.side.name if node.side else ""
-        rows.append((names[node.out], _shape(node.out), text, sources, side, ", ".join(kernels.get(index, ()))))
+        shape = _shape(node.out) if node.out.dtype == FLOAT32 else f"{_shape(node.out)} {node.out.dtype}"
+        rows.append((names[node.out], shape, text, sources, side, ", ".join(kernels.get(index, ()))))
     return rows
 
 
@@ -69,12 +71,10 @@ def _shape(value: Value | Blob) -> str:
     return "x".join(map(str, value.shape))
 
 
-def _describe(work: Work) -> str:
+def _describe(work: Any) -> str:
     if isinstance(work, Map):
         operations = [getattr(step.operation, "__name__", step.operation) for step in work.assignments]
         return "map " + " ".join(str(operation).lstrip("_") for operation in operations)
-    if isinstance(work, nodes.NamedKernel):
-        return work.launch.__name__.lstrip("_")
     words = [type(work).__name__.lower()]
     if isinstance(work, View | nodes.Pool | nodes.Reduce):
         words.append(work.kind)
@@ -84,4 +84,6 @@ def _describe(work: Work) -> str:
         words += work.epilogue.step_names()
     if isinstance(work, nodes.Convolve) and work.prologue:
         words += "after", *work.prologue.step_names()
+    if isinstance(work, nodes.Convolve | nodes.Product) and work.types != FLOATS:
+        words += "of", work.types.inputs, "by", work.types.weights
     return " ".join(words)

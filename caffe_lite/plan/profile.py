@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+from caffe_lite.backend.program import Span
+from caffe_lite.core.dtypes import FLOAT32, DType
 from caffe_lite.formats.targets import PROFILE, TRACE, check_target
-from caffe_lite.ops.program import Span
 from caffe_lite.plan.executor import Executor
+from caffe_lite.plan.placements import placements
+from caffe_lite.plan.precisions import narrowest
 from caffe_lite.plan.times import PassTimes
 from caffe_lite.support.files import PathLike, write_json
 from caffe_lite.support.tables import aligned, html_table
@@ -29,6 +32,7 @@ class LayerProfile:
     seconds: float
     copy_seconds: float  # moving its bottoms and tops between the sides; not part of `seconds`
     gflops: float | None  # billions of operations a second, for the layers that multiply by weights
+    precision: DType
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +42,7 @@ class Profile:
     layers: list[LayerProfile]
     device: str | None
     precision: str  # the lowest that any layer ran in
+    asked_precision: str  # and that any asked for
     repeats: int
     seconds: float  # the whole pass
     run_seconds: float
@@ -85,7 +90,8 @@ class Profile:
             algorithm = layer.algorithm if layer.fused_into is None else f"fused into {layer.fused_into}"
             time = f"{1e3 * layer.seconds:.3f}" if layer.algorithm else ""
             speed = "" if layer.gflops is None else f"{layer.gflops:.1f}"
-            rows.append((layer.name, layer.type, layer.backend, time, speed, algorithm, layer.reason))
+            side = layer.backend if layer.precision == FLOAT32 else f"{layer.backend} {layer.precision}"
+            rows.append((layer.name, layer.type, side, time, speed, algorithm, layer.reason))
         return rows
 
     def _totals(self) -> list[str]:
@@ -110,7 +116,7 @@ def _median_seconds(passes: Iterable[Iterable[Span]], transfers: bool) -> float:
 
 def _layers(executor: Executor, passes: Sequence[PassTimes]) -> list[LayerProfile]:
     by_layer, records = [times.by_layer() for times in passes], []
-    for position, (layer, placement) in enumerate(zip(executor.wiring.layers, executor.placements())):
+    for position, (layer, placement) in enumerate(zip(executor.wiring.layers, placements(executor))):
         spans = [layers[position] for layers in by_layer]
         seconds, flops = _median_seconds(spans, transfers=False), sum(span.flops for span in spans[-1])
         head = passes[-1].fused_into.get(position)
@@ -119,6 +125,7 @@ def _layers(executor: Executor, passes: Sequence[PassTimes]) -> list[LayerProfil
                 layer.name, layer.type, placement.backend, placement.reason, _algorithm(spans[-1]),
                 None if head is None else executor.wiring.layers[head].name,
                 seconds, _median_seconds(spans, transfers=True), flops / seconds / 1e9 if flops and seconds else None,
+                placement.precision,
             )
         )  # fmt: skip
     return records
@@ -138,7 +145,8 @@ def profile(executor: Executor, outputs: Sequence[int], repeats: int) -> Profile
     return Profile(
         layers,
         device=getattr(device, "name", None),
-        precision=passes[-1].precision,
+        precision=narrowest(layer.precision for layer in layers),
+        asked_precision=narrowest(executor.asked_precisions().values()),
         repeats=int(repeats),
         seconds=median(steady),
         run_seconds=_median_seconds((times.spans for times in passes), transfers=False),

@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from operator import attrgetter
 
+from caffe_lite.backend.base import Backends
+from caffe_lite.backend.program import Program, Workspace
 from caffe_lite.blob import Blob
 from caffe_lite.core.options import Options
 from caffe_lite.core.weights import Weights
@@ -12,12 +14,11 @@ from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs
 from caffe_lite.ops import Value, full
-from caffe_lite.ops.backend import Side
-from caffe_lite.ops.graph import Graph
-from caffe_lite.ops.program import Workspace
-from caffe_lite.ops.value import Recorder, View, on
+from caffe_lite.ops.value import Recorder, Side, View, on
 from caffe_lite.plan.flow import Flow, Shapes
-from caffe_lite.plan.lowering import Plan, make_plan
+from caffe_lite.plan.graph import Graph
+from caffe_lite.plan.lowering import Plan, make_plan, rewritten
+from caffe_lite.plan.precisions import asked_precisions
 from caffe_lite.plan.ties import keeping_ties
 from caffe_lite.support.recent import Recent
 
@@ -37,6 +38,7 @@ class Recording:
         self.options = options
         self.workspace = workspace
         self.titles = flow.titles
+        self.precisions = asked_precisions({position: link.layer for position, link in flow.links.items()}, options)
         recorder = _LayerRecorder(flow, shapes, options, weights)
         self.sizes = recorder.run(flow.sizing, shapes, recorder.record_layer).sizes  # of the flow's `top_blobs`
         self.nodes = keeping_ties(recorder.nodes, flow.before_choices)
@@ -52,11 +54,16 @@ class Recording:
     def plan(self, outputs: tuple[Value, ...], stepwise: bool = False) -> Plan:
         plan = self.known_plan(outputs, stepwise)
         if plan is None:
-            plan = make_plan(
-                Graph(self.nodes, self.inputs, outputs), self.options, self.workspace, self.titles, stepwise
-            )
+            plan = make_plan(self._graph(outputs), self.options, self.workspace, self.titles, stepwise)
             self._plans.add((outputs, stepwise), plan)
         return plan
+
+    def rewritten(self, outputs: tuple[Value, ...]) -> Graph:
+        """A plan's graph, without the work of making its program."""
+        return rewritten(self._graph(outputs), Backends(Program(self.workspace, self.options, self.titles)))
+
+    def _graph(self, outputs: tuple[Value, ...]) -> Graph:
+        return Graph(self.nodes, self.inputs, outputs, self.precisions)
 
     def packed_sizes(self) -> dict[int, int]:
         """The bytes of each large form of weights that its plans hold, by its identity."""

@@ -2,19 +2,17 @@
 
 import copy
 from collections.abc import Sequence
-from operator import attrgetter, methodcaller
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Blob, Size
-from caffe_lite.core.storage import Clock
+from caffe_lite.blob import Blob
+from caffe_lite.core.moments import Edits
 from caffe_lite.core.weights import Weights
 from caffe_lite.layer import Layer
-from caffe_lite.support.shapes import Shape
+from caffe_lite.support.shapes import Shape, Size
 
-_tick = attrgetter("tick")
-_layers_are_out = attrgetter("layers_are_out")
 _serialised = methodcaller("SerializeToString")
 
 
@@ -28,56 +26,60 @@ class _Parameter(NamedTuple):
         return self.blob.sized == self.sized and self.blob.storage.freeze(self.shape) is self.frozen
 
 
+class _Checked(NamedTuple):
+    latest_edits: list[int]
+    lent: list[_Parameter]  # those that can change unnoticed, since a view of them may be out
+
+
 class Revision:
     """The layers at one moment. Every pass asks `is_current`, which compares only what may have changed."""
 
-    def __init__(self, layers: Sequence[Layer], blobs: Sequence[Blob], clock: Clock) -> None:
-        """`clock` is for the layers and storages that have none yet."""
+    def __init__(self, layers: Sequence[Layer], blobs: Sequence[Blob], edits: Edits) -> None:
+        """`edits` is for the layers and storages that have none yet. Those that are shared may have another net's."""
         owned = [blob for layer in layers for blob in layer.blobs]
         self._layers = layers
         self._blobs = [*blobs, *owned]
         self._storages = [blob.storage for blob in self._blobs]
-        clocks = {vars(layer).setdefault("settings_clock", clock) for layer in layers}
-        self._clocks = list(clocks | {storage.clock_or(clock) for storage in self._storages})
-        ticks = list(map(_tick, self._clocks))
+        of_layers = {vars(layer).setdefault("settings_edits", edits) for layer in layers}
+        self._edits = list(of_layers | {storage.noted_in(edits) for storage in self._storages})
+        latest_edits = [each.latest for each in self._edits]
         self._versions = [layer.settings_version for layer in layers]
-        self.editables = _Editables(layers, list(clocks))
+        self.editables = _Editables(layers)
         shapes = [shape for layer in layers for shape in layer.parameter_shapes()]
         self._parameters = [
             _Parameter(blob, blob.sized, shape, blob.storage.freeze(shape)) for blob, shape in zip(owned, shapes)
         ]
-        self.weights = {blob: frozen.reshaped(shape) for blob, _, shape, frozen in self._parameters}
-        self._checked = ticks, _not_frozen(self._parameters)
+        self.weights = {each.blob: each.frozen.reshaped(each.shape) for each in self._parameters}
+        self._checked = _Checked(latest_edits, _lent(self._parameters))
 
     def was_loaded_after(self, moment: int) -> bool:
-        """Whether weights were loaded into its net, or into one that it shares them with."""
-        return any(clock.loaded_at > moment for clock in self._clocks)
+        """Whether weights were loaded into its layers, through their net or one that shares them."""
+        return any(edits.latest_load > moment for edits in self._edits)
 
     def is_current(self) -> bool:
-        ticks = list(map(_tick, self._clocks))
-        checked_ticks, doubtful = self._checked
-        if ticks != checked_ticks:
+        latest_edits = [each.latest for each in self._edits]
+        checked_edits, doubtful = self._checked
+        if latest_edits != checked_edits:
             if [layer.settings_version for layer in self._layers] != self._versions:
                 return False
             if [blob.storage for blob in self._blobs] != self._storages:
                 return False
             doubtful = self._parameters
-        if doubtful and not all(map(_Parameter.is_unchanged, doubtful)):
-            return False
-        self._checked = ticks, doubtful and _not_frozen(doubtful)
+        if doubtful or latest_edits != checked_edits:
+            if not all(parameter.is_unchanged() for parameter in doubtful):
+                return False
+            self._checked = _Checked(latest_edits, _lent(doubtful))
         return self.editables.are_unchanged()
 
 
-def _not_frozen(parameters: list[_Parameter]) -> list[_Parameter]:
-    """Those that can change without a tick, since a view of them may be out."""
+def _lent(parameters: list[_Parameter]) -> list[_Parameter]:
     return [parameter for parameter in parameters if parameter.blob.storage.state is not parameter.frozen]
 
 
 class _Editables:
-    """The settings that can be edited in place, which no clock tells: classes, containers, arrays and messages."""
+    """The settings that can be edited in place, which nothing notes: classes, containers, arrays and messages."""
 
-    def __init__(self, layers: Sequence[Layer], clocks: list[Clock]) -> None:
-        self._clocks = clocks
+    def __init__(self, layers: Sequence[Layer]) -> None:
         self._users = [layer for layer in layers if not layer.is_built_in()]
         classes = {base for kind in set(map(type, layers)) for base in kind.__mro__[: kind.__mro__.index(Layer)]}
         settings = [value for layer in layers for value in vars(layer).values()]
@@ -110,10 +112,8 @@ class _Editables:
 
     def are_unchanged(self) -> bool:
         try:
-            if self._classes != self._class_copies:
+            if self._classes != self._class_copies or self._containers != self._copies:
                 return False
-            if not any(map(_layers_are_out, self._clocks)):
-                return True
-            return self._containers == self._copies and self._read_contents() == self._contents
+            return self._read_contents() == self._contents
         except ValueError:  # an array has taken another's place in a container
             return False

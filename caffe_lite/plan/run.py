@@ -1,58 +1,48 @@
 """Runs a stage on a net's blobs: from a private copy of its inputs, storing only the blobs that someone looks at."""
 
-import itertools
 import weakref
-from collections.abc import Collection, Container, Iterable, Sequence
-from itertools import repeat
-from operator import attrgetter, ne
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.blob import Blob, Size
-from caffe_lite.core.storage import Clock, Storage, stirring
+from caffe_lite.blob import Blob
+from caffe_lite.core.ledger import Ledger
+from caffe_lite.core.moments import now
+from caffe_lite.core.storage import Storage
 from caffe_lite.errors import DeviceError
 from caffe_lite.ops import Value
 from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.times import PassTimes
-from caffe_lite.support.interrupts import Change, attributes, item, only_if, publish
 from caffe_lite.support.locks import Lock, is_held_by_this_thread
 from caffe_lite.support.memory import Block
-
-LastRun = tuple[int, "Run | None"]  # when a layer last ran (0 is never), and the run that can remake its values
-
-ticks = itertools.count(1)
-_is_watched = attrgetter("is_watched")
-_stir = attrgetter("stir")
+from caffe_lite.support.shapes import Size
 
 
-def _stirring(clocks: Iterable[Clock | None]) -> list[Change]:
-    return [change for clock in clocks for change in stirring(clock)]
+class Run(NamedTuple):
+    """An entry of the ledger: all that is needed to make some layers' tops again. A host layer's has no recording."""
 
-
-class Run:
-    """The debt of the blobs that a pass has not stored. Reading one settles them all, by running the graph again."""
-
-    __slots__ = ("_storages", "inputs", "lock", "recording")
-
-    def __init__(
-        self, recording: Recording, inputs: Sequence[Block], storages: Sequence[weakref.ref[Storage]], lock: Lock
-    ) -> None:
-        self.recording = recording
-        self.inputs = inputs
-        self.lock = lock
-        self._storages = storages  # weakly, since they refer to this
+    moment: int
+    positions: range
+    lock: Lock
+    recording: Recording | None = None
+    inputs: Sequence[Block] = ()
+    sizes: Mapping[weakref.ref[Blob], Size] = {}
+    values: Mapping[weakref.ref[Storage], Value] = {}
 
     def settle(self, _: Storage) -> None:
-        alive = [(reference(), value) for reference, value in zip(self._storages, self.recording.results)]
-        owed = {storage: value for storage, value in alive if storage is not None and storage.debt is self}
+        """Reading one blob that was not stored brings them all."""
+        alive = [(reference(), value) for reference, value in self.values.items()]
+        owed = {storage: value for storage, value in alive if storage and storage.debt is self}
         self.remake(tuple(owed.values()), [storage.room(value.count) for storage, value in owed.items()])
-        publish([attributes(owed, "debt", repeat(None)), *_stirring({storage.clock for storage in owed})])
+        for storage in owed:
+            storage.filled_at = self.moment
 
     def remake(self, values: tuple[Value, ...], blocks: Sequence[Block]) -> None:
         recording = self.recording
+        assert recording is not None
         if is_held_by_this_thread(recording.workspace.device_lock):  # a signal's handler, in the middle of a pass
             recording = recording.on_cpu()
         try:
@@ -66,118 +56,97 @@ class _Prepared(NamedTuple):
 
     key: object
     plan: Plan
-    run: Run
-    stored: list[Storage]
-    counts: list[int]  # of those
-    stored_tops: dict[Blob, Size]
-    asides: list[Block]  # where the inputs that are written in place are computed
-
-
-class _LastPass(NamedTuple):
-    prepared: _Prepared
-    stirs: list[object]  # of the clocks, before it
-    runs: list[LastRun]  # what it noted for the stage's layers
+    stored: dict[Storage, Value]
+    sizes: Mapping[weakref.ref[Blob], Size]
+    values: Mapping[weakref.ref[Storage], Value]
 
 
 class StageRunner:
-    """A pass takes two steps, each of which an interrupt finds either made or not.
+    """A pass happens at one assignment, when its Run enters the ledger: from then on its tops read as its results.
 
-    First the inputs are copied, and all the blobs that it writes get their shapes and become owed. From then on they
-    read as its results. Then the program runs, and the blobs that it has stored are no longer owed.
-
-    In a steady pass, the blobs that the last one did not store are still owed to its Run, which serves again.
+    Running the program only spares their readers from settling. So an interrupt finds the last pass or this one.
     """
 
     def __init__(
-        self, stage: Stage, blobs: Sequence[Blob], used_elsewhere: Container[Storage], read_later: frozenset[int]
+        self,
+        stage: Stage,
+        blobs: Sequence[Blob],
+        ledger: Ledger,
+        used_elsewhere: Container[Storage],
+        read_later: frozenset[int],
     ) -> None:
         self.stage = stage
         self.read_later = read_later  # the blobs that the rest of the pass reads, by number
+        self._ledger = ledger
         self._tops = [blobs[number] for number in stage.top_blobs]
         self._sources = [blobs[slot].storage for slot in stage.inputs]
-        self._owable = [blobs[slot].storage for slot in stage.written if slot not in stage.in_place]
-        # These are never owed: a user who wrote to one next, through a view, would lose that to a settle.
-        self._in_place = [blobs[slot].storage for slot in stage.written if slot in stage.in_place]
-        self._references = list(map(weakref.ref, self._owable))
-        self._always_stored = {storage for storage in self._owable if storage in used_elsewhere}
-        self._clocks = list({blob.storage.clock for blob in self._tops})
-        self._last: _LastPass | None = None
+        self._written = [blobs[slot].storage for slot in stage.written]
+        # An input is never owed: a user who wrote to it next, through a view, would lose that to a settle.
+        self._owable = [each for each in self._written if each.source is ledger and each not in self._sources]
+        self._never_owed = set(self._written).difference(self._owable)
+        self._always_stored = self._never_owed.union(each for each in self._owable if each in used_elsewhere)
+        self._prepared: _Prepared | None = None
+        self._copies: tuple[list[Block], list[Block]] = [], []  # of the inputs: one is filled while a Run has the other
+        self._asides: list[Block] = []
 
     def outputs_for(self, recording: Recording, wanted: Collection[Storage]) -> dict[Storage, Value]:
         """What a pass stores."""
-        stored = {*self._always_stored, *self._in_place, *wanted}
-        return {
-            storage: value
-            for storage, value in zip(self._owable + self._in_place, recording.results)
-            if storage in stored
-        }
+        stored = self._always_stored.union(wanted)
+        return {storage: value for storage, value in zip(self._written, recording.results) if storage in stored}
 
-    def run(self, recording: Recording, last_runs: list[LastRun], times: PassTimes | None) -> None:
+    def run(self, recording: Recording, times: PassTimes | None) -> None:
         sources = [storage.read(value.count) for storage, value in zip(self._sources, recording.inputs)]
         with self.stage.lock:
-            self._run(recording, sources, last_runs, times)
+            prepared = self._prepare(recording, stepwise=times is not None)
+            positions, inputs = range(self.stage.first, self.stage.stop), self._copied(sources)
+            run = Run(now(), positions, self.stage.lock, recording, inputs, prepared.sizes, prepared.values)
+            self._ledger.enter(run)
+            self._store(run, prepared, times)
+            for storage in self._watched():
+                storage.keep_views_current()
 
-    def _run(
-        self, recording: Recording, sources: list[np.ndarray], last_runs: list[LastRun], times: PassTimes | None
-    ) -> None:
-        last, self._last = self._last, None  # given back at the end: a pass that fails lets go of it
-        layers, stirs = slice(self.stage.first, self.stage.stop), list(map(_stir, self._clocks))
-        if last and last.runs == last_runs[layers] and last.stirs == stirs:
-            steady = last.prepared
-            watchable = steady.stored[: len(steady.stored) - len(self._in_place)]
-        else:
-            steady, watchable = None, self._owable
-        key = recording, list(filter(_is_watched, watchable)), times is not None
-        prepared = last.prepared if last and last.prepared.key == key else self._prepare(*key, last)
-        run, stored_tops = prepared.run, prepared.stored_tops
+    def _watched(self) -> list[Storage]:
+        return [storage for storage in self._owable if storage.is_watched]
 
-        changes = [item(block.array, slice(len(values)), values) for block, values in zip(run.inputs, sources)]
-        owing = [attributes(self._tops, "sized", recording.sizes), attributes(self._owable, "debt", repeat(run))]
-        if prepared is steady:
-            is_stirred = map(ne, map(list, [map(_stir, self._clocks)]), [stirs])  # by a signal's handler, just now
-            changes += only_if(is_stirred, owing), attributes(stored_tops, "sized", stored_tops.values())
-            changes.append(attributes(watchable, "debt", repeat(run)))
-        else:
-            changes += owing
-            if not last or last.runs != last_runs[layers]:  # it may take blobs from a Run that is steady
-                changes += _stirring(self._clocks)
-        runs: list[LastRun] = [(next(ticks), run)] * len(self.stage.links)
-        publish([*changes, item(last_runs, layers, runs)])
+    def _prepare(self, recording: Recording, stepwise: bool) -> _Prepared:
+        watched = self._watched()
+        key = recording, watched, stepwise
+        if self._prepared is None or self._prepared.key != key:
+            stored = self.outputs_for(recording, watched)
+            plan = self.stage.plan(recording, tuple(stored.values()), stepwise)
+            sizes = dict(zip(map(weakref.ref, self._tops), recording.sizes))
+            results = zip(self._written, recording.results)
+            values = {weakref.ref(storage): value for storage, value in results if storage not in self._never_owed}
+            self._prepared = _Prepared(key, plan, stored, sizes, values)
+        return self._prepared
 
-        self._store(prepared, times)
-        self._last = _LastPass(prepared, stirs, runs)
-        is_still_steady = prepared is steady and stirs == list(map(_stir, self._clocks))
-        for storage in filter(_is_watched, watchable if is_still_steady else self._owable):
-            storage.keep_views_current()
+    def _copied(self, sources: Sequence[np.ndarray]) -> list[Block]:
+        first, second = self._copies
+        is_taken = any(isinstance(run, Run) and run.inputs is first for run in self._ledger.entries)
+        blocks = _grown(second if is_taken else first, [len(values) for values in sources])
+        for block, values in zip(blocks, sources):
+            block.array[: len(values)] = values
+        return blocks
 
-    def _store(self, prepared: _Prepared, times: PassTimes | None) -> None:
-        _, plan, run, stored, counts, _, asides = prepared
-        blocks = list(map(Storage.room, stored, counts))
-        changes = [attributes(stored, "debt", repeat(None))]
-        for index, aside in enumerate(asides, len(stored) - len(asides)):
-            changes.append(item(blocks[index].array, slice(counts[index]), aside.array[: counts[index]]))
-            blocks[index] = aside
+    def _store(self, run: Run, prepared: _Prepared, times: PassTimes | None) -> None:
+        """A storage that is never owed must not be seen half written, so its values are made aside."""
+        rooms = {storage: storage.room(value.count) for storage, value in prepared.stored.items()}
+        counts = {storage: prepared.stored[storage].count for storage in self._never_owed}
+        asides = dict(zip(counts, _grown(self._asides, list(counts.values()))))
+        blocks = [*run.inputs, *(rooms | asides).values()]
         if times is None:
-            plan.program.run([*run.inputs, *blocks])
+            prepared.plan.program.run(blocks)
         else:
-            times.run(plan, [*run.inputs, *blocks])
-        publish(changes)
-
-    def _prepare(
-        self, recording: Recording, watched: list[Storage], stepwise: bool, last: _LastPass | None
-    ) -> _Prepared:
-        outputs = self.outputs_for(recording, watched)
-        plan = self.stage.plan(recording, tuple(outputs.values()), stepwise)
-        copies = _reused(last.prepared.run.inputs if last else [], recording.inputs)
-        asides = _reused(last.prepared.asides if last else [], [outputs[storage] for storage in self._in_place])
-        run = Run(recording, copies, self._references, self.stage.lock)
-        tops = {blob: size for blob, size in zip(self._tops, recording.sizes) if blob.storage in outputs}
-        counts = [value.count for value in outputs.values()]
-        return _Prepared((recording, watched, stepwise), plan, run, list(outputs), counts, tops, asides)
+            times.run(prepared.plan, blocks)
+        for storage, count in counts.items():
+            rooms[storage].array[:count] = asides[storage].array[:count]
+        for storage in rooms:
+            storage.filled_at = run.moment
 
 
-def _reused(blocks: Sequence[Block], values: Sequence[Value]) -> list[Block]:
-    return [
-        block if block and len(block.array) >= value.count else Block.allocate(value.count)
-        for value, block in itertools.zip_longest(values, blocks)
-    ]
+def _grown(blocks: list[Block], counts: Sequence[int]) -> list[Block]:
+    """The same list, with a block that is large enough for each count."""
+    for index, count in enumerate(counts):
+        if index == len(blocks) or len(blocks[index].array) < count:
+            blocks[index : index + 1] = [Block.allocate(count)]
+    return blocks

@@ -7,7 +7,8 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from caffe_lite.core.storage import InMemory, moments
+from caffe_lite.core.moments import now
+from caffe_lite.core.storage import InMemory
 from caffe_lite.errors import DeviceError
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.flow import Shapes
@@ -48,7 +49,7 @@ class Inference:
                     return
 
     def _try_to_note_stages(self) -> bool:
-        self._began = next(moments)
+        self._began = now()
         self._stages = self._executor.stages(self._last)
         return not self._was_reloaded()
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from caffe_lite.blob import Blob, Size
+from caffe_lite.assembly.wiring import Link
+from caffe_lite.backend.program import Workspace
+from caffe_lite.blob import Blob
+from caffe_lite.core.moments import Edits
 from caffe_lite.core.options import Options
-from caffe_lite.core.storage import Clock
-from caffe_lite.core.wiring import Link
 from caffe_lite.layer import Placement
 from caffe_lite.ops import Value
-from caffe_lite.ops.program import Workspace
 from caffe_lite.ops.value import Recorder
 from caffe_lite.plan.flow import Flow, Shapes, Sizing
 from caffe_lite.plan.lowering import Plan
@@ -19,6 +19,7 @@ from caffe_lite.plan.times import PassTimes
 from caffe_lite.support.locks import Lock
 from caffe_lite.support.memory import Block
 from caffe_lite.support.recent import Recent
+from caffe_lite.support.shapes import Size
 
 _RECORDINGS = 64  # an image pyramid has a dozen sizes, and several pyramids should fit
 # Other sizes may call for other forms of the same weights. Besides the latest recording's, a stage keeps so much.
@@ -43,13 +44,13 @@ class Stage(Flow):
         blobs: Sequence[Blob],
         workspace: Workspace,
         lock: Lock,
-        clock: Clock,
+        edits: Edits,
         replaces: "Stage | None",
         before_choices: Collection[int] = (),
     ) -> None:
         numbers = list({number: None for _, bottoms, tops in links.values() for number in (*bottoms, *tops)})
         self.blobs = [blobs[number] for number in numbers]
-        self.revision = Revision([link.layer for link in links.values()], self.blobs, clock)
+        self.revision = Revision([link.layer for link in links.values()], self.blobs, edits)
         slots = {blob.storage: number for number, blob in zip(numbers, self.blobs)}
         super().__init__(links, {number: slots[blobs[number].storage] for number in numbers}, before_choices)
         self.first = min(links)

@@ -6,8 +6,7 @@ So the convolutions before such a choice are marked, and get an algorithm that k
 from collections.abc import Collection
 
 from caffe_lite.ops import Value
-from caffe_lite.ops.named_kernels import launch_pooling_mask
-from caffe_lite.ops.nodes import Convolve, Deconvolve, NamedKernel
+from caffe_lite.ops.nodes import Convolve, Deconvolve, PositionsOfMaxima
 from caffe_lite.ops.value import Node
 
 
@@ -27,4 +26,4 @@ def keeping_ties(nodes: list[Node], layers: Collection[int]) -> list[Node]:
 
 
 def _is_mask(node: Node) -> bool:
-    return type(node.work) is NamedKernel and node.work.launch is launch_pooling_mask
+    return type(node.work) is PositionsOfMaxima

@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from caffe_lite.ops.counters import counters
-from caffe_lite.ops.program import Span
+from caffe_lite.backend.counters import counters
+from caffe_lite.backend.program import Span
 from caffe_lite.plan.lowering import Plan
 from caffe_lite.support.memory import Block
 
@@ -16,7 +16,6 @@ class PassTimes:
         self.start = time.perf_counter()
         self.spans: list[Span] = []
         self.fused_into: dict[int, int] = {}  # by position: the layer whose steps do all of this one's work
-        self.precision = "float32"  # the lowest that any step has run in
         self.configure_seconds = 0.0
         self._before = dataclasses.replace(counters)
         self.begin_stage()
@@ -30,8 +29,6 @@ class PassTimes:
             self.configure_seconds += time.perf_counter() - counters.allocate_seconds - self._stage_began
         program.run(blocks, self.spans)
         self.fused_into |= program.fused_into()
-        if program.uses_halves:
-            self.precision = program.options.precision
 
     def add_host_layer(self, position: int, start: float) -> None:
         self.spans.append(Span(position, "host", "cpu", 0, start, time.perf_counter() - start))

@@ -7,7 +7,7 @@ import operator
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, compress, repeat
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -35,11 +35,6 @@ def item(container: Any, key: object, value: object) -> Change:
 def contents(dictionary: Any, new: dict[Any, Any]) -> list[Change]:
     kind = type(dictionary)
     return [map(kind.clear, [dictionary]), map(kind.update, [dictionary], [new])]
-
-
-def only_if(condition: Iterator[object], changes: list[Change]) -> Change:
-    """The condition is a built-in iterator of one value, which is found only when the changes are due."""
-    return chain.from_iterable(chain.from_iterable(compress([changes], condition)))
 
 
 def publish(changes: Iterable[Change]) -> None:

@@ -6,6 +6,7 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.support.limits import MAX_AXES, MAX_BLOB_COUNT
 
 Shape = tuple[int, ...]
+Size = tuple[Shape, int]  # a shape with its count, which is 0 for a blob that has never been given one
 
 
 def checked_count(shape: Shape) -> int:

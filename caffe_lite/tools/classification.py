@@ -11,7 +11,7 @@ from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats.images import ImageSource
 from caffe_lite.net import Net
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.outputs import chosen_blob, maker_of
+from caffe_lite.tools.answers.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of
 

@@ -11,7 +11,7 @@ from caffe_lite.core.options import get_num_threads
 from caffe_lite.core.randomness import set_random_seed
 from caffe_lite.net import Net, Source
 from caffe_lite.support.looking import only_looking
-from caffe_lite.tools.feeding import feed_noise
+from caffe_lite.tools.answers.feeding import feed_noise
 from caffe_lite.tools.running import RunOptions
 
 EXACT = RunOptions(mode="cpu", precision="float32")

@@ -14,7 +14,7 @@ from caffe_lite.formats.targets import PICTURE, check_target
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import PathLike
-from caffe_lite.tools import pictures
+from caffe_lite.tools.answers import pictures
 from caffe_lite.tools.labels import by_class
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of

@@ -9,11 +9,11 @@ import numpy as np
 
 from caffe_lite.acl.opencl import devices
 from caffe_lite.acl.opencl.variant import variant_for
-from caffe_lite.core.options import from_variable, get_precision, process
+from caffe_lite.core.options import from_variable, process
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.net import Net
+from caffe_lite.tools.nets.samples import KERNEL_NETS, TYPICAL_LAYERS, Layers, random_net
 from caffe_lite.tools.running import measuring
-from caffe_lite.tools.sample_nets import KERNEL_NETS, TYPICAL_LAYERS, Layers, random_net
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 5e-3  # of the largest value
 _TIMED_PASSES = 7
@@ -71,13 +71,13 @@ def check_net(name: str, layers: Layers, timed: bool = False) -> Verdict:
     net, results, times = random_net(layers), [], []
     try:
         for mode in "cpu", "gpu":
-            with net.acl.flags(mode=mode, bypass=0, layers=(), schedule=False, strict=True):
+            with net.acl.flags(mode=mode, bypass=0, layers=(), accelerate_layers=(), schedule=False, strict=True):
                 results.append([values.copy() for values in net.forward().values()])
                 times.append(shortest_time(net.forward) if timed else None)
     except DeviceError as error:
         return Verdict(name, False, math.nan, str(error))
     worst = float(np.max([np.abs(got - want).max() / np.abs(want).max() for want, got in zip(*results)]))
-    tolerance = _TOLERANCE if get_precision() == "float32" else _HALF_TOLERANCE
+    tolerance = _HALF_TOLERANCE if net.internals.executor.asked_precisions() else _TOLERANCE
     return Verdict(name, worst <= tolerance, worst, "", *times)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from caffe_lite import draw
 from caffe_lite.plan.profile import LayerProfile, Profile
 from caffe_lite.support.imports import import_extra
-from caffe_lite.tools.summaries import LayerSummary
+from caffe_lite.tools.inventory.summaries import LayerSummary
 
 _COLOURS = {"cpu": (66, 146, 220), "opencl": (240, 135, 40)}  # blue and orange stay apart for the colour-blind
 _SIDES = {"cpu": "CPU", "opencl": "OpenCL"}

@@ -12,9 +12,9 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.formats.artwork import read_artwork
 from caffe_lite.formats.images import ImageError, ImageSource, name_of, with_colour
 from caffe_lite.net import Net
-from caffe_lite.tools import tiling
-from caffe_lite.tools.geometry import Geometry
-from caffe_lite.tools.outputs import chosen_blob, maker_of
+from caffe_lite.tools.answers import tiling
+from caffe_lite.tools.answers.geometry import Geometry
+from caffe_lite.tools.answers.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
 
@@ -79,7 +79,7 @@ class Enhancing(Task[np.ndarray]):
         pixels = pixels_of(frame)
         rows, columns = (self._cut(side, pixels.shape[side]) for side in (0, 1))
 
-        def strip(row: tiling.Tile) -> np.ndarray:
+        def strip(row: tiling.Stretch) -> np.ndarray:
             return tiling.join(columns, functools.partial(self._run_tile, pixels[row.sources], row), along=1)
 
         try:
@@ -91,7 +91,7 @@ class Enhancing(Task[np.ndarray]):
             raise CaffeError(f"{frame.path} cannot run whole: {reason}; --tile {TILE} takes less") from None
         return picture if frame.alpha is None else _with_alpha(picture, frame.alpha)
 
-    def _cut(self, side: int, length: int) -> list[tiling.Tile]:
+    def _cut(self, side: int, length: int) -> list[tiling.Stretch]:
         axis, reach = self.geometry.axes[side], self.reaches[side]
         padded = length + 2 * axis.border
         extra = (axis.size - padded) % axis.period
@@ -104,7 +104,7 @@ class Enhancing(Task[np.ndarray]):
         axis, result = self.geometry.axes[side], self.geometry.length_for(side, length)
         return result is not None and result > (length - axis.lost - 1) * axis.scale
 
-    def _run_tile(self, strip: np.ndarray, row: tiling.Tile, column: tiling.Tile) -> np.ndarray:
+    def _run_tile(self, strip: np.ndarray, row: tiling.Stretch, column: tiling.Stretch) -> np.ndarray:
         batch = self.for_tiles.of_pixels(strip.take(column.sources, axis=1))[None]
         planes = self.infer(batch)[0] * self.gain + self.offset
         planes = np.rint(np.nan_to_num(planes, copy=False).clip(0, 255)).astype(np.uint8)

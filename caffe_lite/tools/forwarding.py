@@ -11,10 +11,10 @@ from caffe_lite.formats.images import is_named_as_image
 from caffe_lite.formats.targets import ARRAYS, PICTURE, check_target
 from caffe_lite.net import Arrays, Net
 from caffe_lite.support.files import PathLike, writing
-from caffe_lite.tools.feeding import Sources, read_inputs
-from caffe_lite.tools.pictures import save_picture
+from caffe_lite.tools.answers.feeding import Sources, read_inputs
+from caffe_lite.tools.answers.pictures import save_picture
+from caffe_lite.tools.answers.query import Query
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy
-from caffe_lite.tools.query import Query
 from caffe_lite.tools.running import blob_names, input_name
 from caffe_lite.tools.sheets import draw_sheet
 

@@ -7,23 +7,23 @@ import numpy as np
 
 from caffe_lite import formats
 from caffe_lite.acl.catalogue import creator_for, layer_creator
+from caffe_lite.assembly import checkpoint
+from caffe_lite.assembly.wiring import Wiring
 from caffe_lite.blob import Blob
-from caffe_lite.core import checkpoint
 from caffe_lite.core.options import PYTHON_LAYERS_VARIABLE, allows_python_layers
-from caffe_lite.core.wiring import Wiring
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.graph import without_layers
 from caffe_lite.layer import Layer
 from caffe_lite.layers import python
-from caffe_lite.ops.costs import flops_of
 from caffe_lite.plan.by_hand import nodes_of
+from caffe_lite.plan.costs import flops_of
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.lone_weights import holds_weights, inspect_weights
-from caffe_lite.tools.provenance import forks_of, format_of
+from caffe_lite.tools.inventory.lone_weights import holds_weights, inspect_weights
+from caffe_lite.tools.inventory.provenance import forks_of, format_of
+from caffe_lite.tools.inventory.summaries import VALUE_BYTES, Inspection, LayerSummary
 from caffe_lite.tools.running import Shapes
-from caffe_lite.tools.summaries import VALUE_BYTES, Inspection, LayerSummary
 
 
 def inspect_model(

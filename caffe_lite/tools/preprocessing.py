@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import images
+from caffe_lite.formats.planes import planes_of
 from caffe_lite.support.files import PathLike
-from caffe_lite.tools.planes import planes_of
 
 CHANNEL_COUNTS = {"bgr": 3, "rgb": 3, "gray": 1}
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from caffe_lite import acl
+from caffe_lite.acl.variables import VARIABLES
 from caffe_lite.core import options
+from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.net import Arrays, Net, Source
 from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
@@ -32,12 +34,17 @@ class RunOptions:
     threads: int | None = None
     precision: str | None = None
     allow_python_layers: bool = True
+    accelerate_layers: tuple[str, ...] = ()
 
     @property
     def places_layers(self) -> bool:
         """Whether any flag says where layers run."""
-        given = self.mode, self.device, self.bypass, self.bypass_layers or None, self.schedule, self.placement
-        return any(flag is not None for flag in given)
+        return bool(self._acl_flags())
+
+    @property
+    def narrows_the_cpu(self) -> bool:
+        """Whether `precision` is one that the CPU has besides float32."""
+        return self.precision in CpuBackend.narrow_dtypes
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -58,8 +65,9 @@ class RunOptions:
     def variables(self) -> dict[str, str]:
         """The same options, checked, as the environment of another process."""
         with self.applied():
-            values = self._acl_flags() | {"precision": self.precision, "layers": ",".join(self.bypass_layers) or None}
-        named = {options.VARIABLES[option].name: value for option, value in values.items()}
+            values = self._acl_flags() | {"precision": self.precision}
+        values |= {option: ",".join(value) for option, value in values.items() if isinstance(value, tuple | list)}
+        named = {VARIABLES[option].name: value for option, value in values.items()}
         named["NUMBA_NUM_THREADS"] = self.threads
         named[options.PLACEMENT_VARIABLE] = self.placement and os.path.abspath(self.placement)
         named[options.PYTHON_LAYERS_VARIABLE] = None if self.allow_python_layers else 0
@@ -69,11 +77,13 @@ class RunOptions:
         """A flag that would do nothing in CPU mode turns GPU mode on, unless the mode is given."""
         device = int(self.device) if isinstance(self.device, str) and self.device.isdecimal() else self.device
         schedule = None if self.schedule is None else SCHEDULES[self.schedule]
-        needs_gpu = device is not None or self.bypass is not None or self.bypass_layers or schedule or self.placement
+        names_layers = self.bypass_layers or self.accelerate_layers or self.placement
+        needs_gpu = device is not None or self.bypass is not None or schedule or names_layers
         flags = {
             "device": device,
             "bypass": self.bypass,
             "layers": self.bypass_layers or None,
+            "accelerate_layers": self.accelerate_layers or None,
             "schedule": schedule,
             "mode": self.mode or ("gpu" if needs_gpu else None),
         }

@@ -8,7 +8,7 @@ import numpy as np
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Arrays, Net
 from caffe_lite.support.looking import only_looking
-from caffe_lite.tools.query import require_grounds
+from caffe_lite.tools.answers.query import require_grounds
 
 
 class Scores(NamedTuple):

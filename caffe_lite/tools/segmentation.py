@@ -9,10 +9,10 @@ from PIL import Image, ImageDraw
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageSource, resize_nearest
 from caffe_lite.net import Net
-from caffe_lite.tools import pictures
-from caffe_lite.tools.geometry import Geometry
+from caffe_lite.tools.answers import pictures
+from caffe_lite.tools.answers.geometry import Geometry
+from caffe_lite.tools.answers.outputs import chosen_blob, maker_of
 from caffe_lite.tools.labels import by_class
-from caffe_lite.tools.outputs import chosen_blob, maker_of
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
 

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.tools import pictures
+from caffe_lite.tools.answers import pictures
 
 _WIDTH = 2048  # pixels that a grid may fill before its cells shrink
 _LEAST_CELL = 96  # pixels that a small map is enlarged to, where there is room

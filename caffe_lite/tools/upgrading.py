@@ -6,7 +6,7 @@ from io import BytesIO
 from google.protobuf import text_format
 
 from caffe_lite import formats
-from caffe_lite.core import checkpoint
+from caffe_lite.assembly import checkpoint
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.graph import without_layers
@@ -16,7 +16,7 @@ from caffe_lite.formats.text import is_prototxt, read_prototxt
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import PathLike, writing
-from caffe_lite.tools.provenance import format_of
+from caffe_lite.tools.inventory.provenance import format_of
 
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(#.*)""")
 _UNUSED_STAGE = "stored with the weights"  # no net has it, so the file still defines the prototxt's net

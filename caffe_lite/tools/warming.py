@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from caffe_lite.errors import CaffeError
+from caffe_lite.formats.planes import planes_of
 from caffe_lite.formats.streams import head_of, reading
 from caffe_lite.formats.text import is_prototxt
 from caffe_lite.net import Net
@@ -14,8 +15,7 @@ from caffe_lite.support import cache
 from caffe_lite.support.files import PathLike
 from caffe_lite.support.looking import only_looking
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.feeding import noise_for
-from caffe_lite.tools.planes import planes_of
+from caffe_lite.tools.answers.feeding import noise_for
 from caffe_lite.tools.running import input_name
 
 

@@ -9,8 +9,8 @@ from support import assert_close, layer, make_net, needs_posix, source
 import caffe_lite as caffe
 from caffe_lite import CaffeError, CaffeWarning, acl
 from caffe_lite.acl.opencl.backend import OpenCLBackend
+from caffe_lite.backend.counters import counters
 from caffe_lite.errors import DeviceError
-from caffe_lite.ops.counters import counters
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -115,7 +115,7 @@ def fail(*_, **__):
 
 
 @pytest.mark.parametrize("schedule", [False, "auto"])
-@pytest.mark.parametrize("method, moved", [("inner_product", "fc"), ("prepare", EVERY_LAYER)])
+@pytest.mark.parametrize("method, moved", [("softmax", "prob"), ("prepare", EVERY_LAYER)])
 def test_a_failure_moves_layers_to_the_cpu_with_one_warning(net, schedule_cache, monkeypatch, schedule, method, moved):
     want = net.forward()["prob"].copy()
     monkeypatch.setattr(OpenCLBackend, method, fail)
@@ -135,9 +135,9 @@ def test_a_smaller_input_gets_another_try(net, on_cpu, monkeypatch):
     net.blobs["data"].reshape(2, 3, 8, 8)
     with acl.flags(mode="gpu", strict=False):
         with monkeypatch.context() as broken, pytest.warns(CaffeWarning):
-            broken.setattr(OpenCLBackend, "inner_product", fail)
+            broken.setattr(OpenCLBackend, "softmax", fail)
             net.forward()
-        assert on_cpu(net) == "fc"
+        assert on_cpu(net) == "prob"
         net.blobs["data"].reshape(1, 3, 8, 8)
         net.forward()
         assert on_cpu(net) == ""
@@ -146,8 +146,8 @@ def test_a_smaller_input_gets_another_try(net, on_cpu, monkeypatch):
 def test_strict_mode_raises_and_the_next_pass_is_right(net, monkeypatch):
     want = net.forward()["prob"].copy()
     caffe.set_mode_gpu()
-    with monkeypatch.context() as broken, pytest.raises(DeviceError, match=r'layer "fc".*out of order'):
-        broken.setattr(OpenCLBackend, "inner_product", fail)
+    with monkeypatch.context() as broken, pytest.raises(DeviceError, match=r'layer "prob".*out of order'):
+        broken.setattr(OpenCLBackend, "softmax", fail)
         net.forward()
     assert_close(net.forward()["prob"], want)
 
@@ -191,7 +191,7 @@ def test_a_saved_placement_comes_back_and_yields_to_the_flags(build, on_cpu, tmp
     path, net = tmp_path / "placement.json", build()
     with acl.flags(mode="gpu", bypass="conv"):
         build().save_placement(path)
-    assert json.loads(path.read_text())["layers"]["conv2"] == "cpu"
+    assert json.loads(path.read_text())["layers"]["conv2"] == {"side": "cpu"}
     net.load_placement(path)
     assert on_cpu(net) == "conv1 conv2" and net.placement()["fc"].reason == "the loaded placement"
     with acl.flags(schedule=True, bypass="fc"):

@@ -102,7 +102,7 @@ def test_the_mode_variable_wins_over_every_call(net, monkeypatch):
     monkeypatch.setenv("CAFFE_LITE_MODE", "cpu")
     caffe.set_mode_gpu()
     net.acl.set_schedule("auto")
-    assert net.placement()["conv1"] == ("cpu", "CPU mode")
+    assert net.placement()["conv1"] == ("cpu", "CPU mode", "float32")
 
 
 def test_blocks_nest_and_restore_after_an_error():
@@ -159,5 +159,5 @@ def test_gpu_mode_without_a_device_warns_once_and_runs(python):
         print(round(float(net.forward()["prob"].sum()), 3), *net.placement()["conv1"])
     """
     result = python(script)
-    assert result.stdout == "1.0 cpu no working OpenCL device\n"
+    assert result.stdout == "1.0 cpu no working OpenCL device float32\n"
     assert result.stderr.count("CaffeWarning") == 1 and "pocl" in result.stderr

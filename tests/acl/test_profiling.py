@@ -17,7 +17,7 @@ def test_a_profile_describes_each_layer(backend, net):
     want = net.forward()["prob"].copy()
     profile = net.profile(repeats=3)
     records = {record.name: record for record in profile.layers}
-    assert {name: (record.backend, record.reason) for name, record in records.items()} == net.placement()
+    assert {name: (each.backend, each.reason, each.precision) for name, each in records.items()} == net.placement()
     conv, relu = records["conv1"], records["relu1"]
     assert (conv.type, conv.backend, conv.fused_into) == ("Convolution", backend, None) and conv.algorithm
     assert conv.gflops * conv.seconds * 1e9 == pytest.approx(2 * 8 * 8 * 8 * 3 * 5 * 5)

@@ -12,9 +12,9 @@ from support import assert_close, convolution, layer, source
 
 from caffe_lite import demo
 from caffe_lite.acl.opencl import devices
-from caffe_lite.tools.common_nets import common_definitions
 from caffe_lite.tools.comparison import relative_error
 from caffe_lite.tools.inspection import inspect_model
+from caffe_lite.tools.nets.common import common_definitions
 from caffe_lite.tools.sheets import draw_sheet
 
 

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from support import convolution, layer, source
 
 from caffe_lite.tools import detection
-from caffe_lite.tools.pictures import colour_of
+from caffe_lite.tools.answers.pictures import colour_of
 
 INPUT = source("x", (1, 3, 20, 30))
 STRIPES = np.tile(np.repeat([0, 1, 1, 2, 2, 2], 50), (200, 1))  # of blue, green and red

@@ -64,7 +64,7 @@ def test_cutting_up_a_deep_panel_keeps_every_bit(any_tiles, monkeypatch, inputs,
     x, w = noise(2, inputs, 7, 9), noise(outputs, inputs // groups, side, side, seed=1)
     results = []
     for depth in (lambda *_: 0), (lambda *_: 17):
-        monkeypatch.setattr("caffe_lite.cpu.direct._slice_depth", depth)
+        monkeypatch.setattr("caffe_lite.cpu.direct.slice_depth", depth)
         with acl.flags(algorithm="direct"):
             results.append(net_of(x.shape, w, [side // 2], groups).forward(x=x)["y"])
     assert_close(results[0], formulas.convolve(x, w, pad=(side // 2,) * 2))

@@ -55,7 +55,7 @@ import numpy as np, pytest, support
 import caffe_lite as caffe
 from caffe_lite.formats.video_writing import writing_video
 from caffe_lite.tools.forwarding import save_arrays
-from caffe_lite.tools.pictures import save_picture
+from caffe_lite.tools.answers.pictures import save_picture
 
 def save_video(path):
     with writing_video(path, (64, 64), Fraction(10)) as add_frame:

@@ -14,7 +14,7 @@ import caffe_lite as caffe
 from caffe_lite.errors import DeviceError
 from caffe_lite.support.memory import address_of
 from caffe_lite.tools.devices import check_net
-from caffe_lite.tools.sample_nets import KERNEL_NETS
+from caffe_lite.tools.nets.samples import KERNEL_NETS
 
 
 @pytest.fixture(autouse=True)

@@ -14,11 +14,11 @@ from support import assert_close, layer, make_net, run_layer, source
 
 import caffe_lite as caffe
 from caffe_lite.acl.opencl.backend import OpenCLBackend
+from caffe_lite.backend.program import Program, Workspace
+from caffe_lite.backend.tensor import Tensor
 from caffe_lite.core.options import Options
-from caffe_lite.ops.program import Program, Workspace
-from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import Block
-from caffe_lite.tools.sample_nets import random_net
+from caffe_lite.tools.nets.samples import random_net
 
 pytestmark = pytest.mark.usefixtures("device")
 

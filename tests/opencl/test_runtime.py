@@ -16,12 +16,12 @@ from support import assert_close, layer, make_net, needs_posix, source
 
 import caffe_lite as caffe
 from caffe_lite.acl.opencl import devices, memory, replay, sources, tuning
+from caffe_lite.backend.counters import counters
 from caffe_lite.cli import main
 from caffe_lite.errors import CaffeError, DeviceError
-from caffe_lite.ops.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.tools import devices as device_tools
-from caffe_lite.tools.sample_nets import random_net
+from caffe_lite.tools.nets.samples import random_net
 
 WORK = "uploads", "downloads", "builds", "allocations"
 
@@ -52,14 +52,16 @@ def on_cpu(net):
 
 def test_a_steady_pass_only_crosses_once_each_way(gpu_mode):
     net = chain()
-    net.forward()
+    for _ in range(2):  # passes take turns on two copies of the input
+        net.forward()
     assert work_of(net.forward) == {"uploads": 1, "downloads": 1}
 
 
 def test_a_steady_pass_of_resnet_50(device, shared):
     caffe.set_mode_gpu()
     net = caffe.Net(str(shared / "nets/resnet50.prototxt"), caffe.TEST)
-    net.forward()
+    for _ in range(2):  # passes take turns on two copies of the input
+        net.forward()
     assert work_of(net.forward) == {"uploads": 1, "downloads": 1}
 
 
@@ -197,7 +199,7 @@ def test_a_forked_child_settles_blobs_frees_nets_and_exits_without_the_device(de
         import gc, os, sys
         import caffe_lite as caffe
         from caffe_lite.acl.opencl import devices
-        from caffe_lite.tools.sample_nets import KERNEL_NETS, random_net
+        from caffe_lite.tools.nets.samples import KERNEL_NETS, random_net
         net = random_net(KERNEL_NETS["formulas"])
         caffe.set_mode_gpu()
         net.forward()

@@ -198,17 +198,3 @@ def test_whatever_happens_between_steady_passes_each_blob_reads_as_the_last_pass
             net.forward(x=x)
         if rng.random() < 0.4:
             assert [net.blobs[f"p{n}"].read().tolist() for n in range(5)] == [(x + n + 1).tolist() for n in range(5)]
-
-
-def test_a_steady_pass_leaves_alone_the_blobs_that_it_does_not_store():
-    class Noting(caffe.Blob):
-        def __setattr__(self, name, value):
-            touched.append(name)
-
-    net, touched = steady(convolution("x", "c", 8), layer("ReLU", "c", "y")), []
-    net.blobs["c"].__class__ = Noting
-    net.forward(x=noise(*SHAPE))
-    assert touched == []
-    net.blobs["c"].read()
-    net.forward(x=noise(*SHAPE))
-    assert touched == ["sized"]

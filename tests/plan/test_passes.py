@@ -44,6 +44,7 @@ CASES = {
     "repeat_inputs": ((1, 16, 9, 9), [convolution("x", "y", 32, 3, groups=16)]),
     "fold_strides": ((1, 3, 227, 227), [convolution("x", "y", 96, 11, 4)]),
     "split_groups": ((1, 96, 27, 27), [convolution("x", "y", 250, 5, groups=2)]),
+    "set_types": ((1, 64, 1, 1), [convolution("x", "y", 8)]),
     "join_in_place": (
         (2, 8, 5, 5),
         [convolution("x", "a", 8), convolution("x", "b", 16, 3), layer("Concat", "a b", "y")],
@@ -63,6 +64,9 @@ def test_a_pass_changes_the_plan_and_not_the_answers(backend, name, monkeypatch)
     shape, layers = CASES[name]
     net = make_net(source("x", shape), *layers)
     x = noise(*shape)
+    if name == "set_types":
+        net.params["y"][0].data[...] = np.rint(noise(8, 64, 1, 1))  # which any dtype holds exactly
+        net.layer_dict["y"].precision = "bfloat16" if backend == "cpu" else "float16"
     with net.acl.flags(algorithm="winograd" if name in ("fold_strides", "split_groups") else None):
         plan, result = plan_of(net), net.infer(x=x)["y"]
         with net.acl.flags(skip_passes=name):

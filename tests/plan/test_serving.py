@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from support import assert_close, beside, convolution, layer, make_net, noise, source
 
 import caffe_lite as caffe
+from caffe_lite.backend.program import Program
 from caffe_lite.core import registry
-from caffe_lite.ops.program import Program
 
 
 def residual_net(*more):

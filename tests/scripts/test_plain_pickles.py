@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 
-from caffe_lite.compat.python2.arrays import load
+from caffe_lite.scripts.python2.arrays import load
 
 PLAIN = {
     "conv1": {"weights": np.arange(6, dtype=np.float32).reshape(2, 3), "ragged": np.array([[1], [2, 3]], object)},

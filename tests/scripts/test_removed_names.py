@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from caffe_lite.compat.removed import cython_boxes
+from caffe_lite.scripts.removed import cython_boxes
 
 CASES = {
     "numpy": "import numpy as np; assert np.ones(1, np.float).astype(np.int).tostring() and np.product([2, 3]) == 6",
@@ -59,7 +59,7 @@ def test_a_plain_import_patches_nothing(words):
 
 def test_scipys_image_functions(tmp_path):
     """The values are SciPy 1.2.1's."""
-    misc = pytest.importorskip("caffe_lite.compat.removed.scipy_misc")
+    misc = pytest.importorskip("caffe_lite.scripts.removed.scipy_misc")
     ramp = np.arange(8.0).reshape(2, 4) / 10
     assert misc.bytescale(ramp).tolist() == [[0, 36, 73, 109], [146, 182, 219, 255]]
     assert misc.imresize(ramp, (1, 2)).tolist() == [[99, 156]]

@@ -283,7 +283,7 @@ def client():
 
 def test_dask_gives_the_rows_of_a_plain_run_and_each_worker_loads_once(client, images, plain, tmp_path):
     def count_loads(dask_worker):
-        from caffe_lite.tools.blueprint import Blueprint
+        from caffe_lite.tools.nets.blueprint import Blueprint
 
         build, dask_worker.loads = Blueprint.build, []
         Blueprint.build = lambda *args, **kwargs: dask_worker.loads.append(1) or build(*args, **kwargs)

@@ -11,9 +11,9 @@ from PIL import Image
 from support import convolution, layer, make_net, noise, source, trained
 
 import caffe_lite as caffe
+from caffe_lite.tools.answers.query import Query
 from caffe_lite.tools.extract import Features, Progress, extract
 from caffe_lite.tools.extract.batches import Batching
-from caffe_lite.tools.query import Query
 
 SHAPE = 3, 4, 4
 

@@ -7,20 +7,33 @@ from typing import Any
 
 from caffe_lite.acl.opencl import depthwise, direct, streamed, strided, tiles, tuning, winograd
 from caffe_lite.acl.opencl.launcher import Launcher
-from caffe_lite.acl.opencl.memory import Pool, assign_slots, bytes_of
+from caffe_lite.acl.opencl.memory import Slots, assign_slots, bytes_of
 from caffe_lite.acl.opencl.replay import Kernel, Launch, Replay, Transfer
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import CPU_PATCH_CHANNELS, vector_defines
+from caffe_lite.backend.algorithms import Convolution
+from caffe_lite.backend.arena import lifetimes
+from caffe_lite.backend.counters import counters
+from caffe_lite.backend.program import Runner, Step
+from caffe_lite.backend.tensor import ARENA, Buffer, Tensor, dense_strides
+from caffe_lite.core.dtypes import FLOAT16
 from caffe_lite.errors import DeviceError
-from caffe_lite.ops.algorithms import Convolution
-from caffe_lite.ops.arena import lifetimes
-from caffe_lite.ops.backend import Pooling, Reduction
-from caffe_lite.ops.counters import counters
 from caffe_lite.ops.formula import Steps
-from caffe_lite.ops.program import Runner, Step
-from caffe_lite.ops.tensor import ARENA, Buffer, Tensor, dense_strides
-from caffe_lite.ops.window import Pair, Window
-from caffe_lite.support.shapes import Shape, ceil_div
+from caffe_lite.ops.nodes import (
+    Convolve,
+    Copy,
+    Join,
+    NormaliseAcrossChannels,
+    Pad,
+    Pool,
+    Product,
+    Reduce,
+    Reduction,
+    Softmax,
+)
+from caffe_lite.ops.value import Map
+from caffe_lite.ops.window import Window
+from caffe_lite.support.shapes import ceil_div
 
 _POOLING_PAIRS = (
     ("height", "width"), ("kernel_height", "kernel_width"), ("row_stride", "column_stride"), ("pad_top", "pad_left"),
@@ -48,29 +61,20 @@ def _require_countable(window: Window) -> None:
 
 class OpenCLBackend(Launcher):
     algorithms = streamed.SKIPPING, streamed.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
-
-    # Precision. Only feature maps can be half, and one stays so only while all that is written into it comes from
-    # convolutions or from other half maps. Indices, coordinates and the like therefore keep all their bits.
-
-    def feature_map(self, shape: Shape) -> Tensor:
-        tensor = super().feature_map(shape)
-        tensor.buffer.half = self.half
-        return tensor
-
-    def _inherit_precision(self, operands: Sequence[Tensor], out: Tensor) -> None:
-        out.buffer.half &= any(x.buffer.half for x in operands)
+    narrow_dtypes = (FLOAT16,)
+    reads_narrow = Map, Convolve, Product, Pool, NormaliseAcrossChannels, Reduce, Softmax, Pad
+    writes_narrow = Map, Convolve, Pool, NormaliseAcrossChannels, Join, Copy
+    narrow_allowance = 2  # Winograd's smallest tile, beside its largest
 
     # Kernels.
 
     def elementwise(self, steps: Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
-        self._inherit_precision(operands, out)
         for launch in strided.elementwise(self.variant, steps, numbers, operands, out):
             self.add("copy" if len(steps) == 1 else "elementwise", launch)
 
     def reduce_into(self, kind: Reduction, x: Tensor, out: Tensor, factor: float) -> None:
         if x.shape[-1] > _LONGEST_REDUCTION:
             x = self._reduced_in_pieces(kind, x)
-        self._inherit_precision([x], out)
         for launch in strided.reduce(self.variant, kind == "max", x, out, factor):
             self.add(kind, launch)
 
@@ -86,17 +90,17 @@ class OpenCLBackend(Launcher):
         return parts
 
     def convolve(self, convolution: Convolution) -> None:
-        _require_countable(convolution.window)
+        _require_countable(convolution.problem.window)
         _, algorithm, variant = tuning.choose(self, convolution, self.choices(convolution.problem))
         algorithm.lower(self, convolution, variant)
 
     def folding_cost(self, count: int) -> float:
         return tiles.copy_estimate(self.device, self.variant, count)
 
-    def pool(self, kind: Pooling, x: Tensor, window: Window, counted: Sequence[Pair], out: Tensor) -> None:
+    def pool(self, work: Pool, x: Tensor, out: Tensor) -> None:
+        kind, window, counted = work
         _require_countable(window)
         self.require_short_loops(math.prod(map(min, window.kernel, x.shape[2:])))
-        self._inherit_precision([x], out)
         x, channels = self.channels_last(x), out.shape[1]
         lanes = self.variant.lanes_for(channels)
         vectors = 1 if self.variant.is_gpu or channels % lanes else 4
@@ -110,25 +114,22 @@ class OpenCLBackend(Launcher):
         launch = Launch(source("pooling"), items, {"x": x, "y": out, **arguments}, defines, self.variant.group)
         self.add(f"{kind} pooling", launch)
 
-    def normalise_across_channels(self, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
+    def normalise_across_channels(self, work: NormaliseAcrossChannels, x: Tensor, out: Tensor) -> None:
+        reach, k, alpha, beta = work
         if reach > _WIDEST_REACH:
-            return super().normalise_across_channels(x, reach, k, alpha, beta)
-        x, out, is_gpu = self.channels_last(x), self.feature_map(x.shape), self.variant.is_gpu
-        self._inherit_precision([x], out)
+            return super().normalise_across_channels(work, x, out)
+        x, is_gpu = self.channels_last(x), self.variant.is_gpu
         items, patches = self.variant.patches(x.shape, 1, 1)
         arguments = {"x": x, "x_pitch": x.pitch, "channels": x.shape[1], "y": out, "k": k, "alpha": alpha, "beta": beta}
         defines = vector_defines(1 if is_gpu else self.variant.lanes, [x.shape[1], x.offset, x.pitch])
         defines |= {"REACH": reach, "SPAN": 1 if is_gpu else CPU_PATCH_CHANNELS, "THREE_QUARTERS": beta == 0.75}
         self.add("lrn", Launch(source("lrn"), items, arguments | patches, defines, self.variant.group))
-        return out
 
     def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
         if items:
             self.require_short_loops(cost)
             group = self.variant.group if cost >= _WORTH_A_GROUP else self.variant.fine_group
             launch = Launch(source(name), items, arguments, {}, group)
-            for out in launch.tensors("OUTPUT"):
-                self._inherit_precision([], out)
             self.add(name, launch)
 
     def launch_rows(self, name: str, rows: int, values: int, cost: float, **arguments: Any) -> None:
@@ -157,7 +158,7 @@ class OpenCLBackend(Launcher):
         if out is None:
             out = Tensor(Buffer("cpu", x.count), x.shape, dense_strides(x.shape, x.order))
         if out.count:
-            whole = x.buffer.side == self.name and x.buffer.count == x.count and not x.offset and not x.buffer.half
+            whole = x.buffer.side == self.name and x.buffer.count == x.count and not x.offset
             if not whole or not x.has_strides(out.strides):
                 x = self.copy(x, Tensor(Buffer(self.name, x.count), out.shape, out.strides))
             self._transfer(False, x.buffer, out.buffer, out.offset)
@@ -165,12 +166,11 @@ class OpenCLBackend(Launcher):
 
     # Linking.
 
-    def _pool(self) -> Pool:
-        return self.program.workspace.device_memory.setdefault(self.device, Pool(self.device))
+    def _slots(self) -> Slots:
+        return self.program.workspace.device_memory.setdefault(self.device, Slots(self.device))
 
     def prepare(self, steps: Sequence[Step[Launch | Transfer]]) -> None:
         spans = lifetimes([step.buffers for step in steps], lambda b: b.side == self.name and b.block == ARENA)
-        self.program.uses_halves |= any(buffer.half for buffer in spans)
         largest = assign_slots(spans)
         if sum(map(bytes_of, largest)) > self.device.memory_bytes:
             with _blaming(steps[spans[largest[0]][0]]):
@@ -179,7 +179,7 @@ class OpenCLBackend(Launcher):
                 )
         for slot, buffer in enumerate(largest):
             with self.program.workspace.device_lock, _blaming(steps[spans[buffer][0]]):
-                self._pool().reserve(slot, bytes_of(buffer))
+                self._slots().reserve(slot, bytes_of(buffer))
 
     def link(self, steps: Sequence[Step[Launch | Transfer]]) -> Runner:
         commands: list[tuple[Kernel | Transfer, int]] = []
@@ -188,5 +188,4 @@ class OpenCLBackend(Launcher):
                 with _blaming(step):
                     command = Kernel(self.device, step.launch) if isinstance(step.launch, Launch) else step.launch
                     commands.append((command, step.origin.layer))
-        mapped = {b.block for step in steps for b in step.buffers if b.side == self.name and b.block != ARENA}
-        return Replay(self._pool(), commands, sorted(mapped))
+        return Replay(self._slots(), commands)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.acl.opencl.launcher import Launcher
+from caffe_lite.acl.opencl.launcher import Launcher, any_inputs
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import source
 from caffe_lite.acl.opencl.variant import vector_defines
-from caffe_lite.ops.algorithms import BEST, Algorithm, Convolution, Problem
+from caffe_lite.backend.algorithms import BEST, Algorithm, Convolution, Problem
 
 _WIDEST_KERNEL = 32  # the kernel unrolls a row of taps
 
@@ -36,15 +36,14 @@ def _by_tap(weights: np.ndarray) -> np.ndarray:
 
 
 def _lower(backend: Launcher, convolution: Convolution, strip: Strip) -> None:
-    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
-    x = backend.channels_last(x)
+    x, window, out = backend.channels_last(convolution.x), convolution.problem.window, convolution.destination.out
     _, channels, height, width = x.shape
     lanes = backend.variant.lanes_for(channels)
     items, patches = backend.variant.patches(out.shape, strip.columns, lanes)
-    arguments, spacings, defines = backend.finishing(epilogue, out)
+    arguments, spacings, defines = backend.finishing(convolution.destination)
     arguments |= patches | {
         "x": x, "x_pitch": x.pitch, "height": height, "width": width,
-        "weights": backend.uploaded(weights, _by_tap),
+        "weights": backend.uploaded(convolution, _by_tap),
         "row_stride": window.stride[0], "pad_top": window.pad[0], "pad_left": window.pad[1],
         "row_gap": window.dilation[0], "column_gap": window.dilation[1],
     }  # fmt: skip
@@ -52,7 +51,7 @@ def _lower(backend: Launcher, convolution: Convolution, strip: Strip) -> None:
     defines |= {"STRIP": strip.columns, "STRIDE": window.stride[1]}
     defines |= {"KERNEL_HEIGHT": window.kernel[0], "KERNEL_WIDTH": window.kernel[1]}
     launch = Launch(source("depthwise"), items, arguments, defines, strip.group)
-    backend.add("depthwise", launch, convolution.flops)
+    backend.add("depthwise", launch, convolution.problem.flops)
 
 
-DEPTHWISE = Algorithm("depthwise", _applies, _strips, _lower)
+DEPTHWISE = Algorithm("depthwise", _applies, _strips, any_inputs, _lower)

@@ -8,7 +8,7 @@ import warnings
 from typing import Any, NamedTuple
 
 from caffe_lite.acl.opencl.driver import Owner, calling, kernel_of
-from caffe_lite.ops.counters import counters
+from caffe_lite.backend.counters import counters
 from caffe_lite.support import cache
 from caffe_lite.support.locks import new_lock
 from caffe_lite.support.progress import progress

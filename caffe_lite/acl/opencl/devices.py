@@ -99,7 +99,7 @@ def _device_or_fault(info: DeviceInfo, handle: Any) -> Device | str:
 def _current() -> Device | str:
     if driver.abandoned:
         return driver.FORKED
-    options.read_variables(["device"])
+    options.read_variables([options.VARIABLES["device"]])
     wanted = options.process.options.device
     faults = []
     for info in list_devices() if wanted is None else matching(wanted):

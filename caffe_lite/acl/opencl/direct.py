@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from caffe_lite.acl.opencl.launcher import Launcher
+from caffe_lite.acl.opencl.launcher import HALF_WEIGHTS, HALVES, Launcher
 from caffe_lite.acl.opencl.product import Groups, add_up_parts, multiply, panel_width, panels_of
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import source
-from caffe_lite.acl.opencl.tiles import Product, Tile, estimates
-from caffe_lite.ops.algorithms import Algorithm, Convolution, Problem, always
-from caffe_lite.ops.backend import CHANNELS_LAST
-from caffe_lite.ops.epilogue import Epilogue
-from caffe_lite.ops.tensor import Tensor
+from caffe_lite.acl.opencl.tiles import ItemTile, Product, estimates
+from caffe_lite.backend.algorithms import Algorithm, Convolution, Destination, Problem, always
+from caffe_lite.backend.base import CHANNELS_LAST
+from caffe_lite.backend.tensor import Tensor
+from caffe_lite.core.dtypes import Types
 from caffe_lite.ops.window import Window
 
 _FEW_CHANNELS = 4  # up to this many, runs are so short that a border of zeros is cheaper than bounds checks
@@ -28,7 +28,7 @@ def _with_halo(backend: Launcher, x: Tensor, window: Window, out: Tensor) -> Ten
     return padded
 
 
-def _costs(backend: Launcher, problem: Problem) -> dict[Tile, float]:
+def _costs(backend: Launcher, problem: Problem) -> dict[ItemTile, float]:
     product = Product(problem.groups, problem.pixels, problem.inputs * problem.taps, problem.outputs)
     return estimates(backend.device, backend.variant, product, may_split=True)
 
@@ -38,28 +38,31 @@ def _panels(weights: np.ndarray, groups: int, width: int) -> np.ndarray:
     return panels_of(weights.reshape(groups, outputs // groups, inputs, -1).transpose(0, 3, 2, 1), width)
 
 
-def _lower(backend: Launcher, convolution: Convolution, tile: Tile) -> None:
-    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
-    _, count, inputs, outputs, *_ = convolution.problem
+def _takes(backend: Launcher, problem: Problem, tile: ItemTile) -> list[Types]:
+    """The tile reads single inputs, which a CPU is slow to convert."""
+    return [HALVES, HALF_WEIGHTS] if backend.variant.is_gpu else [HALF_WEIGHTS]
+
+
+def _lower(backend: Launcher, convolution: Convolution, tile: ItemTile) -> None:
+    problem, x, destination = convolution.problem, convolution.x, convolution.destination
+    window, out = problem.window, destination.out
     label = "pointwise" if window.kernel == (1, 1) else "direct"
     compact = max(window.stride + window.pad) <= 2 * max(window.kernel)  # or the border could dwarf the map
     if label == "direct" and x.shape[1] <= _FEW_CHANNELS and compact:
         label, x, window = "first-layer", _with_halo(backend, x, window, out), window._replace(pad=(0, 0))
     elif x.strides[1] != 1 and x.shape[1] > 1:
         x = backend.channels_last(x)
-    elif x.buffer.half and not backend.variant.is_gpu:  # the tile reads single inputs, which a CPU is slow to convert
-        x = backend.copy(x, backend.empty(x.shape, CHANNELS_LAST))
 
-    flops = convolution.flops
-    panels = backend.uploaded(weights, _panels, count, panel_width(tile, outputs))
-    x, groups = x.narrow(1, 0, inputs), Groups(count, outputs, inputs, outputs, out.count)
+    panels = backend.uploaded(convolution, _panels, problem.groups, panel_width(tile, problem.outputs))
+    x = x.narrow(1, 0, problem.inputs)
+    groups = Groups(problem.groups, problem.outputs, problem.inputs, problem.outputs, out.count)
     if tile.splits == 1:
-        backend.add(label, multiply(backend, x, panels, window, epilogue, out, tile, groups), flops)
+        backend.add(label, multiply(backend, x, panels, window, destination, tile, groups), problem.flops)
         return
     parts = backend.empty((tile.splits * out.shape[0], *out.shape[1:]), CHANNELS_LAST)
-    first_part = parts.narrow(0, 0, out.shape[0])
-    backend.add(label, multiply(backend, x, panels, window, Epilogue(), first_part, tile, groups), flops)
-    add_up_parts(backend, label, parts, epilogue, out)
+    first_part = Destination(parts.narrow(0, 0, out.shape[0]))
+    backend.add(label, multiply(backend, x, panels, window, first_part, tile, groups), problem.flops)
+    add_up_parts(backend, label, parts, destination)
 
 
-DIRECT = Algorithm("direct", always, _costs, _lower)
+DIRECT = Algorithm("direct", always, _costs, _takes, _lower)

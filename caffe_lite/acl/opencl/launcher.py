@@ -9,15 +9,22 @@ import numpy as np
 from caffe_lite.acl.opencl import memory
 from caffe_lite.acl.opencl.devices import require_device
 from caffe_lite.acl.opencl.formulas import statements
+from caffe_lite.acl.opencl.memory import Memory
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.variant import variant_for
-from caffe_lite.core.weights import Weights
+from caffe_lite.backend.algorithms import Convolution, Destination
+from caffe_lite.backend.base import Backend
+from caffe_lite.backend.program import Program
+from caffe_lite.core.dtypes import FLOAT16, FLOAT32, Types
 from caffe_lite.errors import DeviceError
-from caffe_lite.ops.backend import Backend
-from caffe_lite.ops.epilogue import Epilogue
-from caffe_lite.ops.program import Program
-from caffe_lite.ops.tensor import Tensor
 from caffe_lite.support.memory import LINE
+
+HALF_WEIGHTS = Types(FLOAT32, FLOAT16)
+HALVES = Types(FLOAT16, FLOAT16)
+
+
+def any_inputs(backend: object, problem: object, variant: object) -> list[Types]:
+    return [HALVES, HALF_WEIGHTS]
 
 
 class Finishing(NamedTuple):
@@ -28,11 +35,12 @@ class Finishing(NamedTuple):
     defines: dict[str, Any]
 
 
-def _tail_defines(epilogue: Epilogue) -> dict[str, Any]:
-    if epilogue.tail is None:
+def _tail_defines(destination: Destination) -> dict[str, Any]:
+    tail = destination.epilogue.tail
+    if tail is None:
         return {}
-    lines = statements(epilogue.tail.steps, ("value", "other").__getitem__, lambda row: f"TABLE({3 + row}, channel)")
-    return {"TAIL(channel)": " ".join([*lines, "value = result;"]), "ADDS_RESIDUAL": epilogue.adds_residual}
+    lines = statements(tail.steps, ("value", "other").__getitem__, lambda row: f"TABLE({3 + row}, channel)")
+    return {"TAIL(channel)": " ".join([*lines, "value = result;"]), "ADDS_RESIDUAL": destination.adds_residual}
 
 
 class Launcher(Backend):
@@ -46,7 +54,6 @@ class Launcher(Backend):
         self.device = require_device()
         self.variant = variant_for(self.device, program.options.variant)
         self.lanes = self.variant.lanes
-        self.half = program.options.precision == "float16"
 
     def add(self, label: str, launch: Launch, flops: float = 0) -> None:
         tensors = launch.tensors("INPUT") + launch.tensors("OUTPUT")
@@ -57,21 +64,21 @@ class Launcher(Backend):
         if rounds > self.device.longest_loop:
             raise DeviceError(f"a work-item would loop {rounds:,.0f} times, and {self.device.name} would cut it short")
 
-    def uploaded(self, weights: Weights, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> memory.Memory:
-        """`arrange(weights.array, *arguments)` on the device, uploaded once for all shapes."""
-        self.program.uses_halves |= self.half
-        return self.packed(weights, memory.upload_weights, self.device, self.half, arrange, *arguments)
+    def uploaded(self, convolution: Convolution, arrange: Callable[..., np.ndarray], *arguments: Hashable) -> Memory:
+        """`arrange(its weights, *arguments)` on the device, uploaded once for all shapes."""
+        dtype = convolution.problem.types.weights
+        return self.packed(convolution.weights, memory.upload_weights, self.device, dtype, arrange, *arguments)
 
-    def finishing(self, epilogue: Epilogue, out: Tensor) -> Finishing:
-        """For a channels-last map."""
+    def finishing(self, destination: Destination) -> Finishing:
+        out, epilogue, given = destination
         channels = out.shape[1]
         table = np.frombuffer(bytearray(epilogue.rows(channels) + bytes(4 * LINE)), np.float32)
-        residual = self.channels_last(epilogue.residual) if epilogue.residual else out
+        residual = self.channels_last(given) if given else out
         arguments = {
             "y": out, "pitch": out.pitch, "residual": residual,
-            "residual_pitch": residual.pitch if epilogue.residual else 0,
+            "residual_pitch": residual.pitch if given else 0,
             "table": memory.constant(self.device, table), "channels": channels,
             "leaky": epilogue.slope is not None, "low": epilogue.low, "high": epilogue.high,
         }  # fmt: skip
         spacings = [channels, out.offset, out.pitch, residual.offset, residual.pitch]
-        return Finishing(arguments, spacings, _tail_defines(epilogue))
+        return Finishing(arguments, spacings, _tail_defines(destination))

@@ -8,44 +8,46 @@ import numpy as np
 
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.driver import Owner, calling
+from caffe_lite.backend.arena import Spans
+from caffe_lite.backend.counters import counters
+from caffe_lite.backend.tensor import Buffer
+from caffe_lite.core.dtypes import BYTES, FLOAT32, DType
 from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError
-from caffe_lite.ops.arena import Spans
-from caffe_lite.ops.counters import counters
-from caffe_lite.ops.tensor import Buffer
 from caffe_lite.support.memory import Block, address_of, aligned_empty, whole_lines
+from caffe_lite.support.shapes import ceil_div
 
 _SMALL = 1 << 16  # values; constants up to this size are recognised by their content
 
 
 def bytes_of(buffer: Buffer) -> int:
-    return max(buffer.count, 1) * (2 if buffer.half else 4)
+    return max(buffer.nbytes, 4)
 
 
 class Memory(Owner):
     """One OpenCL buffer. Given `over`, it is that host array itself."""
 
-    def __init__(self, device: Device, size: int, half: bool = False, over: np.ndarray | None = None) -> None:
+    def __init__(self, device: Device, size: int, dtype: DType = FLOAT32, over: np.ndarray | None = None) -> None:
         super().__init__()
         if size > device.largest_buffer:
             limit = f"{device.name} allows {device.largest_buffer / 2**20:.0f} MiB"
             raise DeviceError(f"it needs a buffer of {size / 2**20:.0f} MiB, and {limit}")
         self.nbytes = size
-        self.half = half
-        with calling(f"allocate {size / 2**20:.1f} MiB") as cl, counters.timing("allocate_seconds"):
+        self.dtype = dtype
+        with calling(f"allocate {size / 2**20:.1f} MiB") as cl:
             flags = cl.mem_flags.READ_WRITE | (0 if over is None else cl.mem_flags.USE_HOST_PTR)
             self.handle: Any = cl.Buffer(device.context, flags, size, over)
         counters.allocations += 1
 
 
-def _host_array(count: int, half: bool) -> np.ndarray:
+def _host_array(count: int, dtype: DType) -> np.ndarray:
     try:
-        return aligned_empty(count // 2 + 1).view(np.float16)[:count] if half else aligned_empty(count)
+        return aligned_empty(ceil_div(count * BYTES[dtype], 4)).view(dtype)[:count]
     except MemoryError as error:
         raise DeviceError(str(error)) from error
 
 
-def over_host(device: Device, array: np.ndarray, half: bool = False) -> Memory:
+def over_host(device: Device, array: np.ndarray, dtype: DType = FLOAT32) -> Memory:
     """The one buffer over an aligned array. OpenCL leaves two undefined; Intel copies one of part of a line."""
     with device.lock:
         memory = device.over_host.get(address_of(array))
@@ -53,28 +55,28 @@ def over_host(device: Device, array: np.ndarray, half: bool = False) -> Memory:
             lines = whole_lines(array)
             if lines is None:
                 raise DeviceError("it cannot share memory that another library has allocated")
-            memory = device.over_host.add(address_of(array), Memory(device, lines.nbytes, half, lines))
+            memory = device.over_host.add(address_of(array), Memory(device, lines.nbytes, dtype, lines))
         return memory
 
 
+@counters.timing("allocate_seconds")
 def scratch(device: Device, size: int) -> Memory:
     # PoCL aborts the process if an allocation of its own fails, so shared memory is allocated here.
     if not device.shares_memory or size > device.largest_buffer:
         return Memory(device, size)
-    return over_host(device, _host_array(size // 4 + 1, half=False))
+    return over_host(device, _host_array(size // 4 + 1, FLOAT32))
 
 
-def upload(device: Device, values: np.ndarray, half: bool = False) -> Memory:
+def upload(device: Device, values: np.ndarray, dtype: DType = FLOAT32) -> Memory:
     """Values that never change. Where memory is shared, an aligned array is used where it lies."""
-    if half or values.dtype != np.float32 or not values.size or whole_lines(values) is None:
-        copy = _host_array(max(values.size, 1), half)
+    if dtype != FLOAT32 or values.dtype != np.float32 or not values.size or whole_lines(values) is None:
+        copy = _host_array(max(values.size, 1), dtype)
         with np.errstate(over="ignore"):
             copy[: values.size].reshape(values.shape)[...] = values
         values = copy
-    if device.shares_memory:
-        memory = over_host(device, values, half)
-    else:
-        memory = Memory(device, values.nbytes, half)
+    with counters.timing("allocate_seconds"):
+        memory = over_host(device, values, dtype) if device.shares_memory else Memory(device, values.nbytes, dtype)
+    if not device.shares_memory:
         with calling("upload weights") as cl:
             cl.enqueue_copy(device.queue, memory.handle, values)
     counters.uploads += 1
@@ -83,9 +85,9 @@ def upload(device: Device, values: np.ndarray, half: bool = False) -> Memory:
 
 
 def upload_weights(
-    weights: Weights, device: Device, half: bool, arrange: Callable[..., np.ndarray], *arguments: Hashable
+    weights: Weights, device: Device, dtype: DType, arrange: Callable[..., np.ndarray], *arguments: Hashable
 ) -> Memory:
-    return upload(device, arrange(weights.array, *arguments), half)
+    return upload(device, arrange(weights.array, *arguments), dtype)
 
 
 def constant(device: Device, values: Weights | np.ndarray) -> Memory:
@@ -118,7 +120,7 @@ def assign_slots(spans: Spans) -> list[Buffer]:
     return largest
 
 
-class Pool:
+class Slots:
     """The device memory of all of a net's programs. `generation` tells kernels to look again.
 
     Slots only grow. A buffer over a host's block lasts for as long as someone else holds that block.

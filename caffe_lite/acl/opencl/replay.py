@@ -10,14 +10,16 @@ from caffe_lite.acl.opencl import memory
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.driver import Owner, calling, kernel_of
 from caffe_lite.acl.opencl.enqueueing import KernelTable
-from caffe_lite.acl.opencl.memory import Memory, Pool
+from caffe_lite.acl.opencl.memory import Memory, Slots
 from caffe_lite.acl.opencl.sources import Source
+from caffe_lite.backend.counters import counters
+from caffe_lite.backend.tensor import ARENA, Buffer, Tensor
 from caffe_lite.errors import DeviceError, PlanAgain
-from caffe_lite.ops.counters import counters
-from caffe_lite.ops.tensor import Buffer, Tensor
 from caffe_lite.support.memory import Block
+from caffe_lite.support.shapes import ceil_div
 
 _TENSORS = ("INPUT", "OUTPUT")
+_C_TYPES = {"float32": "float", "float16": "half"}
 
 
 class Launch(NamedTuple):
@@ -61,7 +63,7 @@ class Kernel(Owner):
         if unknown := arguments.keys() ^ source.parameters.keys():
             raise TypeError(f"the kernel {source.name} and its launch differ in the arguments {sorted(unknown)}")
         self._constants: list[Memory] = []  # a kernel does not keep its arguments alive
-        self._movable: list[tuple[int, Buffer]] = []
+        self.movable: list[tuple[int, Buffer]] = []
         values: list[Any] = []
         for name, kind in source.parameters.items():
             value = arguments[name]
@@ -74,9 +76,9 @@ class Kernel(Owner):
             if isinstance(place, Memory):
                 self._constants.append(place)
             else:
-                self._movable.append((len(values), place))
+                self.movable.append((len(values), place))
             values += [getattr(place, "handle", None), _encode(name, "int", getattr(value, "offset", 0))]
-            defines[f"{name}_TYPE"] = "half" if place.half else "float"
+            defines[f"{name}_TYPE"] = _C_TYPES[place.dtype]
 
         header = "".join(f"#define {name} {int(v) if isinstance(v, bool) else v}\n" for name, v in defines.items())
         program = device.program(source.name, header + source.text)
@@ -84,19 +86,15 @@ class Kernel(Owner):
             self.handle = kernel_of(cl, program, source.name)
             set_bytes = getattr(self.handle, "_set_arg_buf", self.handle.set_arg)  # a hundred times as fast
             for index, value in enumerate(values):
-                if value is not None:  # else `bind` will set it
+                if value is not None:  # else the replay will set it
                     (set_bytes if isinstance(value, bytes) else self.handle.set_arg)(index, value)
             limit = self.handle.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device.handle)
         group = min(launch.group, limit, device.largest_group)
         if launch.team and group < launch.group:
             device.largest_group = max(group, 1)
             raise PlanAgain(f"the kernel {source.name} needs groups of {launch.group}, and the device allows {group}")
-        self.items = (launch.items if launch.team else -(-launch.items // group)) * group
+        self.items = (launch.items if launch.team else ceil_div(launch.items, group)) * group
         self.group = group
-
-    def bind(self, pool: Pool, blocks: Sequence[Block]) -> None:
-        for index, buffer in self._movable:
-            self.handle.set_arg(index, pool.find(buffer, blocks).handle)
 
 
 def _check_status(events: Sequence[Any]) -> None:
@@ -107,26 +105,31 @@ def _check_status(events: Sequence[Any]) -> None:
 
 
 class Replay:
-    def __init__(self, pool: Pool, commands: Sequence[tuple[Kernel | Transfer, int]], mapped: Sequence[int]) -> None:
-        """Commands come with their layers. `mapped` are the host blocks that their buffers lie in."""
-        self._pool, self._commands, self._mapped = pool, commands, mapped
+    def __init__(self, slots: Slots, commands: Sequence[tuple[Kernel | Transfer, int]]) -> None:
+        """Commands come with their layers."""
+        self._slots = slots
+        self._commands = commands
         self._table = KernelTable(
             [(c.handle.int_ptr, c.items, c.group) if isinstance(c, Kernel) else None for c, _ in commands]
         )
-        self._bound: object = None
+        self._movable: dict[int, list[tuple[Kernel, int, Buffer]]] = {}  # arguments, by the block that they lie in
+        for command, _ in commands:
+            for index, buffer in command.movable if isinstance(command, Kernel) else ():
+                self._movable.setdefault(buffer.block, []).append((command, index, buffer))
+        self._bound: dict[int, object] = {}
 
     def _bind(self, blocks: Sequence[Block]) -> None:
-        self._pool.release_unheld_blocks()
-        state = self._pool.generation, [blocks[number].address for number in self._mapped]
-        if state != self._bound:
-            self._bound = None  # in case of an interrupt
-            for command, _ in self._commands:
-                if isinstance(command, Kernel):
-                    command.bind(self._pool, blocks)
-            self._bound = state
+        self._slots.release_unheld_blocks()
+        for block, arguments in self._movable.items():
+            place = self._slots.generation, block != ARENA and blocks[block].address
+            if place != self._bound.get(block):
+                self._bound[block] = None  # in case of an interrupt
+                for kernel, index, buffer in arguments:
+                    kernel.handle.set_arg(index, self._slots.find(buffer, blocks).handle)
+                self._bound[block] = place
 
     def __call__(self, blocks: Sequence[Block]) -> None:
-        queue, layer = self._pool.device.queue, None
+        queue, layer = self._slots.device.queue, None
         try:
             with calling("run a kernel") as cl:
                 self._bind(blocks)
@@ -152,9 +155,9 @@ class Replay:
 
     def _transfer(self, cl: Any, transfer: Transfer, blocks: Sequence[Block]) -> Any:
         """For a mapped buffer both ends are the same memory, and the driver copies nothing."""
-        start, queue = transfer.host.start + transfer.host_offset, self._pool.device.queue
+        start, queue = transfer.host.start + transfer.host_offset, self._slots.device.queue
         host = blocks[transfer.host.block].array[start : start + transfer.device.count]
-        handle = self._pool.find(transfer.device, blocks).handle
+        handle = self._slots.find(transfer.device, blocks).handle
         if transfer.upward:
             counters.uploads += 1
             counters.upload_bytes += host.nbytes

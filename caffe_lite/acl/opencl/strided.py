@@ -10,8 +10,9 @@ from caffe_lite.acl.opencl.formulas import statements
 from caffe_lite.acl.opencl.replay import Launch
 from caffe_lite.acl.opencl.sources import Source, source
 from caffe_lite.acl.opencl.variant import Variant
+from caffe_lite.backend.tensor import Tensor, merge_axes
 from caffe_lite.ops.formula import Steps
-from caffe_lite.ops.tensor import Tensor, merge_axes
+from caffe_lite.support.shapes import ceil_div
 
 _LOOPS = 8  # in loops.h
 _PATCH, _STRIDED_LENGTH = 4096, 256  # values for one item on a CPU; a transposed row must stay in the cache
@@ -55,7 +56,7 @@ def elementwise(
             strided = any(arguments[f"{name}_steps"][0] not in (0, 1) for name in named)
             patch_length = min(length, _STRIDED_LENGTH if strided else _PATCH)
             patch_rows = _PATCH // patch_length
-        sizes = [-(-length // patch_length), -(-rows // patch_rows), *others]
+        sizes = [ceil_div(length, patch_length), ceil_div(rows, patch_rows), *others]
         arguments |= {"sizes": sizes, "length": length, "rows": rows}
         arguments |= {"patch_length": patch_length, "patch_rows": patch_rows}
         arguments |= {f"number{i}": number for i, number in enumerate(numbers)}
@@ -71,6 +72,6 @@ def reduce(variant: Variant, maximum: bool, x: Tensor, out: Tensor, factor: floa
     defines = {"LANES": lanes, "RAGGED": True, "MAXIMUM": maximum, "ALONG": along, "TEAM": team}
     starts = Tensor(x.buffer, out.shape, x.strides[:-1], x.offset)
     for (length, *others), arguments in _nests({"y": out, "x": starts}, not variant.is_gpu):
-        sizes = [length if along else -(-length // lanes), *others]
+        sizes = [length if along else ceil_div(length, lanes), *others]
         arguments |= {"sizes": sizes, "length": length, "count": count, "stride": stride, "factor": factor}
         yield Launch(source("reduce"), math.prod(sizes), arguments, defines, variant.group, team=along)

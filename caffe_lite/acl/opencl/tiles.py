@@ -22,7 +22,7 @@ class Product(NamedTuple):
     outputs: int
 
 
-class Tile(NamedTuple):
+class ItemTile(NamedTuple):
     """A work-item sums `rows` pixels by `vectors` vectors of outputs, in work-groups of `group`."""
 
     lanes: int
@@ -63,10 +63,10 @@ _FETCH, _CPU_TRANSFORM, _CPU_LAUNCH = 0.9, 11, 15_000  # a float from memory; a 
 _CACHED_PANEL, _UNCACHED = 150_000, 2  # floats; how much longer the tiles take over a larger one
 
 
-def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[Tile, float]:
+def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[ItemTile, float]:
     lanes, estimates = variant.lanes_for(2 * product.outputs), {}
     for (rows, vectors), share in (_WIDE if variant.lanes == 16 else _NARROW).items():
-        tile = Tile(lanes, rows, vectors, 1)
+        tile = ItemTile(lanes, rows, vectors, 1)
         arithmetic = tile.items(product) * rows * vectors * (product.steps + 8) / 2 / share
         if product.steps * tile.width > _CACHED_PANEL:
             arithmetic *= _UNCACHED
@@ -75,7 +75,7 @@ def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[Tile, fl
     return estimates
 
 
-def _on_gpu(device: Device, tile: Tile, share: float, product: Product) -> float:
+def _on_gpu(device: Device, tile: ItemTile, share: float, product: Product) -> float:
     teams = math.ceil(tile.items(product) / (1 if tile.across else tile.group) / device.compute_units)
     turns = math.ceil(product.steps / tile.splits / SLICE) + 2
     arithmetic = tile.group * tile.rows * tile.vectors * tile.lanes * SLICE / _MULTIPLIES / share
@@ -85,19 +85,19 @@ def _on_gpu(device: Device, tile: Tile, share: float, product: Product) -> float
     return cycles + _LAUNCH * (tile.splits > 1)
 
 
-def estimates(device: Device, variant: Variant, product: Product, may_split: bool) -> dict[Tile, float]:
+def estimates(device: Device, variant: Variant, product: Product, may_split: bool) -> dict[ItemTile, float]:
     if not variant.is_gpu:
         return _on_cpu(device, variant, product)
     lanes, groups = variant.lanes_for(2 * product.outputs), dict.fromkeys([variant.group, max(variant.group // 4, 1)])
-    shares = {Tile(lanes, *shape, group): share for shape, share in _UNSTAGED.items() for group in groups}
+    shares = {ItemTile(lanes, *shape, group): share for shape, share in _UNSTAGED.items() for group in groups}
     if variant.name == "gpu":
         splits = [count for count in _SPLITS if count == 1 or (may_split and product.steps >= 2 * SLICE * count)]
-        staged = {Tile(4, *shape, count): share for shape, share in _STAGED.items() for count in splits}
+        staged = {ItemTile(4, *shape, count): share for shape, share in _STAGED.items() for count in splits}
         shares |= {tile: share for tile, share in staged.items() if _fits(device, tile)}
     return {tile: _on_gpu(device, tile, share, product) for tile, share in shares.items()}
 
 
-def _fits(device: Device, tile: Tile) -> bool:
+def _fits(device: Device, tile: ItemTile) -> bool:
     local_bytes = 4 * (tile.pixels * (SLICE + 4) + SLICE * tile.width)
     return tile.group <= device.largest_group and local_bytes <= device.local_bytes
 

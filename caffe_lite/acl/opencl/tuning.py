@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.launcher import Launcher
+from caffe_lite.backend.algorithms import Choice, Convolution, Destination
+from caffe_lite.backend.program import Program, Workspace
+from caffe_lite.backend.tensor import Buffer, Tensor
 from caffe_lite.core.weights import Weights
 from caffe_lite.errors import DeviceError, PlanAgain
-from caffe_lite.ops.algorithms import Choice, Convolution
-from caffe_lite.ops.program import Program, Workspace
-from caffe_lite.ops.tensor import Buffer, Tensor
 from caffe_lite.support import cache
 
 _TRIED_ON_GPU, _TRIED_ON_CPU = 24, 5  # of the most promising; each may be a program to compile
 _CLEAR_WIN = 0.97  # less than this is noise
 _SAMPLE_SECONDS, _SAMPLES = 1e-3, 4
-_FORMAT = 2  # of the names of problems and choices
+_FORMAT = 3  # of the names of problems and choices
 
 _known: dict[str, dict[str, str]] = {}  # by device: the name of the best choice for each problem
 
@@ -45,7 +45,7 @@ def _fastest(backend: Launcher, convolution: Convolution, choices: Sequence[Choi
 def choose(backend: Launcher, convolution: Convolution, choices: Sequence[Choice]) -> Choice:
     """The choice that was measured fastest, else the first."""
     device, options = backend.device, backend.program.options
-    key = repr((backend.variant.name, backend.half, convolution.problem, options.direct_convolution, options.algorithm))
+    key = repr((backend.variant.name, convolution.problem, options.direct_convolution, options.algorithm))
     with device.lock:
         if device.identity not in _known:
             _known[device.identity] = _stored(device)
@@ -59,15 +59,17 @@ def choose(backend: Launcher, convolution: Convolution, choices: Sequence[Choice
 
 
 def _elsewhere(x: Tensor) -> Tensor:
-    return Tensor(Buffer("opencl", x.buffer.count, half=x.buffer.half), x.shape, x.strides, x.offset)
+    return Tensor(Buffer("opencl", x.buffer.count, dtype=x.dtype), x.shape, x.strides, x.offset)
 
 
 def seconds(backend: Launcher, convolution: Convolution, choice: Choice) -> float:
     """One run's time among many in a row, on memory of its own, so that the wait at the end counts for little."""
     trial = type(backend)(Program(Workspace(), backend.program.options))
-    x, weights, window, epilogue, out, _prologue, _keeps_ties = convolution
-    epilogue = epilogue._replace(residual=epilogue.residual and _elsewhere(epilogue.residual))
-    stand_in = Convolution(_elsewhere(x), Weights(weights.array), window, epilogue, _elsewhere(out))
+    out, epilogue, residual = convolution.destination
+    destination = Destination(_elsewhere(out), epilogue, residual and _elsewhere(residual))
+    stand_in = Convolution(
+        convolution.problem, _elsewhere(convolution.x), Weights(convolution.weights.array), destination
+    )
 
     def sample(repeats: int, count: int) -> float:
         runner, times = trial.link(trial.program.steps * repeats), []

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.core.options import VARIABLES, one_of
+from caffe_lite.support.shapes import ceil_div
 
 CPU_PATCH_CHANNELS = 512
 # With their lanes. "mobile" is for GPUs that gain nothing from local memory.
@@ -35,7 +36,7 @@ class Variant(NamedTuple):
         if not self.is_gpu:
             columns, channels = min(width, 64 * columns), min(depth, CPU_PATCH_CHANNELS)
         arguments = {"out_height": height, "out_width": width, "patch_columns": columns, "patch_channels": channels}
-        return n * height * -(-width // columns) * -(-depth // channels), arguments
+        return n * height * ceil_div(width, columns) * ceil_div(depth, channels), arguments
 
 
 def variant_for(device: Device, asked: str) -> Variant:

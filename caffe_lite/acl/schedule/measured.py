@@ -13,6 +13,7 @@ from caffe_lite.core.options import Options
 from caffe_lite.cpu.target import target
 from caffe_lite.layer import Placement
 from caffe_lite.plan.flow import Shapes
+from caffe_lite.plan.precisions import asked_precisions
 from caffe_lite.plan.stage import Stage
 from caffe_lite.support import cache
 
@@ -37,9 +38,11 @@ class MeasuredSchedule:
     def place(self, stage: Stage, shapes: Shapes, options: Options, allowed: tuple[str, ...]) -> list[Placement]:
         """`allowed` has the side that the flags give each layer."""
         device = require_device()
+        precisions = asked_precisions({position: link.layer for position, link in stage.links.items()}, options)
         setting = (
             stage.first, allowed, device.identity, variant_for(device, options.variant).name, options.tune,
-            options.precision, options.threads, options.direct_convolution, options.algorithm, options.skip_passes,
+            tuple(precisions.items()), options.threads, options.direct_convolution, options.algorithm,
+            options.skip_passes,
         )  # fmt: skip
         known = self._known.setdefault(setting, [])
         count = max(sum(map(math.prod, shapes)), 1)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from caffe_lite.acl.device import opencl_side
+from caffe_lite.backend.program import Origin, Program, Span, Workspace
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.ops import Value
-from caffe_lite.ops.program import Origin, Program, Span, Workspace
 from caffe_lite.plan.recording import Recording
 from caffe_lite.support.memory import Block
 from caffe_lite.support.shapes import Shape
@@ -86,7 +86,7 @@ class Trial:
     def _time_crossing(self, shape: Shape) -> tuple[float, float]:
         program = Program(self._workspace, self.recording.options)
         host, device = CpuBackend(program), opencl_side()(program)
-        uploaded = device.receive(host.feature_map(shape) if len(shape) == 4 else host.empty(shape))
+        uploaded = device.receive(host.room_for(Value(shape)))
         program.origin = Origin(layer=1)  # which tells the download's steps from the upload's
         device.send(uploaded)
         program.link(stepwise=True)

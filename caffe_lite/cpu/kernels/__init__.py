@@ -3,7 +3,8 @@
 Each module has `build(**specialisation)`, which returns a function of one of two sorts:
 
 - A kernel takes `(first, last, scratch, ...)` and does the work items from `first` up to `last`. `scratch` is the
-  calling thread's own. A launch gives the other arguments by name.
+  calling thread's own. A launch gives the other arguments by name, and the fields of those that are
+  records by their own names.
 - A routine takes anything else. Kernels are given its address, and call it.
 
 The modules here are Numba functions: the loops that share out a convolution, and the irregular work. Those in

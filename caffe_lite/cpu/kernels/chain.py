@@ -16,28 +16,31 @@ def build() -> Body:
     def run(
         first: int, last: int, scratch: Floats, stages: int, strips: int, words: int, spare: int, table: Table
     ) -> None:  # fmt: skip
-        own, base, final = as_words(scratch), address(scratch), stages - 1
-        for word in range(words):  # this thread's copy, whose pointers it can move; each stage's next row follows it
+        own = as_words(scratch)  # this thread's copy of the table, whose pointers it can move
+        for word in range(words):
             own[word] = table[word]
+        next_rows = words  # after the table comes the row that each stage makes next
+        base = address(scratch)
+        final = stages - 1
         height = own[final * _HEADER + _HEIGHT]
         for item in range(first, last):
             image, strip = item // strips, item % strips
-            own[words + final], stop = strip * height // strips, (strip + 1) * height // strips
-            for back in range(final):
+            stop = (strip + 1) * height // strips
+            row = strip * height // strips
+            for back in range(stages):  # each stage starts at the first row that the next one reads
                 header = (final - back) * _HEADER
-                own[words + final - back - 1] = larger(
-                    own[words + final - back] * own[header + _STRIDE] - own[header + _PAD], 0
-                )
+                own[next_rows + final - back] = row
+                row = larger(row * own[header + _STRIDE] - own[header + _PAD], 0)
+
             stage = final
-            while own[words + final] < stop:
-                header, row = stage * _HEADER, own[words + stage]
-                top, before, arguments = (
-                    row * own[header + _STRIDE] - own[header + _PAD],
-                    header - _HEADER,
-                    own[header + _ARGUMENTS],
-                )
+            while own[next_rows + final] < stop:
+                header = stage * _HEADER
+                before = header - _HEADER
+                arguments = own[header + _ARGUMENTS]
+                row = own[next_rows + stage]
+                top = row * own[header + _STRIDE] - own[header + _PAD]
                 if stage:
-                    if own[words + stage - 1] < smaller(top + own[header + _EXTENT], own[before + _HEIGHT]):
+                    if own[next_rows + stage - 1] < smaller(top + own[header + _EXTENT], own[before + _HEIGHT]):
                         stage -= 1
                         continue
                     # A window wraps round its ring by itself. A single row is put where the kernel will look for it.
@@ -49,7 +52,7 @@ def build() -> Body:
                     shift = (line & own[header + _RING_MASK]) - line
                     own[arguments + own[header + _Y]] = base + own[header + _RING] + shift * own[header + _ROW_BYTES]
                 call(own[header + _KERNEL], base + 8 * arguments, line, line + 1, base + spare)
-                own[words + stage] += 1
+                own[next_rows + stage] += 1
                 stage = min(stage + 1, final)
 
     return run

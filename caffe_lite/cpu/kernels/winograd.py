@@ -7,9 +7,67 @@ With a dilation, a tile takes every so many pixels, and its neighbours start at 
 
 from __future__ import annotations
 
-from caffe_lite.cpu.kernels.support.plain import Floats, address, as_words, call, helper, smaller
+from typing import NamedTuple
+
+from caffe_lite.cpu.kernels.support.plain import Floats, Output, address, as_words, call, helper, smaller
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import NO_OVERLAP
+
+
+class Input(NamedTuple):
+    """As `winograd_input` takes it."""
+
+    x: int
+    x_pitch: int
+    height: int
+    width: int
+    inputs: int
+    zeros: int
+    row_gap: int
+    column_gap: int
+
+
+class Grid(NamedTuple):
+    """How tiles cover the output."""
+
+    out_height: int
+    out_width: int
+    pad_top: int
+    pad_left: int
+    tile_height: int
+    tile_width: int
+    down: int  # tiles, in each image
+    across: int
+    tiles: int  # in all
+    positions: int  # in a transformed tile
+
+
+class Items(NamedTuple):
+    """An item is a block; or with `shared`, a tile to transform or one band of a block to multiply."""
+
+    block: int  # tiles
+    band: int  # panels
+    shared: int
+    transforms: int  # 1 or 0
+    multiplies: int
+    input_pitch: int  # from tile to tile
+    input_step: int  # from position to position
+    product_step: int
+    products_at: int  # in the scratch
+
+
+class Product(NamedTuple):
+    weights: int
+    groups: int
+    panels: int  # of each group
+    panel_bytes: int
+    panel_width: int
+
+
+class Routines(NamedTuple):
+    transform_input: int
+    multiply: int
+    transform_output: int
 
 
 @helper
@@ -20,59 +78,64 @@ def _origin(tile: int, side: int, gap: int) -> int:
 
 def build() -> Body:
     def run(
-        first: int, last: int, scratch: Floats, x: int, x_pitch: int, height: int, width: int, inputs: int, zeros: int,
-        pad_top: int, pad_left: int, row_gap: int, column_gap: int, out_height: int, out_width: int,
-        tile_height: int, tile_width: int, down: int, across: int, positions: int, tiles: int, block: int,
-        transforms: int, multiplies: int, shared: int, input_pitch: int, input_step: int, product_step: int,
-        products_at: int, weights: int, groups: int, panels: int, panel_bytes: int, panel_width: int, band: int,
-        transform_input: int, multiply: int, transform_output: int,
-        y: int, pitch: int, residual: int, residual_pitch: int, epilogue: int, tail: int, channels: int,
+        first: int, last: int, scratch: Floats, source: Input, grid: Grid, items: Items, product: Product,
+        routines: Routines, output: Output,
     ) -> None:  # fmt: skip
-        addresses, products = as_words(scratch), address(scratch) + 4 * products_at
-        source = x, x_pitch, height, width, inputs, zeros, row_gap, column_gap
-        output = y, pitch, residual, residual_pitch, epilogue, tail, channels
-        blocks, bands, depth = (tiles + block - 1) // block, (groups * panels + band - 1) // band, inputs // groups
+        addresses = as_words(scratch)
+        products = address(scratch) + 4 * items.products_at
+        all_panels = product.groups * product.panels
+        band_width = items.band * product.panel_width
+        blocks = (grid.tiles + items.block - 1) // items.block
+        depth = source.inputs // product.groups
         while first < last:
-            # An item is a block, a tile to transform, or one band of a block to multiply.
-            index = first % blocks if multiplies else first // block
-            start, count = index * block, smaller(block, tiles - index * block)
-            transformed = products + 4 * positions * product_step
-            tile, end_tile, panel, end_panel = start, start + count, 0, bands * band
-            if shared:
-                transformed = shared + 4 * index * positions * input_step
-                tile, end_tile = first, first + transforms
-                panel, end_panel = first // blocks * band, (first // blocks + multiplies) * band
+            index = first % blocks if items.multiplies else first // items.block
+            start = index * items.block
+            count = smaller(items.block, grid.tiles - start)
+            transformed = products + 4 * grid.positions * items.product_step
+            tile, end_tile = start, start + count
+            panel, end_panel = 0, all_panels
+            if items.shared:
+                transformed = items.shared + 4 * index * grid.positions * items.input_step
+                tile, end_tile = first, first + items.transforms
+                panel = first // blocks * items.band
+                end_panel = panel + items.multiplies * items.band
             first += 1
 
             while tile < end_tile:
-                top = _origin(tile // across % down, tile_height, row_gap) - pad_top
-                left = _origin(tile % across, tile_width, column_gap) - pad_left
-                target = transformed + 4 * (tile - start) * input_pitch
-                call(transform_input, source, tile // across // down, top, left, target, input_step)
+                image = tile // grid.across // grid.down
+                top = _origin(tile // grid.across % grid.down, grid.tile_height, source.row_gap) - grid.pad_top
+                left = _origin(tile % grid.across, grid.tile_width, source.column_gap) - grid.pad_left
+                target = transformed + 4 * (tile - start) * items.input_pitch
+                call(routines.transform_input, source, image, top, left, target, items.input_step)
                 tile += 1
 
             tile = 0
-            while tile < count * multiplies:
-                addresses[tile] = transformed + 4 * tile * input_pitch
+            while tile < count * items.multiplies:
+                addresses[tile] = transformed + 4 * tile * items.input_pitch
                 tile += 1
+
             while panel < end_panel:
-                taken = smaller(band, groups * panels - panel)
-                packed, position = weights + panel * positions * panel_bytes, 0
-                while position < positions:
-                    rows = addresses, 1, count, depth, position * input_step + panel // panels * depth, 0, 0
-                    sums = products + 4 * position * product_step, band * panel_width, 0, 0, 0, 0, 0
-                    call(multiply, rows, (packed + position * taken * panel_bytes, taken, 0, NO_OVERLAP, 0), sums)
+                taken = smaller(items.band, all_panels - panel)
+                position = 0
+                while position < grid.positions:
+                    skip = position * items.input_step + panel // product.panels * depth
+                    block = addresses, 1, count, depth, skip, 0, 0
+                    weights = product.weights + (panel * grid.positions + position * taken) * product.panel_bytes
+                    sums = products + 4 * position * items.product_step, band_width, 0, 0, 0, 0, 0
+                    call(routines.multiply, block, (weights, taken, 0, NO_OVERLAP, 0), sums)
                     position += 1
-                tile, channel = start, panel * panel_width
+
+                channel = panel * product.panel_width
+                channels = smaller(taken * product.panel_width, output.channels - channel)
+                tile = start
                 while tile < start + count:
-                    top = _origin(tile // across % down, tile_height, row_gap)
-                    left = _origin(tile % across, tile_width, column_gap)
-                    own = products + 4 * (tile - start) * band * panel_width, product_step
-                    place = tile // across // down, top, left, out_height, out_width, row_gap, column_gap
-                    call(
-                        transform_output, own, channel, smaller(taken * panel_width, channels - channel), place, output
-                    )
+                    image = tile // grid.across // grid.down
+                    top = _origin(tile // grid.across % grid.down, grid.tile_height, source.row_gap)
+                    left = _origin(tile % grid.across, grid.tile_width, source.column_gap)
+                    own = products + 4 * (tile - start) * band_width, items.product_step
+                    place = image, top, left, grid.out_height, grid.out_width, source.row_gap, source.column_gap
+                    call(routines.transform_output, own, channel, channels, place, output)
                     tile += 1
-                panel += band
+                panel += items.band
 
     return run

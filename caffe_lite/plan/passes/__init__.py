@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph
+from caffe_lite.backend.base import Backends
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes.affine import fold_affine
 from caffe_lite.plan.passes.chains import chain_rows
 from caffe_lite.plan.passes.deconvolutions import convolve_sub_pixels
@@ -17,6 +17,7 @@ from caffe_lite.plan.passes.prologues import make_prologues
 from caffe_lite.plan.passes.shuffles import fold_shuffles
 from caffe_lite.plan.passes.strides import fold_strides
 from caffe_lite.plan.passes.tails import make_tails
+from caffe_lite.plan.passes.types import set_types
 from caffe_lite.plan.passes.upsampling import upsample_by_rows
 
 PASSES: list[Callable[[Graph, Backends], Graph]] = [
@@ -32,6 +33,7 @@ PASSES: list[Callable[[Graph, Backends], Graph]] = [
     repeat_inputs,
     fold_strides,
     split_groups,
+    set_types,
     join_in_place,
     chain_rows,
 ]

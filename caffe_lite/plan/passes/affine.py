@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value, constant, per_channel
-from caffe_lite.ops.backend import Backends
 from caffe_lite.ops.epilogue import Epilogue, PerChannel
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.value import Assignment, Map, Node, Operation
+from caffe_lite.plan.graph import Graph
 
 _LARGEST_SHIFT = 256  # which float32 rounds by up to 1.5e-5
 

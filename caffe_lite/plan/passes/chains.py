@@ -5,9 +5,9 @@ A side may then run the two kernels row by row, so that such a map never exists 
 
 from itertools import pairwise
 
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops.nodes import Convolve, Pool
+from caffe_lite.plan.graph import Graph
 
 
 def chain_rows(graph: Graph, backends: Backends) -> Graph:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite import ops
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value, Window
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve, Deconvolve
 from caffe_lite.ops.value import Node, record
 from caffe_lite.ops.window import Pair
+from caffe_lite.plan.graph import Graph
 from caffe_lite.support.shapes import Shape, ceil_div, checked_count
 
 

@@ -1,10 +1,10 @@
 """Applies the elementwise layers after a Concat of channels to each of its parts, whose kernels can then take them."""
 
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value, constant, per_channel
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve, Join
-from caffe_lite.ops.value import Assignment, Map, Node
+from caffe_lite.ops.value import Map, Node
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes.affine import channel_values
 
 
@@ -52,16 +52,10 @@ def _distributed(join: Node, run: list[Node]) -> list[Node]:
 
 
 def _on_part(node: Node, whole: Value, part: Value, start: int) -> Node:
-    assert isinstance(node.work, Map)
-    renamed: dict[Value | float, Value] = {whole: part}
+    renamed = {whole: part} | {assignment.out: Value(part.shape) for assignment in node.work.assignments}
     for value in node.inputs:
         if value is not whole:
             values = value.array.reshape(-1)
             own = values if len(values) == 1 else values[start : start + part.shape[1]]
             renamed[value] = per_channel(constant(own), part)
-    assignments = []
-    for out, operation, arguments in node.work.assignments:
-        renamed[out] = Value(part.shape)
-        assignments.append(Assignment(renamed[out], operation, tuple(renamed.get(a, a) for a in arguments)))
-    inputs = tuple(renamed[value] for value in node.inputs)
-    return node._replace(work=Map(tuple(assignments)), inputs=inputs, out=renamed[node.out])
+    return node.renamed(renamed)

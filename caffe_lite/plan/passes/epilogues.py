@@ -3,12 +3,12 @@
 import math
 from collections.abc import Container
 
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backends
 from caffe_lite.ops.epilogue import Epilogue
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve, Deconvolve, Product
 from caffe_lite.ops.value import Node
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes.affine import affine_run, channel_values, step_on
 
 

@@ -1,10 +1,10 @@
 """Has the parts of a Concat written straight into their places, so that it has nothing to copy."""
 
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph, Home
 from caffe_lite.ops.nodes import Convolve, Copy, Join, Pool
 from caffe_lite.ops.value import Map, Node
+from caffe_lite.plan.graph import Graph, Home
 
 
 def join_in_place(graph: Graph, backends: Backends) -> Graph:
@@ -18,7 +18,7 @@ def join_in_place(graph: Graph, backends: Backends) -> Graph:
         own = homes.get(join.out) or Home(join.out, axis, 0)
         start = own.start
         for part in join.inputs:
-            if part not in homes and writers.get(part) is join.side:
+            if part not in homes and writers.get(part) is join.side and part.dtype == join.out.dtype:
                 homes[part] = Home(own.whole, axis, start)
                 homes[join.out] = own
             start += part.shape[axis]

@@ -1,9 +1,9 @@
 """Merges elementwise nodes into one formula, wherever the values between them serve nothing else."""
 
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.value import Map, Node
+from caffe_lite.plan.graph import Graph
 
 _MOST_OPERANDS = 6  # an LSTM's cell has five; each is a stream from memory, and a pointer in a register
 _MOST_NODES = 32  # which bounds the time to compile a formula

@@ -1,11 +1,12 @@
 """Makes a convolution with one input and a few outputs in each group depthwise, by repeating its inputs."""
 
 from caffe_lite import ops
+from caffe_lite.backend.algorithms import Problem
+from caffe_lite.backend.base import Backend, Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backend, Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve
 from caffe_lite.ops.value import Node, record
+from caffe_lite.plan.graph import Graph
 
 
 def repeat_inputs(graph: Graph, backends: Backends) -> Graph:
@@ -15,7 +16,7 @@ def repeat_inputs(graph: Graph, backends: Backends) -> Graph:
 def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
     if work.weights.shape[1] > 1:
         return False
-    problem = work.problem(node)
+    problem = Problem.of(node)
     if not 1 < problem.outputs < backend.lanes:  # a group that fills a vector needs no help
         return False
     repeated = problem._replace(groups=problem.groups * problem.outputs, outputs=1)

@@ -1,11 +1,12 @@
 """Moves BatchNorm, Scale and ReLU before a pointwise convolution into its kernel, as DenseNet has them."""
 
+from caffe_lite.backend.algorithms import Problem
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backends
 from caffe_lite.ops.epilogue import Epilogue
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve
 from caffe_lite.ops.value import Map, Node
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes.epilogues import standard_run
 
 
@@ -19,16 +20,14 @@ def make_prologues(graph: Graph, backends: Backends) -> Graph:
         prologue, _, run = standard_run(graph, Epilogue(), node, x, residuals=())
         tried.update(step.out for step in run)
         reader = graph.sole_reader(run[-1]) if run else None
-        if reader and isinstance(work := reader.work, Convolve) and _is_pointwise(reader, work, run[-1].out):
-            layers = [layer for step in run for layer in (step.layer, *step.absorbed)]
-            fused = reader._replace(work=work._replace(prologue=prologue), inputs=(x, *reader.inputs[1:]))
+        if reader and _is_pointwise_on(reader, run[-1].out):
+            layers = [layer for step in run for layer in step.layers]
+            fused = reader._replace(work=reader.work._replace(prologue=prologue), inputs=(x, *reader.inputs[1:]))
             replacements |= {step.out: [] for step in run}
             replacements[reader.out] = [fused._replace(absorbed=(*layers, *reader.absorbed))]
     return graph.with_replacements(replacements)
 
 
-def _is_pointwise(node: Node, work: Convolve, x: Value) -> bool:
-    """On x, and without padding: its zeros would come after the prologue."""
-    if node.inputs[0] is not x or work.weights.shape[1:] != (x.shape[1], 1, 1):
-        return False
-    return work.window.stays_inside(*x.shape[2:], *node.out.shape[2:])
+def _is_pointwise_on(node: Node, x: Value) -> bool:
+    """Padding's zeros would come after the prologue."""
+    return isinstance(node.work, Convolve) and node.inputs[0] is x and Problem.of(node).is_pointwise

@@ -9,11 +9,12 @@ from itertools import groupby
 import numpy as np
 
 from caffe_lite import ops
+from caffe_lite.backend.algorithms import Problem
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve, Copy, Join
 from caffe_lite.ops.value import Node, Recorder, View
+from caffe_lite.plan.graph import Graph
 
 Places = list[tuple[Value, int]]  # for each channel: the value that has it, and where
 Run = tuple[Value, int, int]  # a value, the first of its channels, and their number
@@ -72,7 +73,7 @@ class _Folder:
         return (x, groups) if x.shape == node.out.shape == (n, x.shape[1], *size) else None
 
     def _fold(self, node: Node, work: Convolve) -> None:
-        problem, places = work.problem(node), self.places[node.inputs[0]]
+        problem, places = Problem.of(node), self.places[node.inputs[0]]
         if problem.is_depthwise and len(node.inputs) > 1:  # its residual is in the true order
             return
         order = _reading_order(places, 1 if problem.is_depthwise else problem.groups)

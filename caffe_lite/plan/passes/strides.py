@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from caffe_lite import ops
+from caffe_lite.backend.algorithms import Problem
+from caffe_lite.backend.base import Backend, Backends
 from caffe_lite.ops import Value, Window
-from caffe_lite.ops.algorithms import Problem
-from caffe_lite.ops.backend import Backend, Backends
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve
 from caffe_lite.ops.value import Node, record
+from caffe_lite.plan.graph import Graph
 from caffe_lite.support.shapes import ceil_div
 
 
@@ -22,7 +22,7 @@ def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
     kernel, stride = work.window.kernel[0], work.window.stride[0]
     if not 1 < stride < kernel or work.window != Window((kernel, kernel), (stride, stride), work.window.pad):
         return False
-    problem = work.problem(node)
+    problem = Problem.of(node)
     if not _pays(problem.enlarged, backend):
         return False
     backend.foresee(problem)  # another size may decide otherwise
@@ -47,7 +47,7 @@ def _expand(node: Node, work: Convolve, graph: Graph) -> Value:
     x, *residual = node.inputs
     n, channels = x.shape[:2]
     stride = work.window.stride[0]
-    folded = _folded_problem(work.problem(node))
+    folded = _folded_problem(Problem.of(node))
     height, width = folded.size
     # A square's values keep the order in which they lie: the net's inputs in planes, and its maps channels-last.
     # A group's channels must stay together, as they do in planes.

@@ -1,12 +1,12 @@
 """Moves whatever formula is left after a convolution or a product into its kernel: any activation, in any order."""
 
+from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backends
 from caffe_lite.ops.epilogue import PerChannel, Tail
 from caffe_lite.ops.formula import trace
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Convolve, Deconvolve, Product
 from caffe_lite.ops.value import Map, Node
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes.affine import channel_values
 
 

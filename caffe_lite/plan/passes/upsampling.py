@@ -9,12 +9,12 @@ import itertools
 import numpy as np
 
 from caffe_lite import ops
+from caffe_lite.backend.base import Backend, Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.backend import Backend, Backends
 from caffe_lite.ops.formula import Term
-from caffe_lite.ops.graph import Graph
 from caffe_lite.ops.nodes import Deconvolve
 from caffe_lite.ops.value import Node
+from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes.deconvolutions import SubPixels, sub_pixel_kernels
 
 _MOST_TAPS = 4
@@ -25,7 +25,7 @@ def upsample_by_rows(graph: Graph, backends: Backends) -> Graph:
 
 
 def _suits(node: Node, work: Deconvolve, backend: Backend) -> bool:
-    weights, window, epilogue, _keeps_ties = work
+    weights, window, epilogue = work.weights, work.window, work.epilogue
     taps = SubPixels.of(window, node.out.shape).taps
     is_depthwise = weights.shape[:2] == (node.out.shape[1], 1)
     only_shifts = epilogue.scale is None and not epilogue.has_activation and epilogue.tail is None
@@ -39,7 +39,8 @@ def _sum_of_products(*operands: Term) -> Term:
 
 
 def _expand(node: Node, work: Deconvolve) -> Value:
-    (x,), (weights, window, epilogue, _keeps_ties) = node.inputs, work
+    (x,) = node.inputs
+    weights, window, epilogue = work.weights, work.window, work.epilogue
     n, channels, height, width = node.out.shape
     (sh, sw), (ph, pw) = window.stride, window.pad
     taps, (rows, columns), pad = SubPixels.of(window, node.out.shape)

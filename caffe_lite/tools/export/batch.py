@@ -7,8 +7,8 @@ from caffe_lite.layers.reshape import ReshapeLayer
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import NetParameter
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.export.graph import Dims
+from caffe_lite.tools.nets.blueprint import Blueprint
 
 BATCH = "batch"  # the name of the free size
 

@@ -4,18 +4,17 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from caffe_lite.core.checkpoint import require_weights
-from caffe_lite.core.options import get_precision
+from caffe_lite.assembly.checkpoint import require_weights
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.targets import ONNX, check_target
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike, atomic_path, naming_the_file
-from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.export import batch, check, cutting
 from caffe_lite.tools.export.graph import NeedsFixedBatch
 from caffe_lite.tools.export.translation import OPSET, Translation
+from caffe_lite.tools.nets.blueprint import Blueprint
 
-_TOLERANCE, _LOW_PRECISION_TOLERANCE = 1e-3, 5e-2
+_TOLERANCE = 1e-3
 
 Sizes = list[int | str | None]  # "batch" is the free size, and None one that follows from it
 
@@ -64,8 +63,7 @@ def export_onnx(
     """
     check_target(path, ONNX)
     check.onnxruntime()  # before any work, in case it is missing
-    if tolerance is None:
-        tolerance = _TOLERANCE if get_precision() == "float32" else _LOW_PRECISION_TOLERANCE
+    tolerance = _TOLERANCE if tolerance is None else tolerance
     cut = cutting.cut(net, cut_before, cut_unsupported)
     if cut.obstacles:
         raise Inexpressible("; ".join(cut.obstacles))
@@ -73,7 +71,7 @@ def export_onnx(
         first = "".join(f': it ends before layer "{layer.name}" ({layer.type})' for layer in cut.left_out[:1])
         raise CaffeError(f"the net has no output to export{first}")
     require_weights(net.internals.wiring.layers[position] for position in cut.positions)
-    blueprint = Blueprint.of(net, cut.positions)
+    blueprint = Blueprint.of(net, cut.positions)._replace(precisions={})  # the file is in float32
     translation, notes = _translate(batch.with_free_reshapes(blueprint) if free_reshapes else blueprint, free_batch)
     probes = translation.probes
     model, names = translation.model(cut.outputs, kept_inputs=[] if cut.left_out else net.inputs)

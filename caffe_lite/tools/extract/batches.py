@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.ops.dependence import mixes_samples
+from caffe_lite.plan.dependence import mixes_samples
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.query import Query
+from caffe_lite.tools.answers.query import Query
 
 
 class Batching(NamedTuple):

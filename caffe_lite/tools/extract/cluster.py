@@ -12,9 +12,9 @@ from typing import Any
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.support.imports import import_extra
-from caffe_lite.tools.blueprint import Blueprint
 from caffe_lite.tools.extract.pipeline import Advance, Part, Pipeline
 from caffe_lite.tools.extract.store import Work
+from caffe_lite.tools.nets.blueprint import Blueprint
 from caffe_lite.tools.running import RunOptions
 from caffe_lite.tools.streaming.decoding import NOT_FOUND
 

@@ -1,26 +1,25 @@
 """Plans an extraction, finds what is left of it, and stores each shard as it arrives."""
 
-import dataclasses
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
 
-from caffe_lite.core.options import get_num_threads, get_precision
+from caffe_lite.core.options import get_num_threads
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
-from caffe_lite.tools.blueprint import Blueprint
+from caffe_lite.tools.answers.query import Query
+from caffe_lite.tools.answers.stored_preprocessing import preprocessing_for
 from caffe_lite.tools.extract.batches import Batching
 from caffe_lite.tools.extract.freshness import outdated_positions
 from caffe_lite.tools.extract.listing import ImageList, Images
 from caffe_lite.tools.extract.pipeline import Part, Pipeline
 from caffe_lite.tools.extract.store import Shard, Skipped, Store, claimed
+from caffe_lite.tools.nets.blueprint import Blueprint
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.query import Query
 from caffe_lite.tools.running import RunOptions, blob_names, input_name
-from caffe_lite.tools.stored_preprocessing import preprocessing_for
 
 _SHARD_IMAGES, _SHARD_VALUES = 1024, 1 << 24  # the most in a shard of the default size
 _BATCH_IMAGES, _BATCH_PIXELS = 64, 1 << 19  # and in such a batch
@@ -92,16 +91,15 @@ def extract(
     with ExitStack() as stack:
         stack.enter_context(run.applied())
         listing = stack.enter_context(closing(ImageList(images, encoding)))
-        model = Blueprint.of(net, shapes=one_image).digest()
+        model = _model_of(Blueprint.of(net, shapes=one_image))
         batching, shard_size = _sizes(query, preprocessing, listing.count, batch_size, shard_size)
         job = {
             "blobs": names,
             "image_count": listing.count,
             "shard_size": shard_size,
             "image_list": listing.digest(),
-            "model": model,
             "preprocessing": preprocessing.to_dict(),
-            "precision": get_precision(),
+            **model,
         }
         stack.enter_context(claimed(folder))
         store = Store(folder, job, listing)
@@ -114,7 +112,6 @@ def extract(
         else:
             from caffe_lite.tools.extract import cluster
 
-            run = dataclasses.replace(run, precision=get_precision())
             shards = cluster.shards(
                 scheduler, Blueprint.of(net, shapes=one_image), pipeline, run, parts, progress.advance
             )
@@ -130,6 +127,10 @@ def extract(
                 progress.skip(image)
             del shard, work  # before the next one is filled
         return result
+
+
+def _model_of(blueprint: Blueprint) -> dict[str, Any]:
+    return {"model": blueprint.digest(), "precision": blueprint.describe_precisions()}
 
 
 def _sizes(

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.net import Net
+from caffe_lite.tools.answers.query import Query
 from caffe_lite.tools.extract.batches import Batching
 from caffe_lite.tools.extract.freshness import digest_of
 from caffe_lite.tools.extract.store import Column, Shard, Skipped, Work
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.query import Query
 from caffe_lite.tools.streaming.decoding import Failure, decoded, regular
 
 Advance = Callable[[int], None]  # told how many more images are done

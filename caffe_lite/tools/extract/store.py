@@ -17,6 +17,7 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.support.files import PathLike, write_json, writing
 from caffe_lite.support.imports import import_whole
 from caffe_lite.support.scratch import remove_abandoned
+from caffe_lite.support.shapes import ceil_div
 from caffe_lite.tools.extract.listing import ImageList
 
 FORMAT, VERSION = "caffe_lite.extract", 1
@@ -69,7 +70,7 @@ class Features:
         self.folder = Path(folder)
         self.manifest = _read_manifest(self.folder)
         self.blob_names: list[str] = self.manifest["blobs"]
-        self._numbers = range(-(-self.manifest["image_count"] // self.manifest["shard_size"]))
+        self._numbers = range(ceil_div(self.manifest["image_count"], self.manifest["shard_size"]))
         missing = sum(not self._path(number).exists() for number in self._numbers)
         if missing and not partial:
             raise CaffeError(

@@ -8,7 +8,7 @@ from caffe_lite.core import options
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageError
 from caffe_lite.formats.video import Moment, read_video
-from caffe_lite.ops.costs import flops_of
+from caffe_lite.plan.costs import flops_of
 from caffe_lite.plan.private_blobs import may_overlap
 from caffe_lite.support.memory import keep_freed_memory
 from caffe_lite.tools.preprocessing import is_npy

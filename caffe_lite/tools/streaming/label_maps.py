@@ -15,7 +15,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from caffe_lite.formats.targets import Inputs
-from caffe_lite.tools.pictures import colour_of, write_picture
+from caffe_lite.tools.answers.pictures import colour_of, write_picture
 from caffe_lite.tools.streaming.files import BadTarget, File
 
 AddMap = Callable[[np.ndarray, int], None]  # takes a frame's classes, and its number

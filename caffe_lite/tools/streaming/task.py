@@ -11,11 +11,11 @@ from caffe_lite.formats.images import ImageError, ImageSource, name_of, read_ima
 from caffe_lite.formats.video import Moment
 from caffe_lite.net import Net
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.feeding import batch_of_npy
+from caffe_lite.tools.answers.feeding import batch_of_npy
+from caffe_lite.tools.answers.query import Query
+from caffe_lite.tools.answers.stored_preprocessing import preprocessing_for
 from caffe_lite.tools.preprocessing import Preprocessing, is_npy
-from caffe_lite.tools.query import Query
 from caffe_lite.tools.running import input_name
-from caffe_lite.tools.stored_preprocessing import preprocessing_for
 
 Finding = TypeVar("Finding")
 

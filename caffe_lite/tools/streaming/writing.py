@@ -11,7 +11,7 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.formats.targets import PICTURE, VIDEO, check_target
 from caffe_lite.formats.video import Moment, is_named_as_video
 from caffe_lite.formats.video_writing import AddFrame, writing_video
-from caffe_lite.tools.pictures import holds_transparency, picture_format, save_picture
+from caffe_lite.tools.answers.pictures import holds_transparency, picture_format, save_picture
 from caffe_lite.tools.preprocessing import is_npy
 from caffe_lite.tools.streaming import label_maps
 from caffe_lite.tools.streaming.decoding import Failure

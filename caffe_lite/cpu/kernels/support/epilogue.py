@@ -19,7 +19,7 @@ class Output(NamedTuple):
     residual: Pointer
     residual_pitch: Int  # 0 if there is none
     epilogue: Pointer  # null if the sums are to be stored as they are
-    tail: Int  # the routine that applies the epilogue's formula, or 0
+    tail: Int  # the routine that applies the epilogue's formula and stores in y's dtype; 0 for none and float32
     channels: Int
 
 
@@ -90,6 +90,5 @@ def _store_through_tail(sums: Sums, pixels: Sequence[Int], channels: Sequence[In
             residual = output.residual + places[r] * output.residual_pitch + channel
             (residuals + r * TAIL_SLOT).store(residual.load(lanes))
         constants = output.epilogue + _HEADER + 3 * output.channels + channel
-        call_routine(output.tail, column, residuals, rows, constants, output.channels)
-        with loop(0, rows) as r:
-            (output.y + places[r] * output.pitch + channel).store((column + r * TAIL_SLOT).load(lanes))
+        target = output.y, output.pitch, output.channels
+        call_routine(output.tail, column, residuals, constants, places, rows, channel, lanes, *target)

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from caffe_lite.cpu.kernels.support import halves
 from caffe_lite.cpu.kernels.support.vector import Vector, choose
 
 Steps = tuple[tuple[str, tuple[int, ...]], ...]  # as in ops/formula.py
@@ -55,7 +54,6 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "pow": lambda x, y: x.apply("pow", y),
     "exp": exp,
     "tanh": tanh,
-    "pair": halves.pair,
 }
 
 

@@ -12,9 +12,10 @@ from llvmlite import ir
 from caffe_lite.cpu.kernels.support.vector import WORD, Int, Pointer, Table, Vector, Words, writing_to
 
 Body = Callable[..., Any]
-Parameters = dict[str, type]  # Int, Vector for a float32, Pointer, Words, Table, or a NamedTuple of those
+Parameters = dict[str, type]  # Int or int, Vector for a float32, Pointer, Words, Table, or a NamedTuple of those
 
 _FROM_WORD: dict[type, Callable[[Int], Any]] = {
+    int: lambda word: word,
     Int: lambda word: word,
     Vector: Int.as_floats,
     Pointer: Int.as_pointer,

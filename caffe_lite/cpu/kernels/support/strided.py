@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from caffe_lite.cpu.kernels.support.control import as_long_as, first_that_holds, loop, vectors
+from caffe_lite.cpu.kernels.support.halves import typed
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Table, Variable, Vector, choose, local_floats, smaller
 
@@ -50,25 +51,26 @@ def _fits(sweep: Sweep, length: Int, strides: Sequence[Int]) -> Int:
     return fits
 
 
-def _whole_vector(pointer: Pointer, stride: Int, lanes: int) -> Pointer:
+def _whole_vector(pointer: Pointer, stride: Int, dtype: str, lanes: int) -> Pointer:
     """A value that is repeated is first spread over a vector on the stack."""
-    spread = local_floats(lanes)
+    spread = typed(local_floats(lanes), dtype)
     spread.store(pointer.splat(lanes))
     return choose(stride.equals(0), spread, pointer)
 
 
-def strided_kernel(count: int, extras: int, sweeps: Sequence[Sweep], visit: Visit) -> Body:
-    """Call `visit` for every vector, with a cursor for each of `count` tensors and with the launch's extra words.
+def strided_kernel(dtypes: Sequence[str], extras: int, sweeps: Sequence[Sweep], visit: Visit) -> Body:
+    """Call `visit` for every vector, with a cursor for a tensor of each dtype and with the launch's extra words.
 
     The first sweep that fits is used, and else one value at a time.
     """
+    count = len(dtypes)
 
     def walk(table: Table, axes: Int, widest: Int, outer: Int, row: Int, rows: Int, start: Int, length: Int) -> None:
         strides = [table[count + i] for i in range(count)]
         words = [table[2 * count + i] for i in range(extras)]
         shape = table + (2 * count + extras)  # for each outer axis, the rows' first: its size, then the strides
         row_strides = [shape[1 + i] for i in range(count)]
-        bases = [Variable(table[i].as_pointer() + start * strides[i]) for i in range(count)]
+        bases = [Variable(typed(table[i].as_pointer(), dtypes[i]) + start * strides[i]) for i in range(count)]
         left = Variable(outer)
         with loop(1, axes) as axis:
             entry = shape + axis * (count + 1)
@@ -81,7 +83,8 @@ def strided_kernel(count: int, extras: int, sweeps: Sequence[Sweep], visit: Visi
             with loop(row, row + rows) as r:
                 starts = [base.value + r * step for base, step in zip(bases, row_strides)]
                 if operands == "broadcast":
-                    starts[1:] = [_whole_vector(*operand, lanes) for operand in zip(starts[1:], strides[1:])]
+                    read = zip(starts[1:], strides[1:], dtypes[1:])
+                    starts[1:] = [_whole_vector(*operand, lanes) for operand in read]
                 with vectors(length, lanes) as v:
                     cursors = [
                         Cursor(

@@ -39,9 +39,9 @@ class Panels(NamedTuple):
         return [smaller(start + v * lanes, self.last_vector) for v in range(vectors)]
 
 
-def load_weights(panel: Pointer, lanes: int, vectors: int, half: bool) -> list[Vector]:
+def load_weights(panel: Pointer, lanes: int, vectors: int, dtype: str = "float32") -> list[Vector]:
     """One step's weights. In bfloat16, two vectors share the words of one."""
-    if not half:
+    if dtype == "float32":
         return [(panel + v * lanes).load(lanes) for v in range(vectors)]
     return [vector for v in range(vectors // 2) for vector in halves.unpair((panel + v * lanes).load(lanes))]
 

@@ -36,16 +36,18 @@ def call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
     return builder().call(module.globals.get(name) or ir.Function(module, kind, name), arguments)
 
 
-class Value:
+class Register:
+    """What one instruction gives."""
+
     def __init__(self, value: ir.Value) -> None:
         self.ir = value
 
     def like(self, other: Any) -> ir.Value:
         """Another value, or a Python number of this one's type."""
-        return other.ir if isinstance(other, Value) else ir.Constant(self.ir.type, other)
+        return other.ir if isinstance(other, Register) else ir.Constant(self.ir.type, other)
 
 
-Same = TypeVar("Same", bound=Value)
+Same = TypeVar("Same", bound=Register)
 
 
 def _operator(instruction: str, reverse: bool = False, **options: Any) -> Callable[[Same, Any], Same]:
@@ -56,11 +58,11 @@ def _operator(instruction: str, reverse: bool = False, **options: Any) -> Callab
     return apply
 
 
-def _comparison(instruction: str, relation: str) -> Callable[[Value, Any], Int]:
+def _comparison(instruction: str, relation: str) -> Callable[[Register, Any], Int]:
     return lambda self, other: Int(getattr(builder(), instruction)(relation, self.ir, self.like(other)))
 
 
-class Int(Value):
+class Int(Register):
     """An integer, a truth value, or a vector of either."""
 
     __add__ = __radd__ = _operator("add")
@@ -99,7 +101,7 @@ class Int(Value):
         return Vector(builder().bitcast(bits, ir.VectorType(FLOAT, getattr(bits.type, "count", 1))))
 
 
-class Vector(Value):
+class Vector(Register):
     """So many lanes of float32. A scalar is a vector of one."""
 
     __add__ = __radd__ = _operator("fadd", flags=["contract"])
@@ -119,7 +121,7 @@ class Vector(Value):
         return cls(ir.Constant(ir.VectorType(FLOAT, lanes), [float(lane) for lane in range(lanes)]))
 
     def like(self, other: Any) -> ir.Value:
-        return (other if isinstance(other, Value) else Vector.full(self.lanes, other)).ir
+        return (other if isinstance(other, Register) else Vector.full(self.lanes, other)).ir
 
     @property
     def lanes(self) -> int:
@@ -165,7 +167,7 @@ class Vector(Value):
         return Int(builder().bitcast(self.ir, ir.VectorType(INT32, self.lanes)))
 
 
-class Pointer(Value):
+class Pointer(Register):
     """To float32."""
 
     def __add__(self: Same, offset: Int | int) -> Same:

@@ -1,5 +1,7 @@
 """The register tile that matrix products are made of: a few pixels by a few vectors of outputs."""
 
+import math
+
 from caffe_lite.cpu.kernels.support import halves
 from caffe_lite.cpu.kernels.support.control import as_long_as, loop, when
 from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, fetch_residual, finish, zero_sums
@@ -10,15 +12,18 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 _LINE_BYTES = 64
 
 
-def build(lanes: int, vectors: int, heights: tuple[int, ...], half: bool, dot: str, gathers: bool) -> Body:
-    """`dot` names a function in `halves`, if inputs and weights are both pairs of bfloat16."""
+def build(lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: str, gathers: bool) -> Body:
+    """`dtype` is that which the weights are unpacked from. `dot` names a function in `halves` that multiplies
+    whole words instead, if inputs and weights are both pairs of bfloat16."""
     multiply_add = getattr(halves, dot) if dot else Vector.multiply_add
-    step_words = lanes * vectors // (2 if half else 1)
+    step_words = lanes * vectors // (1 if dtype == "float32" else 2)
     unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
-    fetches = -(-unroll * step_words // 32)  # in one turn of the loop: enough for two tiles to fetch a whole panel
+    fetches = math.ceil(
+        unroll * step_words / 32
+    )  # in one turn of the loop: enough for two tiles to fetch a whole panel
 
     def step(sums: Sums, rows: list[Pointer], offset: Int, weights: Variable[Pointer]) -> None:
-        factors = load_weights(weights.value, lanes, vectors, half)
+        factors = load_weights(weights.value, lanes, vectors, dtype)
         weights.value += step_words
         for row, row_sums in zip(rows, sums):
             x = (row + offset).splat(lanes)

@@ -6,7 +6,7 @@ from caffe_lite.cpu.kernels.support.strided import Cursor, Sweep, strided_kernel
 from caffe_lite.cpu.kernels.support.vector import Int
 
 
-def build(lanes: int, operands: int, steps: Steps) -> Body:
+def build(lanes: int, dtypes: tuple[str, ...], steps: Steps) -> Body:
     def visit(cursors: list[Cursor], words: list[Int]) -> None:
         out, *tensors = cursors
         numbers = [word.as_floats().splat(out.lanes) for word in words]
@@ -15,4 +15,4 @@ def build(lanes: int, operands: int, steps: Steps) -> Body:
     sweeps = [Sweep(lanes, "dense", "broadcast"), Sweep(4, "dense", "strided")]
     if len(steps) == 1:  # a copy, which is also how layouts change
         sweeps[1:1] = Sweep(4, "dense", "broadcast"), Sweep(8, "dense", "strided"), Sweep(4, "strided", "dense")
-    return strided_kernel(1 + operands, number_count(steps), sweeps, visit)
+    return strided_kernel(dtypes, number_count(steps), sweeps, visit)

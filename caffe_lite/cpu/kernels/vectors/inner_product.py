@@ -11,20 +11,21 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, smalle
 _AHEAD = 128  # words
 
 
-def build(lanes: int, outputs: int, half: bool) -> Body:
+def build(lanes: int, outputs: int, dtype: str) -> Body:
     """An item is `outputs` rows of weights. In bfloat16 the number of inputs is a multiple of two vectors."""
+    values_a_word = 1 if dtype == "float32" else 2
 
     def multiply(x: Pointer, weights: Pointer, inputs: Int, sample: Int, first: Int, output: Output) -> None:
         channels = [smaller(first + i, output.channels - 1) for i in range(outputs)]
-        rows = [weights + channel * (inputs // 2 if half else inputs) for channel in channels]
+        rows = [weights + channel * (inputs // values_a_word) for channel in channels]
         whole = inputs // (2 * lanes) * (2 * lanes)
         sums = [row[0] for row in zero_sums(outputs, 1, lanes)]
         with loop(0, whole, 2 * lanes) as k:
-            values = load_weights(x + k, lanes, 2, half=False)
+            values = load_weights(x + k, lanes, 2)
             for total, row in zip(sums, rows):
-                here = row + (k // 2 if half else k)
+                here = row + k // values_a_word
                 (here + _AHEAD).prefetch()
-                for value, w in zip(values, load_weights(here, lanes, 2, half)):
+                for value, w in zip(values, load_weights(here, lanes, 2, dtype)):
                     total.value = value.multiply_add(w, total.value)
         totals = [Variable(total.value.fold(operator.add)) for total in sums]
         with loop(whole, inputs) as k:

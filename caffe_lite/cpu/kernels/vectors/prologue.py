@@ -9,13 +9,13 @@ _HEIGHT = 6
 
 
 def build(lanes: int) -> Body:
-    def apply(addresses: Words, count: Int, output: Output) -> None:
+    def apply(addresses: Words, count: Int, pixel_bytes: Int, output: Output) -> None:
         with loop(0, count, _HEIGHT) as done:
             pixels = [smaller(done + r, count - 1) for r in range(_HEIGHT)]
             rows = [addresses[pixel].as_pointer() for pixel in pixels]
             with vectors(output.channels, lanes) as channel:
                 finish([[Variable((row + channel).load(lanes))] for row in rows], pixels, [channel], output)
         with loop(0, count) as pixel:
-            addresses[pixel] = (output.y + pixel * output.pitch).address
+            addresses[pixel] = output.y.address + pixel * pixel_bytes
 
     return apply

@@ -36,4 +36,4 @@ def build(lanes: int, kind: str) -> Body:
         out.store(result * factor.as_floats().splat(out.lanes))
 
     sweeps = Sweep(4 * lanes, "dense", "dense"), Sweep(lanes, "dense", "dense"), Sweep(4, "strided", "strided")
-    return strided_kernel(2, 3, sweeps, visit)
+    return strided_kernel(["float32"] * 2, 3, sweeps, visit)

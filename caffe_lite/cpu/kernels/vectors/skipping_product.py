@@ -12,9 +12,9 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 _ROWS = 4  # read together
 
 
-def build(lanes: int, half: bool) -> Body:
+def build(lanes: int, dtype: str) -> Body:
     """`width` is a multiple of two vectors."""
-    floats_a_word = 2 if half else 1
+    values_a_word = 1 if dtype == "float32" else 2
 
     def multiply(
         x: Pointer, start: Int, stop: Int, weights: Pointer, width: Int, sums: Pointer, scratch: Pointer
@@ -28,13 +28,14 @@ def build(lanes: int, half: bool) -> Body:
         with loop(0, found.value, _ROWS) as i:
             inputs = [listed[smaller(i + r, found.value - 1)] for r in range(_ROWS)]
             factors = [choose(i + r < found.value, (x + k).splat(lanes), 0) for r, k in enumerate(inputs)]
-            rows = [weights + k * (width // floats_a_word) for k in inputs]
-            with loop(0, width // floats_a_word, 2 * lanes // floats_a_word) as j:
-                totals = load_weights(sums + j * floats_a_word, lanes, 2, half=False)
+            rows = [weights + k * (width // values_a_word) for k in inputs]
+            with loop(0, width // values_a_word, 2 * lanes // values_a_word) as j:
+                totals = load_weights(sums + j * values_a_word, lanes, 2)
                 for factor, row in zip(factors, rows):
-                    totals = [factor.multiply_add(w, t) for w, t in zip(load_weights(row + j, lanes, 2, half), totals)]
+                    row_weights = load_weights(row + j, lanes, 2, dtype)
+                    totals = [factor.multiply_add(w, total) for w, total in zip(row_weights, totals)]
                 for v, total in enumerate(totals):
-                    (sums + j * floats_a_word + v * lanes).store(total)
+                    (sums + j * values_a_word + v * lanes).store(total)
 
     def run(
         first: Int, last: Int, scratch: Pointer, x: Pointer, inputs: Int, block: Int, weights: Pointer, width: Int,

@@ -64,4 +64,6 @@ def build(lanes: int) -> Body:
             with across:
                 _across(out, x, count, out_stride, stride)
 
-    return strided_kernel(2, 3, [Sweep(lanes, "dense", "dense"), Sweep(min(lanes, 8), "strided", "strided")], visit)
+    return strided_kernel(
+        ["float32"] * 2, 3, [Sweep(lanes, "dense", "dense"), Sweep(min(lanes, 8), "strided", "strided")], visit
+    )

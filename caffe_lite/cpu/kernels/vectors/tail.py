@@ -1,19 +1,33 @@
-"""The formula that ends an epilogue, applied in place to one vector of channels at a few pixels."""
+"""The end of an epilogue, for one vector of channels at a few pixels: any formula, and a store in any dtype."""
 
-from caffe_lite.cpu.kernels.support.control import loop
+from functools import partial
+
+from caffe_lite.cpu.kernels.support.control import first_that_holds, loop
 from caffe_lite.cpu.kernels.support.epilogue import TAIL_SLOT
 from caffe_lite.cpu.kernels.support.functions import Steps, evaluate, number_count
+from caffe_lite.cpu.kernels.support.halves import typed
 from caffe_lite.cpu.kernels.support.signature import Body
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Vector, Words
 
 
-def build(lanes: int, steps: Steps) -> Body:
-    """A caller with narrower vectors ignores the other lanes."""
+def _store_first(place: Pointer, values: Vector, count: int) -> None:
+    place.store(values.shuffle(range(count)))
 
-    def apply(values: Pointer, residuals: Pointer, rows: Int, constants: Pointer, channels: Int) -> None:
+
+def build(lanes: int, steps: Steps, dtype: str) -> Body:
+    """A caller's vectors may be narrower: then only their `width` is stored."""
+    widths = [lanes >> halvings for halvings in range(lanes.bit_length() - 1)]
+
+    def finish(
+        values: Pointer, residuals: Pointer, constants: Pointer, pixels: Words, rows: Int, channel: Int, width: Int,
+        y: Pointer, pitch: Int, channels: Int,
+    ) -> None:  # fmt: skip
         numbers = [(constants + channels * row).load(lanes) for row in range(number_count(steps))]
-        with loop(0, rows * TAIL_SLOT, TAIL_SLOT) as slot:
-            operands = [(values + slot).load(lanes), (residuals + slot).load(lanes)]
-            (values + slot).store(evaluate(steps, operands, numbers))
+        with loop(0, rows) as row:
+            operands = [(slots + row * TAIL_SLOT).load(lanes) for slots in (values, residuals)]
+            place = typed(y, dtype) + pixels[row] * pitch + channel
+            store = partial(_store_first, place, evaluate(steps, operands, numbers))
+            stores = [(width.equals(count), partial(store, count)) for count in widths]
+            first_that_holds(*stores, otherwise=partial(store, 1))
 
-    return apply
+    return finish

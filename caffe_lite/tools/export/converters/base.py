@@ -9,8 +9,8 @@ import numpy as np
 from caffe_lite.blob import Blob
 from caffe_lite.layer import Layer
 from caffe_lite.layers.base import OpsLayer
-from caffe_lite.tools.blueprint import INPUT_TYPES
 from caffe_lite.tools.export.graph import Dims, Graph, Value
+from caffe_lite.tools.nets.blueprint import INPUT_TYPES
 
 
 class Site(NamedTuple):

@@ -1,0 +1,152 @@
+"""How each kind of node is lowered to a backend's launches. `named_kernels.py` has the rest."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from caffe_lite.backend.algorithms import Convolution, Destination, Problem
+from caffe_lite.backend.base import CHANNELS_LAST, Backend
+from caffe_lite.backend.tensor import Tensor
+from caffe_lite.ops import nodes
+from caffe_lite.ops.value import Map, Node, Value, View
+from caffe_lite.ops.window import Window
+
+
+class Task(NamedTuple):
+    """One node to lower."""
+
+    backend: Backend
+    node: Node
+    inputs: Sequence[Tensor]
+    home: Tensor | None  # where a pass has asked for the result to be put
+
+    @property
+    def x(self) -> Tensor:
+        return self.inputs[0]
+
+    def result(self) -> Tensor:
+        """For a kernel that can write into a home."""
+        return self.home or self.backend.room_for(self.node.out)
+
+
+@functools.singledispatch
+def lower(work: object, task: Task) -> Tensor:
+    """Add a node's launches to the backend's program, and return where its result will lie."""
+    raise NotImplementedError(type(work).__name__)
+
+
+@lower.register
+def _map(work: Map, task: Task) -> Tensor:
+    backend, node, inputs, home = task
+    out = home or backend.empty_like(inputs, node.out.shape, node.out.dtype)
+    return backend.map(work.formula(node.inputs), *inputs, out=out)
+
+
+@lower.register
+def _view(work: View, task: Task) -> Tensor:
+    if work.kind == "reshape":
+        return task.backend.reshape(task.x, *work.arguments)
+    return getattr(task.x, work.kind)(*work.arguments)
+
+
+@lower.register
+def _convolve(work: nodes.Convolve, task: Task) -> Tensor:
+    out = task.result()
+    destination = Destination(out, work.epilogue, *task.inputs[1:])
+    task.backend.convolve(Convolution(Problem.of(task.node), task.x, work.weights, destination, work.prologue))
+    return out
+
+
+@lower.register
+def _deconvolve(work: nodes.Deconvolve, task: Task) -> Tensor:
+    """By its definition, with zeros between the inputs. A pass replaces it by something faster."""
+    backend, node, window = task.backend, task.node, work.window
+    n, channels, height, width = task.x.shape
+    rows, columns = window.stride
+    spaced = n, channels, height, rows, width, columns
+    x = backend.pad(task.x.unsqueeze(3).unsqueeze(5), (0,) * 6, spaced, (0, 2, 3, 4, 5, 1))
+    x = backend.reshape(x, (n, channels, height * rows, width * columns))
+    pad = window.extent[0] - 1 - window.pad[0], window.extent[1] - 1 - window.pad[1]
+    window = Window(window.kernel, pad=pad, dilation=window.dilation)
+    weights = work.weights.rearranged(nodes.mirrored, node.out.shape[1] // work.weights.shape[1])
+    convolve = nodes.Convolve(weights, window, work.epilogue, keeps_ties=work.keeps_ties)
+    return lower(convolve, task._replace(node=node._replace(work=convolve, inputs=(Value(x.shape),)), inputs=[x]))
+
+
+@lower.register
+def _product(work: nodes.Product, task: Task) -> Tensor:
+    """As a convolution of maps that have one pixel."""
+    out = task.result()
+    x, *residual = map(_as_map, task.inputs)
+    destination = Destination(_as_map(out), work.epilogue, *residual)
+    task.backend.convolve(Convolution(Problem.of(task.node), x, work.weights, destination))
+    return out
+
+
+def _as_map(rows: Tensor) -> Tensor:
+    return rows.unsqueeze(2).unsqueeze(2)
+
+
+@lower.register
+def _pool(work: nodes.Pool, task: Task) -> Tensor:
+    out = task.result()
+    task.backend.pool(work, task.x, out)
+    return out
+
+
+@lower.register
+def _normalise(work: nodes.NormaliseAcrossChannels, task: Task) -> Tensor:
+    out = task.result()
+    task.backend.normalise_across_channels(work, task.x, out)
+    return out
+
+
+@lower.register
+def _reduce(work: nodes.Reduce, task: Task) -> Tensor:
+    return task.backend.reduce(work.kind, task.x, work.axes, work.factor)
+
+
+@lower.register
+def _softmax(work: nodes.Softmax, task: Task) -> Tensor:
+    return task.backend.softmax(task.x, work.axis, task.home or task.backend.empty_like(task.inputs, task.x.shape))
+
+
+@lower.register(nodes.Copy)
+@lower.register(nodes.Convert)
+def _copy(work: object, task: Task) -> Tensor:
+    backend, x, out = task.backend, task.x, task.result()
+    target = out.view(x.shape)
+    if target is None:
+        return backend.reshape(backend.copy(x, backend.empty(x.shape, dtype=out.dtype)), out.shape)
+    backend.copy(x, target)
+    return out
+
+
+@lower.register
+def _fill(work: nodes.Fill, task: Task) -> Tensor:
+    return task.backend.fill(task.backend.empty(task.node.out.shape), work.value)
+
+
+@lower.register
+def _pad(work: nodes.Pad, task: Task) -> Tensor:
+    return task.backend.pad(task.x, work.before, task.node.out.shape)
+
+
+@lower.register
+def _join(work: nodes.Join, task: Task) -> Tensor:
+    backend, whole = task.backend, task.node.out
+    order = None
+    if len(whole.shape) == 4:
+        order = CHANNELS_LAST if task.x.strides[1] == 1 else task.x.order
+    out = task.home or backend.empty(whole.shape, order, whole.dtype)
+    start = 0
+    for part in task.inputs:
+        backend.copy(part, out.narrow(work.axis, start, part.shape[work.axis]))
+        start += part.shape[work.axis]
+    return out
+
+
+@lower.register
+def _check(work: nodes.Check, task: Task) -> Tensor:
+    task.backend.refuse_if(task.x, work.message)
+    return task.x

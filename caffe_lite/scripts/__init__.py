@@ -1,0 +1,1 @@
+"""Running old scripts unedited: `launcher` is the way in."""

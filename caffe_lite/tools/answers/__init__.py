@@ -1,0 +1,1 @@
+"""What the tools that answer from a net share: feeding it, asking it, and reading and drawing what it gives."""

@@ -1,0 +1,1 @@
+"""What a model's files hold and where they come from, found without building a net."""

@@ -1,0 +1,1 @@
+"""Nets that tools build for themselves."""
