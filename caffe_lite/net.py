@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 import numpy as np
 
 from caffe_lite import formats
-from caffe_lite.acl.catalogue import layer_creator
+from caffe_lite.acl.catalogue import is_made_by_us, layer_creator
 from caffe_lite.acl.log import log_lines
 from caffe_lite.acl.placement_file import SavedPlacement, placement_from_variable, read_placement, write_placement
 from caffe_lite.acl.placer import Placer
@@ -123,6 +123,7 @@ class Net:
         wiring = Wiring.of(definition, layer_creator(allow_python_layers, creators))
         placer = Placer(wiring.layers)
         self.internals = Internals(wiring, Executor(wiring, placer), placer, allow_python_layers, {})
+        self.internals.executor.edits.are_all_noted = all(map(is_made_by_us, wiring.layers))
         self.acl = placer.flags
         self.name: str = definition.name
         self.params = wiring.params
@@ -150,6 +151,7 @@ class Net:
     @cached_property
     def layers(self) -> list[Layer]:
         """In the order that they run. A Python layer is the user's own object."""
+        self.internals.executor.edits.are_all_noted = False
         return [layer.exposed() for layer in self.internals.wiring.layers]
 
     @cached_property

@@ -61,6 +61,11 @@ def create_layer(param: LayerParameter) -> Layer:
     return layer
 
 
+def is_made_by_us(layer: Layer) -> bool:
+    """Whether no user's class or function had a hand in building it, and so none can hold it."""
+    return registry.is_built_in(registry.creators.get(layer.layer_param.type, type(layer)))
+
+
 def layer_creator(allow_python_layers: bool, by_name: Mapping[str, Creator] | None = None) -> Creator:
     """`by_name` has creators for single layers, in place of the registry's."""
 

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, Protocol
 
+from caffe_lite.support.interrupts import Change, attribute
 from caffe_lite.support.locks import Lock
 from caffe_lite.support.shapes import Size
 
@@ -38,11 +39,11 @@ class Ledger:
     def __init__(self) -> None:
         self.entries: tuple[Entry, ...] = ()  # the latest first
 
-    def enter(self, entry: Entry) -> None:
+    def entering(self, entry: Entry) -> Change:
         """It takes the place of the earlier runs of the same layers."""
         covered = entry.positions
         kept = [old for old in self.entries if old.positions[0] not in covered or old.positions[-1] not in covered]
-        self.entries = entry, *kept
+        return attribute(self, "entries", (entry, *kept))
 
     def size_of(self, blob: object, since: int) -> Size | None:
         """The size that a run has given a blob after this moment."""

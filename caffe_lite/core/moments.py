@@ -13,6 +13,7 @@ class Edits:
 
     latest = 0
     latest_load = 0  # of weights that were loaded or shared
+    are_all_noted = False  # not if a user may hold a layer, and edit its lists, arrays or messages in place
 
 
 def noting(edits: Edits | None, kind: str = "latest") -> Change:

@@ -21,6 +21,7 @@ from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.run import Run, StageRunner
 from caffe_lite.plan.stage import Conditions, Stage
 from caffe_lite.plan.times import PassTimes
+from caffe_lite.support.interrupts import publish
 from caffe_lite.support.locks import new_lock
 from caffe_lite.support.recent import Recent
 
@@ -69,7 +70,7 @@ class Executor:
         self._before_choices = frozenset(wiring.upstream(wiring.chosen_from))
         self.host_layers = [layer for layer in wiring.layers if layer.is_host]  # as the net was built
         self.kept_tops = KeptTops()
-        self._edits = Edits()
+        self.edits = Edits()
         self.forget_plans()
 
     def forget_plans(self) -> None:
@@ -85,7 +86,7 @@ class Executor:
 
         def run_on_host(position: int) -> None:
             start = time.perf_counter()
-            self.ledger.enter(Run(now(), range(position, position + 1), self.wiring.lock))
+            publish([self.ledger.entering(Run(now(), range(position, position + 1), self.wiring.lock))])
             self.call_on_host(position, *self._own_bottom_and_top(position))
             if times:
                 times.add_host_layer(position, start)
@@ -204,7 +205,7 @@ class Executor:
 
     def _new_runner(self, first: int, last: int, outdated: Stage | None) -> StageRunner:
         links = self._stretch(first, last)
-        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self._edits, outdated, self._before_choices)
+        stage = Stage(links, self.blobs, self.workspace, self.wiring.lock, self.edits, outdated, self._before_choices)
         users = {blob.storage: self._users.get(blob.storage, (first, first)) for blob in stage.blobs}
         used_elsewhere = {storage for storage, (a, b) in users.items() if a < first or b >= stage.stop}
         later_links = self.wiring.links[stage.stop : last + 1]

@@ -69,7 +69,9 @@ class Revision:
             if not all(parameter.is_unchanged() for parameter in doubtful):
                 return False
             self._checked = _Checked(latest_edits, _lent(doubtful))
-        return self.editables.are_unchanged()
+        if all(edits.are_all_noted for edits in self._edits):
+            return self.editables.have_the_same_classes()
+        return self.editables.have_the_same_classes() and self.editables.have_the_same_contents()
 
 
 def _lent(parameters: list[_Parameter]) -> list[_Parameter]:
@@ -110,10 +112,15 @@ class _Editables:
             contents += [array.tobytes() for array in self._arrays]
         return contents
 
-    def are_unchanged(self) -> bool:
-        try:
-            if self._classes != self._class_copies or self._containers != self._copies:
-                return False
-            return self._read_contents() == self._contents
-        except ValueError:  # an array has taken another's place in a container
-            return False
+    def have_the_same_classes(self) -> bool:
+        return _are_equal(self._classes, self._class_copies)
+
+    def have_the_same_contents(self) -> bool:
+        return _are_equal(self._containers, self._copies) and self._read_contents() == self._contents
+
+
+def _are_equal(containers: object, copies: object) -> bool:
+    try:
+        return containers == copies
+    except ValueError:  # an array has taken another's place in one
+        return False

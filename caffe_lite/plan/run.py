@@ -4,8 +4,6 @@ import weakref
 from collections.abc import Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from caffe_lite.blob import Blob
 from caffe_lite.core.ledger import Ledger
 from caffe_lite.core.moments import now
@@ -16,6 +14,7 @@ from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.times import PassTimes
+from caffe_lite.support.interrupts import item, publish
 from caffe_lite.support.locks import Lock, is_held_by_this_thread
 from caffe_lite.support.memory import Block
 from caffe_lite.support.shapes import Size
@@ -86,7 +85,7 @@ class StageRunner:
         self._never_owed = set(self._written).difference(self._owable)
         self._always_stored = self._never_owed.union(each for each in self._owable if each in used_elsewhere)
         self._prepared: _Prepared | None = None
-        self._copies: tuple[list[Block], list[Block]] = [], []  # of the inputs: one is filled while a Run has the other
+        self._copies: list[Block] = []  # of the inputs
         self._asides: list[Block] = []
 
     def outputs_for(self, recording: Recording, wanted: Collection[Storage]) -> dict[Storage, Value]:
@@ -98,9 +97,12 @@ class StageRunner:
         sources = [storage.read(value.count) for storage, value in zip(self._sources, recording.inputs)]
         with self.stage.lock:
             prepared = self._prepare(recording, stepwise=times is not None)
-            positions, inputs = range(self.stage.first, self.stage.stop), self._copied(sources)
+            positions = range(self.stage.first, self.stage.stop)
+            inputs = _grown(self._copies, [len(values) for values in sources])
             run = Run(now(), positions, self.stage.lock, recording, inputs, prepared.sizes, prepared.values)
-            self._ledger.enter(run)
+            # The last run may have these very blocks, so they are filled in the step that replaces it.
+            copying = [item(block.array, slice(len(values)), values) for block, values in zip(inputs, sources)]
+            publish([*copying, self._ledger.entering(run)])
             self._store(run, prepared, times)
             for storage in self._watched():
                 storage.keep_views_current()
@@ -120,14 +122,6 @@ class StageRunner:
             self._prepared = _Prepared(key, plan, stored, sizes, values)
         return self._prepared
 
-    def _copied(self, sources: Sequence[np.ndarray]) -> list[Block]:
-        first, second = self._copies
-        is_taken = any(isinstance(run, Run) and run.inputs is first for run in self._ledger.entries)
-        blocks = _grown(second if is_taken else first, [len(values) for values in sources])
-        for block, values in zip(blocks, sources):
-            block.array[: len(values)] = values
-        return blocks
-
     def _store(self, run: Run, prepared: _Prepared, times: PassTimes | None) -> None:
         """A storage that is never owed must not be seen half written, so its values are made aside."""
         rooms = {storage: storage.room(value.count) for storage, value in prepared.stored.items()}
@@ -145,8 +139,8 @@ class StageRunner:
 
 
 def _grown(blocks: list[Block], counts: Sequence[int]) -> list[Block]:
-    """The same list, with a block that is large enough for each count."""
+    """A block that is large enough for each count. The list keeps them for next time."""
     for index, count in enumerate(counts):
         if index == len(blocks) or len(blocks[index].array) < count:
             blocks[index : index + 1] = [Block.allocate(count)]
-    return blocks
+    return blocks.copy()

@@ -52,16 +52,14 @@ def on_cpu(net):
 
 def test_a_steady_pass_only_crosses_once_each_way(gpu_mode):
     net = chain()
-    for _ in range(2):  # passes take turns on two copies of the input
-        net.forward()
+    net.forward()
     assert work_of(net.forward) == {"uploads": 1, "downloads": 1}
 
 
 def test_a_steady_pass_of_resnet_50(device, shared):
     caffe.set_mode_gpu()
     net = caffe.Net(str(shared / "nets/resnet50.prototxt"), caffe.TEST)
-    for _ in range(2):  # passes take turns on two copies of the input
-        net.forward()
+    net.forward()
     assert work_of(net.forward) == {"uploads": 1, "downloads": 1}
 
 
