@@ -4,14 +4,7 @@ import importlib
 from typing import Any
 
 from caffe_lite._version import __version__ as __version__
-from caffe_lite.core import extensions
 from caffe_lite.support.collector import collector_paused, count_all_as_old
-
-
-def _backward_layer(*arguments: Any) -> None:
-    from caffe_lite.gradients import backward_layer
-
-    backward_layer(*arguments)
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -20,8 +13,6 @@ def load_ipython_extension(shell: Any) -> None:
 
     prepare(shell)
 
-
-extensions.backward_layer = _backward_layer
 
 # Everything is imported on first use, so that the command line starts at once. __init__.pyi serves type checkers.
 _SUBMODULES = {

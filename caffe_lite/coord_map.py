@@ -4,24 +4,31 @@ A map is (axis, scale, shift): position x goes to scale * x + shift on each axis
 hold one value for all those axes, or one for each. The axis is None where a map leaves every position alone.
 """
 
+import contextlib
+import functools
 from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from caffe_lite.acl.catalogue import all_creators
+from caffe_lite.blob import Blob
 from caffe_lite.errors import CaffeError
+from caffe_lite.layer import Layer
+from caffe_lite.layers.base import OpsLayer
+from caffe_lite.layers.convolution import DeconvolutionLayer
 from caffe_lite.net_spec import Function, Top, layers
+from caffe_lite.plan.placing import UNMOVED, placings_of
 from caffe_lite.proto import caffe_pb2
 
 CoordMap = tuple[int | None, Any, Any]
 
-# Types that keep every value in its place. A script may append its own.
-PASS_THROUGH_LAYERS = [
-    *("AbsVal", "BNLL", "Clip", "ELU", "Exp", "Log", "Power", "PReLU", "ReLU", "ReLU6", "Sigmoid", "Swish", "TanH"),
-    *("BatchNorm", "Bias", "BN", "Dropout", "Eltwise", "LRN", "MVN", "Normalize", "Scale", "Split", "Threshold"),
-]
-_SLIDING_WINDOW_LAYERS = ("Convolution", "ConvolutionDepthwise", "DepthwiseConvolution", "Im2col", "Pooling")
+# A layer's own operations show whether it keeps every value in its place. A script may vouch for other types here.
+PASS_THROUGH_LAYERS: list[str] = []
+
+_WINDOW_FIELDS = "convolution_param", "pooling_param"
+_MAP, _SMALLER_MAP = (1, 120, 23, 29), (1, 120, 13, 17)  # on which layers are tried
 _IDENTITY: CoordMap = (None, 1, 0)
 
 
@@ -42,9 +49,42 @@ def _settings(fn: Function, field: str) -> Mapping[str, Any]:
     return {**fn.params, **fn.params.get(field, {})}
 
 
+def _class_of(fn: Function) -> type[Layer]:
+    """Layer itself, which tells nothing, for a type that is unknown or that a function builds."""
+    creator = all_creators().get(fn.type_name)
+    return creator if isinstance(creator, type) and issubclass(creator, Layer) else Layer
+
+
+def _window_field(fn: Function) -> str | None:
+    """The message that describes the window which the layer slides, if it has one."""
+    return next((field for field in _class_of(fn).parameters[:1] if field in _WINDOW_FIELDS), None)
+
+
+def _keeps_places(fn: Function) -> bool:
+    kind = _class_of(fn)
+    if not issubclass(kind, OpsLayer) or not fn.inputs or not fn.ntop:
+        return kind.keeps_places
+    param = caffe_pb2.LayerParameter(type=fn.type_name, phase=caffe_pb2.TEST)
+    fn._assign_params(param)
+    return _keeps_places_when_tried(kind, param.SerializeToString(), len(fn.inputs), fn.ntop)
+
+
+@functools.lru_cache(maxsize=256)
+def _keeps_places_when_tried(kind: type[Layer], param: bytes, bottoms: int, tops: int) -> bool:
+    """A NetSpec has no shapes. So the other bottoms are made like the first, and smaller, and are left out."""
+    verdicts = []
+    for others in [_MAP] * (bottoms - 1), [_SMALLER_MAP] * (bottoms - 1), []:
+        layer = kind(caffe_pb2.LayerParameter.FromString(param))
+        bottom, top = [Blob(shape) for shape in (_MAP, *others)], [Blob() for _ in range(tops)]
+        with contextlib.suppress(CaffeError):
+            layer.SetUp(bottom, top)
+            verdicts.append(top[0].shape[-2:] == _MAP[-2:] and placings_of(layer, bottom, top)[0] == UNMOVED)
+    return bool(verdicts) and all(verdicts)
+
+
 def conv_params(fn: Function) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
     """A convolution's or pooling's channel axis, stride, kernel size once dilated, and leading padding."""
-    settings = _settings(fn, "pooling_param" if fn.type_name == "Pooling" else "convolution_param")
+    settings = _settings(fn, _window_field(fn) or "convolution_param")
 
     def per_axis(name: str, default: int) -> np.ndarray:
         stem = name.removesuffix("_size")
@@ -71,16 +111,16 @@ def crop_params(fn: Function) -> tuple[int, np.ndarray]:
 
 def coord_map(fn: Function) -> CoordMap:
     """The map from a layer's bottom to its top."""
-    if fn.type_name in PASS_THROUGH_LAYERS:
-        return _IDENTITY
     if fn.type_name == "Crop":
         axis, offset = crop_params(fn)
         return axis - 1, 1, -offset
-    if fn.type_name not in (*_SLIDING_WINDOW_LAYERS, "Deconvolution"):
+    if fn.type_name in PASS_THROUGH_LAYERS or (not _window_field(fn) and _keeps_places(fn)):
+        return _IDENTITY
+    if not _window_field(fn):
         raise UndefinedMapException(f"a {fn.type_name} layer has no coordinate map")
     axis, stride, extent, pad = conv_params(fn)
     window_centres = (axis, stride, (extent - 1) / 2 - pad)
-    return window_centres if fn.type_name == "Deconvolution" else inverse(window_centres)
+    return window_centres if issubclass(_class_of(fn), DeconvolutionLayer) else inverse(window_centres)
 
 
 def compose(base_map: CoordMap, next_map: CoordMap) -> CoordMap:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from caffe_lite.blob import Blob, BlobVec
-from caffe_lite.core import extensions, fillers, options
+from caffe_lite.core import fillers, options
 from caffe_lite.core.dtypes import FLOAT32, DType
 from caffe_lite.core.moments import Edits, noting, now
 from caffe_lite.errors import CaffeError, LayerError, with_title
@@ -52,6 +52,7 @@ class Layer:
     # What a net asks in order to plan its passes.
     is_host = True  # it is called on every pass, with real blobs, instead of being recorded
     aliases_bottom = False  # its tops are its bottom's values under other names or shapes
+    keeps_places = False  # for a host layer: each of its top's pixels lies where it did in its first bottom
     is_stateless = False  # for a built-in host layer: several threads may run it at once, on blobs of their own
     reads_param_once = False  # LayerSetUp copies all that it needs, so later edits of `layer_param` cannot matter
     settings_version = 0  # the moment of the last change to an OpsLayer's attributes
@@ -80,6 +81,10 @@ class Layer:
     def is_built_in(self) -> bool:
         return type(self).__module__.startswith("caffe_lite.")
 
+    def has_users_forward(self) -> bool:
+        classes = [base for base in type(self).__mro__ if not base.__module__.startswith("caffe_lite.")]
+        return any("Forward_cpu" in vars(owner) for owner in (self, *classes))
+
     def carried_state(self) -> Blobs:
         """Blobs that last from pass to pass. A recorded layer gets them as its last bottoms and tops."""
         return ()
@@ -103,8 +108,17 @@ class Layer:
         raise self.error("Forward_cpu is not implemented")
 
     def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-        """Replace the diffs of the marked bottoms. The built-in layers' formulas are loaded on first use."""
-        extensions.backward_layer(self, top, propagate_down, bottom)
+        """Replace the diffs of the marked bottoms. An OpsLayer has this from its operations."""
+        if any(propagate_down):
+            raise self.error("its gradient is not implemented")
+
+    def AllowForceBackward(self, bottom_index: int) -> bool:
+        """Whether `force_backward` asks for this bottom's diff. It does not for labels and the like."""
+        return not (self.is_loss and bottom_index == 1)
+
+    def learns_blobs(self) -> bool:
+        """Not if they are all statistics, for which Caffe computes no gradient."""
+        return True
 
     def setup(self, bottom: Blobs, top: Blobs) -> None:
         """pycaffe's name for LayerSetUp. A layer of type "Python" overrides this, `reshape` and `forward`."""

@@ -112,6 +112,7 @@ class Net:
         definition = formats.select_layers(formats.read_definition(network_file, phase), phase, level or 0, stages)
         formats.settle_readings(definition)
         self._build(formats.insert_splits(definition), allow_python_layers)
+        align_crops(self.internals.wiring)
         if weights is not None and stored is not None:
             self._load(stored, weights)
 
@@ -278,14 +279,14 @@ class Net:
         wanted = {name: self.blobs[name] for name in (*names, *(diffs or ()))}
         with self.internals.executor.lock:
             if outputs:
-                from caffe_lite.gradients import set_output_diffs
+                from caffe_lite.gradients.walk import set_output_diffs
 
                 set_output_diffs({name: self.blobs[name] for name in self.outputs}, outputs)
             self._backward(first, last)
             return {name: blob.diff for name, blob in wanted.items()}
 
     def _backward(self, start: int, end: int) -> None:
-        from caffe_lite.gradients import backward
+        from caffe_lite.gradients.walk import backward
 
         backward(self.internals.executor, start, end, self.internals.notify)
 
@@ -408,6 +409,13 @@ class Net:
         formats.write_hdf5_weights(path, checkpoint.by_owner(wiring.layers, wiring.weights()))
 
 
+def align_crops(wiring: Wiring) -> None:
+    if any("crop_param" in layer.parameters for layer in wiring.layers):
+        from caffe_lite.layers import crop_offsets
+
+        crop_offsets.align_crops(wiring)
+
+
 def _among(arrays: Arrays, names: Sequence[str]) -> Arrays:
     return {name: arrays[name] for name in names if name in arrays}
 
@@ -416,4 +424,5 @@ def net_of_layers(definition: NetParameter, creators: dict[str, Creator]) -> Net
     """From layers that are already selected, with other creators for some by name. Python layers are refused."""
     net = Net.__new__(Net)
     net._build(formats.insert_splits(definition), False, creators)
+    align_crops(net.internals.wiring)
     return net

@@ -54,13 +54,14 @@ INTERNAL = {
     "ACLOperator": "failure placement",
     "Blob": "sized resize sharing clear_diff",
     "Extraction": "add",
-    "Layer": """exposed is_built_in carried_state current_options placement parameter_shapes shapes_to_load
-        chooses_among_pixels needs_stored_weights taking_blobs message_title named refuse_in_place""",
+    "Layer": """exposed is_built_in has_users_forward carried_state current_options placement parameter_shapes
+        shapes_to_load chooses_among_pixels learns_blobs needs_stored_weights taking_blobs message_title named
+        refuse_in_place""",
     "Preprocessing": "with_values",
     "RunOptions": "narrows_the_cpu",
-    "OpsLayer": "touches_data is_host Reshape placement",
+    "OpsLayer": "bottom_diffs touches_data is_host Reshape placement",
     "Value": "weights",
-    "Window": "reach stays_inside",
+    "Window": "reach stays_inside starts taps reversed",
 }
 PROPERTY = property, functools.cached_property
 LITERALS = type(None), bool, int, float, str, tuple

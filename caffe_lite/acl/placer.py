@@ -22,6 +22,7 @@ class Placer:
         for layer in layers:
             layer.options_scope = self.flags.scope
         self._schedule: MeasuredSchedule | None = None
+        self._measures = True
 
     def options(self) -> Options:
         return self.flags.scope.current()
@@ -38,13 +39,17 @@ class Placer:
             _note_measured(stage, [None] * len(stage.links))
             allowed = tuple(placement.backend for placement in stage.placements(shapes, conditions))
             if "opencl" in allowed:
-                self._schedule = self._schedule or _new_schedule(afresh=False)
+                self._schedule = self._schedule or _new_schedule(measures=self._measures)
                 _note_measured(stage, self._schedule.place(stage, shapes, options, allowed))
         return conditions
 
     def measure_afresh(self) -> None:
         """Have the measured schedule forget what it knows."""
-        self._schedule = _new_schedule(afresh=True)
+        self._schedule = _new_schedule(recalls=False)
+
+    def measure_nothing(self) -> None:
+        """Have it use only what it knows."""
+        self._measures = False
 
     def fall_back(self, stage: Stage, shapes: Shapes, error: DeviceError) -> None:
         """Move the layer to blame off the device, or all the stage's layers if none is to blame."""
@@ -71,7 +76,7 @@ def _note_measured(stage: Stage, placements: Sequence[Placement | None]) -> None
         vars(link.layer)["measured"] = placement  # which is no setting, and so must not make a new revision
 
 
-def _new_schedule(afresh: bool) -> "MeasuredSchedule":
+def _new_schedule(recalls: bool = True, measures: bool = True) -> "MeasuredSchedule":
     from caffe_lite.acl.schedule.measured import MeasuredSchedule
 
-    return MeasuredSchedule(afresh)
+    return MeasuredSchedule(recalls, measures)

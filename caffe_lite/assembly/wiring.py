@@ -99,6 +99,11 @@ class Wiring:
         self.links.append(link)
         self.layers.append(layer)
 
+    def blobs_of(self, position: int) -> tuple[BlobVec, BlobVec]:
+        """A layer's bottoms and tops."""
+        _, bottoms, tops = self.links[position]
+        return BlobVec(self.blobs[number] for number in bottoms), BlobVec(self.blobs[number] for number in tops)
+
     def upstream(self, numbers: Iterable[int]) -> list[int]:
         """The positions of the layers that these blobs depend on, if only through shared memory. In order."""
         needed = {self.blobs[number].storage for number in numbers}

@@ -9,7 +9,6 @@ from caffe_lite.backend.base import CHANNELS_LAST, Backend
 from caffe_lite.backend.tensor import Tensor
 from caffe_lite.ops import nodes
 from caffe_lite.ops.value import Map, Node, Value, View
-from caffe_lite.ops.window import Window
 
 
 class Task(NamedTuple):
@@ -66,10 +65,8 @@ def _deconvolve(work: nodes.Deconvolve, task: Task) -> Tensor:
     spaced = n, channels, height, rows, width, columns
     x = backend.pad(task.x.unsqueeze(3).unsqueeze(5), (0,) * 6, spaced, (0, 2, 3, 4, 5, 1))
     x = backend.reshape(x, (n, channels, height * rows, width * columns))
-    pad = window.extent[0] - 1 - window.pad[0], window.extent[1] - 1 - window.pad[1]
-    window = Window(window.kernel, pad=pad, dilation=window.dilation)
     weights = work.weights.rearranged(nodes.mirrored, node.out.shape[1] // work.weights.shape[1])
-    convolve = nodes.Convolve(weights, window, work.epilogue, keeps_ties=work.keeps_ties)
+    convolve = nodes.Convolve(weights, window.reversed(), work.epilogue, keeps_ties=work.keeps_ties)
     return lower(convolve, task._replace(node=node._replace(work=convolve, inputs=(Value(x.shape),)), inputs=[x]))
 
 

@@ -3,14 +3,11 @@
 import warnings
 
 from caffe_lite.errors import CaffeWarning
-from caffe_lite.formats.alignment import align_crops
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter, PriorBoxParameter
 
 
 def settle_readings(definition: NetParameter) -> None:
     """Write into each layer what it cannot see for itself. The definition has had its layers selected."""
-    if any(layer.type in ("Crop", "AutoCrop") for layer in definition.layer):
-        align_crops(definition)
     for layer in definition.layer:
         if layer.type == "Reshape" and layer.reshape_param.pixelshuffler != 1:  # Intel's
             layer.type = "PixelShuffle"

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 from caffe_lite.assembly.wiring import Link
 from caffe_lite.layer import Layer
 
-# The bottom that `force_backward` leaves alone, since it holds labels or markers. For other losses it is the second.
-_UNFORCED = {"EuclideanLoss": None, "SmoothL1Loss": None, "ContrastiveLoss": 2, "LSTM": 1, "RNN": 1}
-_STATISTICS = {"BatchNorm": 3}  # so many of the first parameters are measured, not learned
-
 
 def learned_parameters(layer: Layer, forced: bool) -> list[int]:
     """The parameters for which Caffe computes a gradient."""
-    specs, count = layer.layer_param.param, len(layer.blobs)
-    measured = count if count == _STATISTICS.get(layer.type) else 0
-    return [i for i in range(measured, count) if forced or i >= len(specs) or specs[i].lr_mult != 0]
+    specs = layer.layer_param.param
+    candidates = range(len(layer.blobs)) if layer.learns_blobs() else ()
+    return [index for index in candidates if forced or index >= len(specs) or specs[index].lr_mult != 0]
 
 
 def backward_needs(links: Sequence[Link], forced: bool) -> dict[int, list[bool]]:
@@ -32,8 +28,10 @@ def backward_needs(links: Sequence[Link], forced: bool) -> dict[int, list[bool]]
         skipped.update(blob for blob, flag in zip(bottoms, wanted[position]) if not flag)
     if not forced:
         return {position: flags for position, flags in enumerate(wanted) if visited[position]}
-    unforced = [_UNFORCED.get(node.layer.type, 1 if node.layer.is_loss else None) for node in links]
-    return {p: [flag or index != unforced[p] for index, flag in enumerate(flags)] for p, flags in enumerate(wanted)}
+    return {
+        position: [flag or link.layer.AllowForceBackward(index) for index, flag in enumerate(flags)]
+        for position, (link, flags) in enumerate(zip(links, wanted))
+    }
 
 
 def _above_learned_parameters(links: Sequence[Link]) -> tuple[list[bool], list[list[bool]]]:

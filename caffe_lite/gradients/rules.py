@@ -1,112 +1,83 @@
-"""Finds and applies a layer's gradient. Formulas are kept by class, so that the layers need not know of them."""
+"""What the rule for a kind of node is given, and what several of those rules share."""
 
-import itertools
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+import functools
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from caffe_lite import layers
-from caffe_lite.blob import Blob
-from caffe_lite.core.storage import Storage
-from caffe_lite.errors import CaffeError
-from caffe_lite.gradients.needs import learned_parameters
-from caffe_lite.gradients.step import Gradients, Step
-from caffe_lite.layer import Blobs, Layer
-from caffe_lite.layers.base import OpsLayer
-from caffe_lite.support.locks import Lock
-
-Rule = Callable[[Any, Step], Gradients]
-AnyRule = TypeVar("AnyRule", bound=Rule)
-
-_rules: dict[type, Rule] = {}
-
-# The step that a net is taking. It reaches `backward_layer` this way through any override of Backward_cpu.
-current_step: ContextVar[Step | None] = ContextVar("current_step", default=None)
+from caffe_lite.ops import Value
+from caffe_lite.ops.value import Node
+from caffe_lite.support.shapes import with_size
 
 
-def gradient_of(*classes: type[Layer]) -> Callable[[AnyRule], AnyRule]:
-    def add(rule: AnyRule) -> AnyRule:
-        _rules.update(dict.fromkeys(classes, rule))
-        return rule
+class Forward(Protocol):
+    """The forward pass, as a rule may ask about it."""
 
-    return add
+    is_in_place: bool  # then a result is at hand, where an input would have to be made again
+
+    def array_of(self, value: Value) -> np.ndarray: ...
+
+    def run(self, operation: Callable[..., Value], x: np.ndarray, *settings: Hashable) -> np.ndarray:
+        """`operation(x, *settings)` on the CPU's kernels. Its plan is kept."""
 
 
-def rule_for(layer: Layer) -> Rule | None:
-    """A subclass that computes something else does not inherit a formula, unless its own Backward_cpu asks."""
-    asks = type(layer).Backward_cpu is not Layer.Backward_cpu
-    for owner in type(layer).__mro__:
-        if owner in _rules:
-            return _rules[owner]
-        is_users_formula = "Forward_cpu" in vars(owner) and not owner.__module__.startswith("caffe_lite.")
-        if owner.__module__.startswith(f"{layers.__name__}.") or (is_users_formula and not asks):
-            break
+class Site(NamedTuple):
+    """A node, with the diff of its result and the one of its inputs whose diff is wanted."""
+
+    node: Node
+    dy: np.ndarray
+    which: int
+    forward: Forward
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.node.inputs[self.which].shape
+
+    def x(self, index: int = 0) -> np.ndarray:
+        return self.forward.array_of(self.node.inputs[index])
+
+    def y(self) -> np.ndarray:
+        return self.forward.array_of(self.node.out)
+
+
+class Part(NamedTuple):
+    """A diff that is 0 outside `where`."""
+
+    where: Any
+    values: np.ndarray
+
+
+@functools.singledispatch
+def gradient(work: object, at: Site) -> np.ndarray | Part | None:
+    """The input's diff, in its shape; None if the result does not follow it smoothly, as for an index or a mask."""
     return None
 
 
-def backward_layer(layer: Layer, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
-    """Replace the diffs of the bottoms that `propagate_down` marks."""
-    if len(propagate_down) != len(bottom):
-        raise layer.error(f"expected one propagate_down for each of {len(bottom)} bottoms, found {len(propagate_down)}")
-    step = current_step.get()
-    if step is not None and (step.layer, step.top, step.bottom) == (layer, list(top), list(bottom)):
-        step.wanted = propagate_down
-    else:
-        step = Step(layer, top, propagate_down, bottom, forced=False)
-    for index in learned_parameters(layer, step.forced):
-        _withhold_diff(layer, layer.blobs[index])
-    if not any(propagate_down):
-        return
-    rule = rule_for(layer)
-    if rule is None:
-        raise layer.error("its gradient is not implemented")
-    try:
-        _check_shapes(step)
-        with np.errstate(all="ignore"):  # as in Caffe, an infinity or a NaN is a value like any other
-            gradients = [*rule(layer, step), *[None] * len(bottom)]
-    except CaffeError as error:
-        raise layer.named(error) from None
-    results = []
-    for index in itertools.compress(range(len(bottom)), propagate_down):
-        if (gradient := gradients[index]) is None:
-            raise layer.error(f"there is no gradient for its bottom {index}; set propagate_down: false for it")
-        results.append((bottom[index], gradient))
-    for blob, gradient in sorted(results, key=lambda result: result[0] in top):  # others may be views of a top's diff
-        blob.diff[...] = np.reshape(gradient, blob.shape)
+def summed_to(shape: tuple[int, ...], diff: np.ndarray) -> np.ndarray:
+    """For a value of this shape that was broadcast."""
+    if diff.shape == shape:
+        return diff
+    lined_up = (1,) * (diff.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, size in enumerate(lined_up) if size == 1)
+    return diff.sum(axes, np.float64).astype(np.float32).reshape(shape)
 
 
-def _check_shapes(step: Step) -> None:
-    """Kernels trust the sizes, and a user can reshape a blob between the two passes."""
-    if isinstance(step.layer, OpsLayer) or step.layer.is_loss:
-        step.layer.parameter_shapes()
-        expected = [Blob() for _ in step.top]
-        step.layer.Reshape(step.bottom, expected)
-        wanted, found = ([blob.shape for blob in side] for side in (expected, step.top))
-        if wanted != found:
-            raise CaffeError(f"expected tops of shapes {wanted}, found {found}; after a reshape, run forward first")
+def spread(dy: np.ndarray, axis: int, size: int, sources: np.ndarray, shares: np.ndarray | float = 1) -> np.ndarray:
+    """The gradient of y[o] = sum over t of shares[o, t] * x[sources[o, t]], along an axis of x of this size.
 
-
-def _withhold_diff(layer: Layer, blob: Blob) -> None:
-    """Have a diff that Caffe would have computed raise when it is read."""
-    message = (
-        f"{layer.error('gradients of parameters are not implemented')}. "
-        "backward gives the diffs of net.blobs only; clear_param_diffs() sets these to zero"
-    )
-    gradient = Storage()
-    gradient.capacity = blob.count
-    gradient.owe(_Refusal(message, gradient.lock))
-    blob.gradient = gradient
-
-
-class _Refusal(NamedTuple):
-    message: str
-    lock: Lock
-    moment: int = 1 << 62
-
-    def maker_of(self, storage):
-        return self
-
-    def settle(self, storage: Storage) -> None:
-        raise CaffeError(self.message)
+    Sources outside the axis are padding.
+    """
+    sources = sources.reshape(dy.shape[axis], -1)
+    outputs, taps = np.nonzero((sources >= 0) & (sources < size))
+    targets = sources[outputs, taps].astype(int)
+    factors = np.broadcast_to(shares, sources.shape)[outputs, taps].astype(np.float32)
+    order = np.argsort(targets, kind="stable")
+    turns = np.empty_like(order)  # each input's first reader has the turn 0, its second 1, and so on
+    turns[order] = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
+    dx = np.zeros(with_size(dy.shape, axis, size), np.float32)
+    into, source = np.moveaxis(dx, axis, -1), np.moveaxis(dy, axis, -1)
+    for turn in range(turns.max(initial=-1) + 1):
+        chosen = turns == turn
+        into[..., targets[chosen]] += source[..., outputs[chosen]] * factors[chosen]
+    return dx

@@ -12,7 +12,8 @@ from caffe_lite.blob import Blob
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.gradients.history import History, NetStep
 from caffe_lite.gradients.needs import backward_needs
-from caffe_lite.gradients.rules import current_step
+from caffe_lite.gradients.step import current_step, withhold_parameter_diffs
+from caffe_lite.layer import Layer
 from caffe_lite.plan.executor import Executor
 
 _hinted: weakref.WeakSet[Executor] = weakref.WeakSet()
@@ -50,6 +51,8 @@ def backward(executor: Executor, start: int, end: int, notify: Callable[[str, in
 
 
 def _take(step: NetStep) -> None:
+    if type(step.layer).Backward_cpu is Layer.Backward_cpu:
+        withhold_parameter_diffs(step)
     token = current_step.set(step)
     try:
         step.layer.Backward_cpu(step.top, step.wanted, step.bottom)

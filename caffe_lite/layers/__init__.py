@@ -6,11 +6,11 @@ This package is also pycaffe's `L`: any other capitalised name is a NetSpec buil
 import importlib
 from typing import Any
 
-from caffe_lite.layers.index import TYPES
+from caffe_lite.layers.index import MODULES
 
 
 def __getattr__(name: str) -> Any:
-    if name in TYPES:
+    if name in MODULES:
         return importlib.import_module(f"{__name__}.{name}")
     if not name[:1].isupper():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,12 +1,16 @@
 """Functions of one value, applied to each value of a blob."""
 
 import math
+from typing import TYPE_CHECKING
 
 from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs
 from caffe_lite.layers.base import OpsLayer
+
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
 
 
 def log_of_base(base: float) -> float:
@@ -45,7 +49,7 @@ class BNLLLayer(OpsLayer):
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         x = bottom[0].value
-        small = ops.exp(-abs(x))
+        small = ops.exp(ops.where(x > 0, -x, x))  # unlike `abs`, this has the right slope at 0
         top[0].value = ops.at_least(x, 0) + ops.where(small < 1e-3, small * (1 - 0.5 * small), ops.log(1 + small))
 
 
@@ -140,3 +144,8 @@ class ClipLayer(OpsLayer):
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         param = self.layer_param.clip_param
         top[0].value = ops.at_most(ops.at_least(bottom[0].value, param.min), max(param.min, param.max))
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        """Unlike ReLU's, Caffe's lets the diff of a value on a bound through."""
+        x, param = step.x(), self.layer_param.clip_param
+        return [step.dy * ((x >= param.min) & (x <= param.max))]

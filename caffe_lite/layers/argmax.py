@@ -1,11 +1,15 @@
 """The positions of the largest values."""
 
 import math
+from typing import TYPE_CHECKING
 
 from caffe_lite import ops
 from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import MANY, Blobs
 from caffe_lite.layers.base import OpsLayer
+
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
 
 
 @register_layer("ArgMax")
@@ -43,3 +47,8 @@ class ArgMaxLayer(OpsLayer):
             samples = x.reshape((shape[0], x.count // shape[0]))
             ranking = ops.top_k(samples, 1, param.top_k).narrow(0, 0, shape[1]).permute(1, 0, 2)
         top[0].value = ranking.reshape(shape)
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        if not self.param.out_max_val:
+            raise self.error("its gradient is not implemented, since positions change only in steps")
+        return super().bottom_diffs(step)

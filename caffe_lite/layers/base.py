@@ -1,9 +1,9 @@
 """Bases of the layers that are written in operations."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from caffe_lite.core.options import PRECISIONS, one_of
 from caffe_lite.layer import Arity, Blobs, Layer, Placement
@@ -12,14 +12,38 @@ from caffe_lite.ops.value import current_recorder
 from caffe_lite.plan.by_hand import run_by_hand
 from caffe_lite.support.interrupts import Change, publish
 
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
+
 _VERBS = "Forward_cpu", "Forward_gpu", "Forward"
-_written_in_operations: set[Callable[..., None]] = set()
+_written_in_operations: dict[object, bool] = {}  # methods, each with whether it does more than choose a side
 
 
-class OpsLayer(Layer):
+class DifferentiableLayer(Layer):
+    """Supplies `bottom_diffs`. A user's subclass that computes something else does not inherit those by accident."""
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        raise NotImplementedError
+
+    def Backward_cpu(self, top: Blobs, propagate_down: Sequence[bool], bottom: Blobs) -> None:
+        from caffe_lite.gradients.step import take_step
+
+        take_step(self, top, propagate_down, bottom, self._own_diffs)
+
+    def _own_diffs(self, step: "Step") -> "Gradients":
+        if self.has_users_forward():
+            if not self.is_host:
+                return OpsLayer.bottom_diffs(self, step)  # type: ignore[arg-type]
+            if type(self).Backward_cpu is DifferentiableLayer.Backward_cpu:
+                raise self.error("its gradient is not implemented")
+        return self.bottom_diffs(step)
+
+
+class OpsLayer(DifferentiableLayer):
     """Its Forward_cpu gives each top a `.value`, made from the bottoms' by `caffe_lite.ops`.
 
-    A net calls it once for each shape, and replays the kernels on every pass, on either side.
+    A net calls it once for each shape, and replays the kernels on every pass, on either side. Its gradient and
+    its ONNX form follow from the same operations.
     A subclass that overrides such a Forward_cpu is a host layer, unless it too lists OpsLayer among its bases.
     """
 
@@ -32,7 +56,7 @@ class OpsLayer(Layer):
         if "Forward_cpu" in vars(cls) and (is_first or OpsLayer in cls.__bases__):
             if not takes_real_blobs:
                 cls.Forward_cpu = _also_by_hand(cls.Forward_cpu)  # type: ignore[method-assign]
-            _written_in_operations.add(cls.Forward_cpu)
+            _written_in_operations[cls.Forward_cpu] = not takes_real_blobs
 
     def __setattr__(self, name: str, value: object) -> None:
         """Its attributes are its settings, except for what it notes down itself while it is recorded."""
@@ -50,7 +74,7 @@ class OpsLayer(Layer):
         publish([change] if current_recorder.get() else [change, *self._revising()])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_by_hand"}
+        return {name: value for name, value in vars(self).items() if name not in ("_by_hand", "_sketches")}
 
     @property
     def touches_data(self) -> bool:
@@ -67,6 +91,14 @@ class OpsLayer(Layer):
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         top[0].ReshapeLike(bottom[0])
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        """A layer overrides this only where Caffe's answer is not the derivative of its operations."""
+        from caffe_lite.gradients.sweep import through_nodes
+
+        methods = (vars(base).get("Forward_cpu") for base in type(self).__mro__)
+        written = next(method for method in methods if _written_in_operations.get(method))
+        return through_nodes(step, MethodType(written, self))  # type: ignore[arg-type]
 
     def blob_values(self) -> list[Value]:
         """Its parameters, as constants."""

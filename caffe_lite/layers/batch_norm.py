@@ -100,3 +100,6 @@ class BatchNormLayer(OpsLayer):
             return [*arrays[:2], *arrays[3:]]
         factor = arrays[2][0] and 1 / arrays[2][0]
         return [arrays[0] * factor, arrays[1] * factor, *arrays[3:]]
+
+    def learns_blobs(self) -> bool:
+        return len(self.blobs) > 3

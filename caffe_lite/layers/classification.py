@@ -1,7 +1,7 @@
 """Accuracy, and the losses that hold scores for each class against a label."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from caffe_lite.core.registry import register_layer
 from caffe_lite.layer import Blobs, Layer
 from caffe_lite.layers.loss import LossLayer
 from caffe_lite.support.files import native_path
+
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
 
 _LEAST_PROBABILITY = 1e-20  # where Caffe clips before a logarithm; SoftmaxWithLoss goes down to FLT_MIN
 
@@ -21,6 +24,14 @@ class Predictions(NamedTuple):
 
     def at_labels(self, values: np.ndarray) -> np.ndarray:
         return np.take_along_axis(values, self.labels, axis=1)
+
+    @property
+    def is_right(self) -> np.ndarray:
+        return np.arange(self.scores.shape[1])[:, None] == self.labels
+
+    def softmax(self) -> np.ndarray:
+        powers = np.exp(self.scores - self.scores.max(axis=1, keepdims=True))
+        return powers / powers.sum(axis=1, keepdims=True)
 
 
 class LabelledLayer(Layer):
@@ -109,9 +120,16 @@ class HingeLossLayer(LabelledLayer, LossLayer):
     parameters = ("hinge_loss_param",)
 
     def loss(self, bottom: Blobs, top: Blobs) -> float:
-        (scores, labels, _), param = self.predictions(bottom), self.layer_param.hinge_loss_param
-        margins = np.maximum(1 + np.where(np.arange(scores.shape[1])[:, None] == labels, -scores, scores), 0)
-        return (margins**2 if param.norm == param.L2 else margins).sum(dtype=float) / len(scores)
+        margins, param = self._margins(self.predictions(bottom)), self.layer_param.hinge_loss_param
+        return (margins**2 if param.norm == param.L2 else margins).sum(dtype=float) / len(margins)
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        predictions, param = self.predictions(step.bottom), self.layer_param.hinge_loss_param
+        margins, signs = self._margins(predictions), np.where(predictions.is_right, -1, 1)
+        return [signs * (2 * margins if param.norm == param.L2 else margins > 0) * (step.dy / step.shape[0])]
+
+    def _margins(self, predictions: Predictions) -> np.ndarray:
+        return np.maximum(1 + np.where(predictions.is_right, -predictions.scores, predictions.scores), 0)
 
 
 @register_layer("MultinomialLogisticLoss")
@@ -122,6 +140,10 @@ class MultinomialLogisticLossLayer(LabelledLayer, LossLayer):
         predictions = self.predictions(bottom)
         right = np.maximum(predictions.at_labels(predictions.scores), _LEAST_PROBABILITY)
         return -np.log(right, dtype=float).sum() / len(right)
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        predictions = self.predictions(step.bottom)
+        return [predictions.is_right / np.maximum(predictions.scores, _LEAST_PROBABILITY) * (-step.dy / step.shape[0])]
 
 
 class _SoftmaxLossLayer(LabelledLayer, LossLayer):
@@ -137,14 +159,27 @@ class _SoftmaxLossLayer(LabelledLayer, LossLayer):
 
     def loss(self, bottom: Blobs, top: Blobs) -> float:
         scores, _, counted = predictions = self.predictions(bottom)
-        probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        probabilities = predictions.softmax()
         for blob in top[1:]:
             blob.data[...] = probabilities.reshape(blob.shape)
         return self.terms(bottom, predictions, probabilities).sum(where=counted) / self.normalizer(len(scores), counted)
 
     def terms(self, bottom: Blobs, predictions: Predictions, probabilities: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def gains(self, bottom: Blobs, predictions: Predictions) -> np.ndarray:
+        """What each class's logarithm counts for."""
+        return predictions.is_right.astype(np.float32)
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        scores, _, counted = predictions = self.predictions(step.bottom)
+        probabilities, gains = predictions.softmax(), self.gains(step.bottom, predictions)
+        errors = np.where(counted, probabilities * gains.sum(axis=1, keepdims=True) - gains, 0)
+        diff = errors * (step.dy / self.normalizer(len(scores), counted))
+        for blob in step.top[1:]:
+            dy = blob.diff.reshape(scores.shape)
+            diff = diff + probabilities * (dy - (dy * probabilities).sum(axis=1, keepdims=True))
+        return [diff]
 
 
 @register_layer("SoftmaxWithLoss")
@@ -186,6 +221,9 @@ class InfogainLossLayer(_SoftmaxLossLayer):
     def matrix(self, bottom: Blobs) -> np.ndarray:
         return (bottom[2].data if len(bottom) > 2 else self._stored).reshape(self.layout(bottom)[1], -1)
 
+    def gains(self, bottom: Blobs, predictions: Predictions) -> np.ndarray:
+        return self.matrix(bottom)[predictions.labels[:, 0]].swapaxes(1, 2)
+
     def terms(self, bottom: Blobs, predictions: Predictions, probabilities: np.ndarray) -> np.ndarray:
-        gains = self.matrix(bottom)[predictions.labels[:, 0]].swapaxes(1, 2)
+        gains = self.gains(bottom, predictions)
         return -(gains * np.log(np.maximum(probabilities, _LEAST_PROBABILITY), dtype=float)).sum(axis=1, keepdims=True)

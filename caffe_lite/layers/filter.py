@@ -1,13 +1,19 @@
 """Drops samples from a batch."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from caffe_lite.core.registry import register_layer
-from caffe_lite.layer import MANY, Blobs, Layer
+from caffe_lite.layer import MANY, Blobs
+from caffe_lite.layers.base import DifferentiableLayer
+
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
 
 
 @register_layer("Filter")
-class FilterLayer(Layer):
+class FilterLayer(DifferentiableLayer):
     """Keeps the samples of each bottom for which the last bottom is not 0. The tops' size depends on those values."""
 
     bottoms, tops = (2, MANY), (1, MANY)
@@ -38,3 +44,9 @@ class FilterLayer(Layer):
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
         for source, blob in zip(bottom, top):
             blob.data[...] = source.data[self.selected]
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        diffs = [np.zeros(blob.shape, np.float32) for blob in step.bottom]
+        for diff, blob in zip(diffs, step.top):
+            diff[self.selected] = blob.diff
+        return diffs

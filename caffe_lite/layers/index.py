@@ -1,71 +1,16 @@
-"""Where each built-in type of layer is defined. A module is imported when a net first names one of its types."""
+"""Where each built-in type of layer is defined. A module is imported only when a net names one of its types."""
 
-TYPES = {
-    "activation": "AbsVal BNLL Clip ELU Exp Log Power Sigmoid Swish TanH Threshold",
-    "argmax": "ArgMax",
-    "axpy": "Axpy",
-    "batch_norm": "BatchNorm",
-    "bn": "BN",
-    "box_output": "BoxGroupOutput BoxOutput ScaleRoute",
-    "box_regression": "DecodeBBox",
-    "classification": "Accuracy HingeLoss InfogainLoss MultinomialLogisticLoss SoftmaxWithLoss",
-    "concat": "Concat",
-    "continuation_indicator": "ContinuationIndicator",
-    "convolution": "Convolution ConvolutionDepthwise Deconvolution DepthwiseConvolution",
-    "correlation": "Correlation",
-    "crop_center": "CropCenter",
-    "ctc_decoder": "CTCGreedyDecoder",
-    "ctpn_lstm": "Lstm",
-    "data_augmentation": "DataAugmentation",
-    "deformable_convolution": "DeformableConvolution",
-    "dense_block": "DenseBlock",
-    "dense_image_data": "DenseImageData",
-    "detection_output": "DetectionOutput",
-    "dropout": "Dropout",
-    "dummy_data": "DummyData",
-    "eltwise": "Eltwise",
-    "filter": "Filter",
-    "flo_writer": "FLOWriter",
-    "flow_arithmetic": "ChannelNorm ExpMax NegSquare",
-    "hdf5_data": "HDF5Data HDF5Output",
-    "im2col": "Im2col",
-    "image_data": "Data ImageData WindowData",
-    "inner_product": "InnerProduct",
-    "input": "Input",
-    "interp": "Interp",
-    "local_connect": "LocalConnect",
-    "lookup": "BatchReindex Embed",
-    "loss": "ContrastiveLoss EuclideanLoss SigmoidCrossEntropyLoss",
-    "lrn": "LRN",
-    "meanfield": "MultiStageMeanfield",
-    "memory_data": "MemoryData",
-    "modern_activation": "Gelu HardSigmoid HardSwish Identity Mish Softplus",
-    "mvn": "MVN",
-    "normalize": "Normalize NormalizeBBox",
-    "parameter": "Parameter",
-    "permute": "Permute Reverse Transpose",
-    "pooling": "Pooling",
-    "prior_box": "PriorBox PriorBoxClustered",
-    "proposal": "Proposal",
-    "python": "Python",
-    "recurrent": "LSTM LSTMUnit RNN",
-    "reduction": "Reduction",
-    "relu": "ChannelsPReLU PReLU ReLU ReLU6",
-    "resample": "Accum Downsample Resample",
-    "reshape": "Flatten Reshape Split Squeeze",
-    "resize_nearest": "ResizeNearest ResizeNearestNeighbor",
-    "roi_align": "ROIAlign",
-    "roi_pooling": "PSROIPooling ROIPooling",
-    "scale": "Bias Scale",
-    "shuffle": "DepthToSpace PixelShuffle Reorg ShuffleChannel",
-    "slice": "AutoCrop Crop Silence Slice",
-    "softmax": "SoftMax Softmax",
-    "spp": "SPP",
-    "tile": "Tile",
-    "unpooling": "MaxUnPool MaxUnpool Unpooling",
-    "upsample": "Upsample",
-    "volume": "Convolution3D NdConvolution NdPooling Pooling3D",
-    "warp": "FlowWarp Grid SpatialTransformer Warp",
-    "yolo": "YoloDetectionOutput Yolov3DetectionOutput",
-}
-MODULE_OF = {name: module for module, names in TYPES.items() for name in names.split()}
+import re
+from pathlib import Path
+
+_REGISTRATION = re.compile(rb"^@register_layer\((.*)\)", re.MULTILINE)
+
+
+def _types_in(file: Path) -> list[str]:
+    """By its text: importing all the modules takes a hundred times as long."""
+    listed = b",".join(_REGISTRATION.findall(file.read_bytes()))
+    return re.findall(r"\w+", listed.decode())
+
+
+MODULE_OF = {name: file.stem for file in sorted(Path(__file__).parent.glob("*.py")) for name in _types_in(file)}
+MODULES = dict.fromkeys(MODULE_OF.values()).keys()

@@ -1,16 +1,23 @@
 """What all losses share, and those that compare two blobs value by value. Losses run on the host, in float64."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from caffe_lite.core.registry import register_layer
-from caffe_lite.layer import MANY, Arity, Blobs, Layer
+from caffe_lite.layer import MANY, Arity, Blobs
+from caffe_lite.layers.base import DifferentiableLayer
 from caffe_lite.proto.caffe_pb2 import LossParameter
 
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
 
-class LossLayer(Layer):
-    """Supplies `loss`, which becomes a 0-D top. `loss_weight` does not change that top."""
+_LEAST_DISTANCE = 1e-4  # Caffe adds this, so that a pair that coincides has a gradient of 0
+
+
+class LossLayer(DifferentiableLayer):
+    """Supplies `loss`, which becomes a 0-D top. `loss_weight` does not change that top, but is its diff."""
 
     bottoms: Arity = 2
     tops: Arity = 1
@@ -53,10 +60,10 @@ class LossLayer(Layer):
         return max({param.FULL: counted.size, param.VALID: int(counted.sum()), param.BATCH_SIZE: batch}.get(mode, 1), 1)
 
 
-def _differences(bottom: Blobs) -> np.ndarray:
-    """The first bottom less the second, a sample a row."""
-    rows = bottom[0].shape[0], math.prod(bottom[0].shape[1:])
-    return np.subtract(bottom[0].data.reshape(rows), bottom[1].data.reshape(rows), dtype=float)
+def _differences(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A sample a row."""
+    rows = len(first), math.prod(first.shape[1:])
+    return np.subtract(first.reshape(rows), second.reshape(rows), dtype=float)
 
 
 @register_layer("EuclideanLoss")
@@ -64,7 +71,14 @@ class EuclideanLossLayer(LossLayer):
     """The sum of (a - b)², divided by twice the batch size."""
 
     def loss(self, bottom: Blobs, top: Blobs) -> float:
-        return np.square(_differences(bottom)).sum() / (2 * bottom[0].shape[0])
+        return np.square(_differences(bottom[0].data, bottom[1].data)).sum() / (2 * bottom[0].shape[0])
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        diff = _differences(step.x(0), step.x(1)) * (step.dy / step.shape[0])
+        return [diff, -diff]
+
+    def AllowForceBackward(self, bottom_index: int) -> bool:
+        return True
 
 
 @register_layer("ContrastiveLoss")
@@ -86,12 +100,25 @@ class ContrastiveLossLayer(LossLayer):
         param, similar = self.layer_param.contrastive_loss_param, np.trunc(bottom[2].data.reshape(-1))
         if np.isnan(similar).any():
             raise self.error("expected labels of 0 and 1, found a NaN")
-        squared = np.square(_differences(bottom)).sum(axis=1)
+        squared = np.square(_differences(bottom[0].data, bottom[1].data)).sum(axis=1)
         if param.legacy_version:
             apart = np.maximum(param.margin - squared, 0)
         else:
             apart = np.maximum(param.margin - np.sqrt(squared), 0) ** 2
         return np.where(similar, squared, apart).sum() / (2 * len(squared))
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        param, differences = self.layer_param.contrastive_loss_param, _differences(step.x(0), step.x(1))
+        distance = np.linalg.norm(differences, axis=1, keepdims=True)
+        if param.legacy_version:
+            push = (distance**2 < param.margin).astype(np.float32)
+        else:
+            push = np.maximum(param.margin - distance, 0) / (distance + _LEAST_DISTANCE)
+        diff = differences * np.where(np.trunc(step.x(2)).reshape(-1, 1), 1, -push) * (step.dy / step.shape[0])
+        return [diff, -diff]
+
+    def AllowForceBackward(self, bottom_index: int) -> bool:
+        return bottom_index != 2
 
 
 @register_layer("SigmoidCrossEntropyLoss")
@@ -103,6 +130,15 @@ class SigmoidCrossEntropyLossLayer(LossLayer):
 
     def loss(self, bottom: Blobs, top: Blobs) -> float:
         x, targets = (blob.data.reshape(-1).astype(float) for blob in bottom)
-        counted = np.trunc(targets) != (np.nan if self.ignore_label is None else self.ignore_label)
+        counted = self._counted(targets)
         terms = np.maximum(x, 0) - x * targets + np.log1p(np.exp(-np.abs(x)))
         return terms.sum(where=counted) / self.normalizer(bottom[0].shape[0], counted)
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        targets = step.x(1).reshape(step.shape)
+        counted = self._counted(targets)
+        errors = np.where(counted, 1 / (1 + np.exp(-step.x())) - targets, 0)
+        return [errors * (step.dy / self.normalizer(step.shape[0], counted))]
+
+    def _counted(self, targets: np.ndarray) -> np.ndarray:
+        return np.trunc(targets) != (np.nan if self.ignore_label is None else self.ignore_label)

@@ -1,6 +1,7 @@
 """CRF-as-RNN's last layer: mean-field inference in a fully connected conditional random field."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from caffe_lite.layers import lattice
 from caffe_lite.layers.base import OpsLayer
 from caffe_lite.ops import Value
 from caffe_lite.support.shapes import Shape
+
+if TYPE_CHECKING:
+    from caffe_lite.gradients.step import Gradients, Step
 
 _SPATIAL_ARRAYS = len(lattice.Sparse._fields) * lattice.step_count(2)
 _MOST_ITERATIONS = 1000
@@ -99,16 +103,25 @@ class MultiStageMeanfieldLayer(MeanfieldIterations):
         super().Reshape(bottom, top)
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        param, (n, _, height, width) = self.param, bottom[2].shape
+        super().Forward_cpu([*bottom, *self._lattices(bottom[2])], top)
+
+    def bottom_diffs(self, step: "Step") -> "Gradients":
+        """As in CRF-as-RNN, the image gets none."""
+        from caffe_lite.gradients.step import Step
+
+        bottom = [*(_blob(step.x(index)) for index in range(3)), *self._lattices(step.bottom[2])]
+        return super().bottom_diffs(Step(self, step.top, step.wanted, bottom, step.forced))
+
+    def _lattices(self, image: Blob) -> list[Blob]:
+        param, (n, _, height, width) = self.param, image.shape
         places = np.broadcast_to(np.indices((height, width))[::-1].reshape(2, -1).T, (n, height * width, 2))
-        colours = bottom[2].data.reshape(n, 3, -1).transpose(0, 2, 1)
+        colours = image.data.reshape(n, 3, -1).transpose(0, 2, 1)
         by_place = lattice.filter_steps(places / param.theta_gamma)
         by_colour = lattice.filter_steps(np.concatenate([places / param.theta_alpha, colours / param.theta_beta], 2))
-        arrays = [_blob(array) for step in (*by_place, *by_colour) for array in step]
-        super().Forward_cpu([*bottom, *arrays], top)
+        return [_blob(array) for step in (*by_place, *by_colour) for array in step]
 
 
 def _blob(values: np.ndarray) -> Blob:
-    blob = Blob(len(values))
+    blob = Blob(values.shape)
     blob.data[...] = values
     return blob

@@ -96,7 +96,7 @@ class PoolingLayer(OpsLayer):
 
     def _pool(self, kind: Pooling, x: Value, size: Shape) -> Value:
         window = self.window(*x.shape[2:])
-        if size == (1, 1) and window.kernel == x.shape[2:] and not any(self.before):
+        if self.param.global_pooling:
             return ops.maximum(x, (2, 3)) if kind == "max" else ops.mean(x, (2, 3))
         padded = [(-before, side + after) for side, before, after in zip(x.shape[2:], self.before, self.after)]
         return ops.pool(kind, x, window, size, padded if self.counts_padding else ())

@@ -87,6 +87,9 @@ class RecurrentLayer(OpsLayer):
         for blob in top[1:]:
             blob.reshape(1, streams, self.size)
 
+    def AllowForceBackward(self, bottom_index: int) -> bool:
+        return bottom_index != 1
+
     def Reset(self) -> None:
         """Forget the state that earlier passes left."""
         for blob in self.state:

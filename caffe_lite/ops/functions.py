@@ -9,7 +9,7 @@ from caffe_lite.errors import CaffeError
 from caffe_lite.ops import nodes
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.nodes import Pooling, Reduction
-from caffe_lite.ops.value import Value, constant, record
+from caffe_lite.ops.value import Value, active_recorder, constant, record
 from caffe_lite.ops.window import Pair, Window
 from caffe_lite.support.shapes import with_size
 
@@ -66,6 +66,10 @@ def pool(kind: Pooling, x: Value, window: Window, size: Sequence[int], counted: 
     if kind not in ("max", "average") or window.dilation != (1, 1):
         raise CaffeError(f'expected "max" or "average" and no dilation, found {kind!r} and the {window}')
     ranges = tuple(counted) or ((0, x.shape[2]), (0, x.shape[3]))
+    is_global = (tuple(size), window.kernel, window.pad) == ((1, 1), x.shape[2:], (0, 0))
+    counts_all = all(low <= 0 and high >= side for (low, high), side in zip(ranges, x.shape[2:]))
+    if is_global and counts_all and not active_recorder().spells_out:
+        return maximum(x, (2, 3)) if kind == "max" else mean(x, (2, 3))
     return record(nodes.Pool(kind, window, ranges), (x,), Value((*x.shape[:2], *size)))
 
 

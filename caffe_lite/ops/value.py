@@ -241,7 +241,7 @@ class View(NamedTuple):
 class Recorder:
     """Collects the nodes that operations make while `run` lasts, and marks them with its side and layer."""
 
-    spells_out = False  # whether every Map must have one operation, for those who have a rule for each
+    spells_out = False  # whether operations take no shortcuts, for those who have a rule for each
 
     def __init__(self, options: Options, side: Side | None, weights: Mapping[Any, Weights] | None = None) -> None:
         self.options = options

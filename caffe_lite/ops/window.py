@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 Pair = tuple[int, int]  # height, width
 
 
@@ -27,3 +29,16 @@ class Window(NamedTuple):
     def stays_inside(self, height: int, width: int, out_height: int, out_width: int) -> bool:
         rows, columns = self.reach(out_height, out_width)
         return self.pad == (0, 0) and rows <= height and columns <= width
+
+    def starts(self, side: int, outputs: int) -> np.ndarray:
+        """The first input of each output's window. A side is 0 for the height, or 1."""
+        return np.arange(outputs) * self.stride[side] - self.pad[side]
+
+    def taps(self, side: int, outputs: int) -> np.ndarray:
+        """The input that each output reads through each tap."""
+        return self.starts(side, outputs)[:, None] + np.arange(self.kernel[side]) * self.dilation[side]
+
+    def reversed(self) -> "Window":
+        """With mirrored weights, this one leads back from the outputs, once they are a stride apart."""
+        pad = self.extent[0] - 1 - self.pad[0], self.extent[1] - 1 - self.pad[1]
+        return Window(self.kernel, (1, 1), pad, self.dilation)

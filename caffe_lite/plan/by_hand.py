@@ -1,6 +1,8 @@
 """A call of a layer's Forward_cpu on real blobs: a pass through a stage of that one layer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+
+import numpy as np
 
 from caffe_lite.assembly.wiring import Link
 from caffe_lite.backend.program import Workspace
@@ -8,7 +10,6 @@ from caffe_lite.blob import Blob
 from caffe_lite.core.moments import Edits, now
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Blobs, Layer
-from caffe_lite.ops.value import Node
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.stage import Conditions, Stage
 from caffe_lite.support.interrupts import Change, attribute, item, publish
@@ -25,6 +26,7 @@ class OneLayer(Stage):
         link = Link(layer, tuple(range(bottoms)), tuple(range(bottoms, bottoms + tops)))
         super().__init__({0: link}, [Blob() for _ in range(bottoms + tops)], Workspace(), new_lock(), Edits(), replaces)
         self.call = verb, bottoms, tops
+        self.overwritten: dict[Blob, np.ndarray] = {}  # what the last call found in the bottoms that are tops too
 
     def reshape(self, layer: Layer, bottom: Blobs, top: Blobs, shapes: Shapes) -> None:
         for blob, shape in zip(top, shapes[len(bottom) :]):
@@ -32,17 +34,6 @@ class OneLayer(Stage):
 
     def forward(self, layer: Layer, bottom: Blobs, top: Blobs) -> None:
         self.call[0](bottom, top)
-
-
-def nodes_of(layer: Layer, bottom: Blobs, top: Blobs) -> Sequence[Node]:
-    """What a layer records for blobs of these shapes. Nothing is run. A host layer has no nodes."""
-    if layer.is_host:
-        return []
-    bottom = [*bottom, *layer.carried_state()]
-    top = [*top, *layer.carried_state()]
-    stage = OneLayer(layer, layer.Forward_cpu, len(bottom), len(top), None)
-    on_cpu = layer.current_options()._replace(mode="cpu")
-    return stage.record(tuple(blob.shape for blob in (*bottom, *top)), on_cpu).nodes
 
 
 def run_by_hand(layer: Layer, verb: Verb, bottom: Blobs, top: Blobs, device: object = None) -> None:
@@ -58,6 +49,8 @@ def run_by_hand(layer: Layer, verb: Verb, bottom: Blobs, top: Blobs, device: obj
     stage = vars(layer).get("_by_hand")
     if stage is None or stage.call != (verb, len(bottom), len(top)) or not stage.revision.is_current():
         stage = vars(layer)["_by_hand"] = OneLayer(layer, verb, len(bottom), len(top), stage)
+    found = {blob: block.array.reshape(shape) for blob, block, shape in zip(bottom, inputs, shapes)}
+    stage.overwritten = {blob: values for blob, values in found.items() if blob in top}
     shapes += tuple(blob.shape for blob in top)
     recording = stage.recording(shapes, Conditions(layer.current_options(), device))
     changes: list[Change] = []
@@ -65,3 +58,9 @@ def run_by_hand(layer: Layer, verb: Verb, bottom: Blobs, top: Blobs, device: obj
         room = blob.storage.room(len(block.array))
         changes += item(room.array, slice(len(block.array)), block.array), attribute(blob.storage, "filled_at", now())
     publish(changes)
+
+
+def overwritten_by(layer: Layer, blob: Blob) -> np.ndarray | None:
+    """The values that the layer replaced, if its last call by hand worked in place on this blob."""
+    stage: OneLayer | None = vars(layer).get("_by_hand")
+    return stage.overwritten.get(blob) if stage else None

@@ -1,8 +1,9 @@
 """Goes through a range of a net's layers: stage by stage, and on the host for the layers between stages."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from caffe_lite.assembly.wiring import Link, Wiring
 from caffe_lite.backend.program import Workspace
@@ -71,6 +72,7 @@ class Executor:
         self.host_layers = [layer for layer in wiring.layers if layer.is_host]  # as the net was built
         self.kept_tops = KeptTops()
         self.edits = Edits()
+        self.notes: defaultdict[int, dict[str, Any]] = defaultdict(dict)  # by position: what backward passes keep
         self.forget_plans()
 
     def forget_plans(self) -> None:

@@ -1,9 +1,9 @@
 """The graph that a stage's layers make when Forward_cpu is called on stand-ins, and the plans made from it."""
 
 import copy
+import functools
 import math
-from collections.abc import Mapping
-from operator import attrgetter
+from collections.abc import Callable, Mapping
 
 from caffe_lite.backend.base import Backends
 from caffe_lite.backend.program import Program, Workspace
@@ -24,8 +24,6 @@ from caffe_lite.support.recent import Recent
 
 _PLANS = 8  # one for each set of values that is looked at
 _LARGE = 1 << 18  # bytes; smaller forms of weights are not worth counting
-
-_count = attrgetter("count")
 
 
 class Recording:
@@ -104,16 +102,10 @@ class _LayerRecorder(Recorder):
                 blob.value = held if held.shape == blob.shape else on(None, _in_shape_of, blob, held)
             reads.append(blob.value)
         first = len(self.nodes)
-        if top and not any(map(_count, top)):
-            for blob in top:
-                blob.value = full(blob.shape, 0)
-        else:
-            flow.forward(layer, bottom, top)
+        record_tops(functools.partial(flow.forward, layer), bottom, top)
         is_alias = position in flow.aliases
         writes = self.writes[position] = []
         for number, blob in zip(tops, top):
-            if not isinstance(blob.value, Value) or blob.value.shape != blob.shape:
-                raise CaffeError(f"expected Forward_cpu to give a top a .value of shape {blob.shape}: {blob.value!r}")
             if not is_alias:
                 self.held[flow.slot_of[number]] = blob.value
             self._sources[blob] = self.held[flow.slot_of[number]]
@@ -126,6 +118,18 @@ class _LayerRecorder(Recorder):
         if not all(isinstance(node.work, View) and node.work.kind == "reshape" for node in self.nodes[first:]):
             raise CaffeError("its tops share its bottom's memory, so it can only reshape; set aliases_bottom = False")
         self.nodes[first:] = [node._replace(side=None) for node in self.nodes[first:]]
+
+
+def record_tops(forward: Callable[[Blobs, Blobs], None], bottom: Blobs, top: Blobs) -> None:
+    """Have a layer give each top a value. It is not asked for empty ones."""
+    if top and not any(blob.count for blob in top):
+        for blob in top:
+            blob.value = full(blob.shape, 0)
+    else:
+        forward(bottom, top)
+    for blob in top:
+        if not isinstance(blob.value, Value) or blob.value.shape != blob.shape:
+            raise CaffeError(f"expected Forward_cpu to give a top a .value of shape {blob.shape}: {blob.value!r}")
 
 
 def _in_shape_of(blob: Blob, value: Value) -> Value:

@@ -7,6 +7,8 @@ import numpy as np
 
 from caffe_lite import formats
 from caffe_lite.acl.catalogue import creator_for, layer_creator
+from caffe_lite.acl.placement_file import placement_from_variable, read_placement
+from caffe_lite.acl.placer import Placer
 from caffe_lite.assembly import checkpoint
 from caffe_lite.assembly.wiring import Wiring
 from caffe_lite.blob import Blob
@@ -16,14 +18,18 @@ from caffe_lite.formats.definition import read_as_written
 from caffe_lite.formats.graph import without_layers
 from caffe_lite.layer import Layer
 from caffe_lite.layers import python
-from caffe_lite.plan.by_hand import nodes_of
+from caffe_lite.net import align_crops
 from caffe_lite.plan.costs import flops_of
+from caffe_lite.plan.executor import Executor
+from caffe_lite.plan.placements import placements, transfers
+from caffe_lite.plan.sketch import sketch_on
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
+from caffe_lite.support.files import PathLike
 from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.inventory.lone_weights import holds_weights, inspect_weights
 from caffe_lite.tools.inventory.provenance import forks_of, format_of
-from caffe_lite.tools.inventory.summaries import VALUE_BYTES, Inspection, LayerSummary
-from caffe_lite.tools.running import Shapes
+from caffe_lite.tools.inventory.summaries import VALUE_BYTES, CopySummary, Inspection, LayerSummary
+from caffe_lite.tools.running import RunOptions, Shapes
 
 
 def inspect_model(
@@ -33,12 +39,16 @@ def inspect_model(
     phase: int = TEST,
     shapes: Shapes | None = None,
     allow_python_layers: bool = False,
+    run: RunOptions | None = None,
 ) -> Inspection:
-    """Set up every layer that can be, and go on past those that cannot. Nothing is run.
+    """Set up every layer that can be, and go on past those that cannot. Nothing is run or timed.
 
+    If all can be, each is also given the side and the precision that it would have under the flags in `run`.
     `definition` may also be a lone file of weights. Unless that loads as a net, its layers and weights are only listed.
     """
-    report = _inspect_definition(definition, weights, phase, shapes, allow_python_layers)
+    run = run or RunOptions()
+    with run.applied():
+        report = _inspect_definition(definition, weights, phase, shapes, allow_python_layers, run.placement)
     if report.problems and weights is None and not shapes:
         try:
             if holds_weights(definition) and (alone := inspect_weights(definition)).parameters:
@@ -54,6 +64,7 @@ def _inspect_definition(
     phase: int,
     shapes: Shapes | None,
     allow_python_layers: bool,
+    placement: PathLike | None,
 ) -> Inspection:
     report, stored = Inspection(), None
     try:
@@ -72,9 +83,9 @@ def _inspect_definition(
     report.forks = forks_of(current)
     _give_shapes(selected, shapes or {})
     untouched = copy.deepcopy(report)
-    _Survey(report, phase, allow_python_layers, current).walk(selected, stored)
+    _Survey(report, phase, allow_python_layers, current).walk(selected, stored, placement)
     if report.problems and (other := formats.other_reading(selected)):  # which a Net tries too
-        _Survey(untouched, phase, allow_python_layers, current).walk(other[0], stored)
+        _Survey(untouched, phase, allow_python_layers, current).walk(other[0], stored, placement)
         if len(untouched.problems) < len(report.problems):
             untouched.notes.append(f"the net's shapes fit only if {other[1]}")
             return untouched
@@ -101,9 +112,12 @@ class _Survey:
         self.wiring = Wiring(NetParameter(state={"phase": phase}), layer_creator(allow_python_layers))
         self.makers = {top: p.name for p in reversed(all_phases.layer) for top in p.top if top not in p.bottom}
         self.shapeless: set[str] = set()  # blobs that no layer could size
+        self.can_run = True
         self.built: list[tuple[LayerSummary, Layer]] = []
 
-    def walk(self, definition: NetParameter, stored: list[formats.StoredLayer] | None) -> None:
+    def walk(
+        self, definition: NetParameter, stored: list[formats.StoredLayer] | None, placement: PathLike | None
+    ) -> None:
         report, unread = self.report, set[str]()
         report.layers = [LayerSummary(p.name, p.type, list(p.bottom), list(p.top)) for p in definition.layer]
         waiting = report.layers[::-1]
@@ -112,8 +126,14 @@ class _Survey:
             summary = waiting.pop() if is_ours else LayerSummary(param.name, param.type, [], [])  # else a Split
             self.add(param, summary)
             unread = unread.difference(param.bottom).union(param.top)
+        try:
+            align_crops(self.wiring)
+        except CaffeError as error:
+            report.problems.append(str(error))
         if stored is not None:
             self.check_weights(stored)
+        if self.can_run and not self.shapeless and not report.problems:
+            self.place(placement)
         inputs = [top for layer in report.layers if layer.type == "Input" for top in layer.tops]
         report.inputs, report.outputs = ({n: self.shape_of(n) for n in names} for names in (inputs, sorted(unread)))
         for summary, layer in self.built:
@@ -123,6 +143,18 @@ class _Survey:
         report.flops = sum(layer.flops for layer in report.layers)
         report.parameter_bytes = VALUE_BYTES * report.parameters
         report.blob_bytes = VALUE_BYTES * _distinct_count(self.wiring.blobs)
+
+    def place(self, file: PathLike | None) -> None:
+        placer = Placer(self.wiring.layers)
+        placer.measure_nothing()
+        names = placer.flags.layer_names
+        if saved := read_placement(file, names) if file else placement_from_variable(names):
+            placer.flags.use_placement(saved)
+        executor = Executor(self.wiring, placer)
+        for (summary, _), placed in zip(self.built, placements(executor)):
+            summary.side, summary.reason, summary.precision = placed
+        for position, is_upload, nbytes in transfers(executor):
+            self.report.copies.append(CopySummary(names[position], "opencl" if is_upload else "cpu", nbytes))
 
     def shape_of(self, name: str) -> Shape | None:
         return None if name in self.shapeless else self.wiring.blobs[self.wiring.numbers[name]].shape
@@ -159,16 +191,17 @@ class _Survey:
             self.shapeless.update(param.top)
             return
         self.shapeless.difference_update(param.top)
-        layer, bottoms, tops = self.wiring.links[-1]
-        bottom, top = ([self.wiring.blobs[number] for number in side] for side in (bottoms, tops))
+        layer = self.wiring.layers[-1]
+        bottom, top = self.wiring.blobs_of(-1)
         summary.shapes = [blob.shape for blob in top]
         self.built.append((summary, layer))
         zeros = [np.zeros(blob.shape, np.float32) for blob in layer.blobs]  # quicker than fillers
         self.wiring.set_weights({layer: zeros})
         try:
-            summary.flops = flops_of(nodes_of(layer, bottom, top))
+            summary.flops = 0 if layer.is_host else flops_of(sketch_on(layer, bottom, top).nodes)
         except CaffeError as error:
             self.report.notes.append(f"it would load, but not run: {error}")
+            self.can_run = False
 
     def passes_alone(self, param: LayerParameter) -> bool:
         """The checks that need no shapes."""

@@ -57,7 +57,7 @@ def unexplained(message, names, refused=lambda field: False):
 def test_a_layers_fields(block):
     readers = [kind for kind in BUILT_IN if block in getattr(kind, "parameters", ())]
     modules = {base.__module__ for kind in readers for base in kind.__mro__ if "caffe_lite.layers" in base.__module__}
-    names = set().union(*map(names_in, [*modules, "caffe_lite.formats.readings", "caffe_lite.formats.alignment"]))
+    names = set().union(*map(names_in, [*modules, "caffe_lite.formats.readings", "caffe_lite.layers.crop_offsets"]))
     message = LayerParameter.DESCRIPTOR.fields_by_name[block].message_type
     assert set(unexplained(message, names, functools.partial(dialects.refused_effect, block))) <= listed(block)
 

@@ -8,7 +8,7 @@ import importlib
 import importlib.util
 from types import ModuleType
 
-from caffe_lite.layers.index import TYPES
+from caffe_lite.layers.index import MODULES
 
 
 @functools.cache
@@ -21,5 +21,5 @@ def load(module: str) -> ModuleType:
 
 
 def load_all() -> None:
-    for module in TYPES:
+    for module in MODULES:
         load(module)

@@ -29,10 +29,11 @@ class _Known(NamedTuple):
 
 
 class MeasuredSchedule:
-    """One net's. With `afresh` it ignores what earlier runs left on disk."""
+    """One net's."""
 
-    def __init__(self, afresh: bool = False) -> None:
-        self._afresh = afresh
+    def __init__(self, recalls: bool, measures: bool) -> None:
+        self._recalls = recalls  # what earlier runs left on disk
+        self._measures = measures
         self._known: dict[object, list[_Known]] = {}
 
     def place(self, stage: Stage, shapes: Shapes, options: Options, allowed: tuple[str, ...]) -> list[Placement]:
@@ -58,8 +59,10 @@ class MeasuredSchedule:
         structure = [link.layer.layer_param.SerializeToString(deterministic=True) for link in stage.links.values()]
         keeping_ties = [position in stage.before_choices for position in stage.links]
         entry = f"schedule-{cache.digest(__version__, target(), setting, structure, keeping_ties, shapes)}"
-        if not self._afresh and (stored := cache.load(entry)):
+        if self._recalls and (stored := cache.load(entry)):
             return [Placement(*fields) for fields in json.loads(stored)]
+        if not self._measures:
+            return [Placement(side, "the schedule has yet to measure it, and may move it") for side in allowed]
         placements = choose(Trial(stage.record(shapes, options)), dict(zip(stage.links, allowed)))
         cache.store(entry, json.dumps(placements).encode())
         return placements

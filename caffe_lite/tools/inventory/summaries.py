@@ -17,6 +17,16 @@ class LayerSummary:
     parameter_shapes: list[Shape] = field(default_factory=list)
     parameters: int = 0
     flops: int = 0  # of its sums of products, with a multiply-add as two
+    side: str | None = None  # these three are None unless the whole model could be set up
+    precision: str | None = None
+    reason: str | None = None
+
+
+@dataclass
+class CopySummary:
+    layer: str  # that it is made for, or whose top is stored
+    to: str  # the side
+    bytes: int
 
 
 @dataclass
@@ -34,3 +44,4 @@ class Inspection:
     problems: list[str] = field(default_factory=list)  # each stops the model from loading
     notes: list[str] = field(default_factory=list)
     is_weights_alone: bool = False  # then there are no settings, and so no shapes of blobs and no FLOPs
+    copies: list[CopySummary] = field(default_factory=list)  # between the sides, in one pass
