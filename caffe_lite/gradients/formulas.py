@@ -80,6 +80,7 @@ def _times(dy: np.ndarray, slope: Any) -> np.ndarray:
     if isinstance(slope, int):
         return dy if slope == 1 else -dy
     product = np.asarray(dy * slope)
-    if np.isnan(product.min()):
+    is_harmless = np.size(slope) < dy.size and np.all(np.isfinite(slope) & (slope != 0))  # as a channel's factor is
+    if not is_harmless and np.isnan(product.min()):
         return np.where((dy == 0) | (slope == 0), np.float32(0), product)
     return product

@@ -17,10 +17,7 @@ def _view(work: View, at: Site) -> np.ndarray | Part:
     if work.kind == "permute":
         return at.dy.transpose(np.argsort(work.arguments))
     if work.kind == "narrow":
-        axis, start, size, step = work.arguments
-        if not step:
-            return Part(_along(axis, start, 1), at.dy.sum(axis, keepdims=True))
-        return Part(_along(axis, start, size, step), at.dy)
+        return Part(_along(*work.arguments), at.dy)
     if work.kind == "broadcast":
         return summed_to(at.shape, at.dy)
     if work.kind == "windows":

@@ -119,5 +119,5 @@ class _Forward:
             self._plans[name, options] = make_plan(record(), options, workspace or Workspace(), titles)
         graph, program = self._plans[name, options]
         results = [Block.allocate(value.count) for value in graph.outputs]
-        program.run([*map(Block.copy_of, arrays), *results])
+        program.run([*map(Block.over, arrays), *results])
         return [block.array.reshape(value.shape) for block, value in zip(results, graph.outputs)]

@@ -71,8 +71,9 @@ def _pool(work: nodes.Pool, at: Site) -> np.ndarray:
 def _added_in_planes(dy: np.ndarray, positions: np.ndarray, plane: int) -> np.ndarray:
     """Each diff at its position within its own plane of so many values. A position of -1 is nowhere."""
     starts = np.arange(math.prod(dy.shape[:2])).reshape(*dy.shape[:2], 1, 1) * (plane + 1) + 1
-    sums = np.bincount((starts + positions.astype(int)).reshape(-1), dy.reshape(-1), starts.size * (plane + 1))
-    return sums.reshape(-1, plane + 1)[:, 1:].astype(np.float32)
+    places = np.add(positions, starts, dtype=int, casting="unsafe")
+    sums = np.bincount(places.reshape(-1), dy.reshape(-1), starts.size * (plane + 1))
+    return sums.reshape(-1, plane + 1)[:, 1:]
 
 
 @gradient.register

@@ -25,6 +25,7 @@ class RegionLayer(OpsLayer):
     """The bottoms are a map and rows of image, x1, y1, x2, y2. A bin that lies outside the map gives 0."""
 
     bottoms = 2
+    scale: float  # from the regions' units to the map's pixels
 
     def pooled_shape(self, x: Blob) -> Shape:
         raise NotImplementedError

@@ -83,8 +83,8 @@ class Value(Arithmetic):
         """`size` entries along an axis. A negative step runs backwards from `start`."""
         axis = self.axis(axis)
         length, last = self.shape[axis], start + (size - 1) * step
-        if size < 0 or (size and not (0 <= start < length and 0 <= last < length)):
-            raise CaffeError(f"{size} entries from {start} do not fit axis {axis} of {self.shape}")
+        if size < 0 or not step or (size and not (0 <= start < length and 0 <= last < length)):
+            raise CaffeError(f"{size} entries from {start} in steps of {step} do not fit axis {axis} of {self.shape}")
         if (start, size, step) == (0, length, 1):
             return self
         return self._view(with_size(self.shape, axis, size), "narrow", axis, start, size, step)

@@ -54,7 +54,7 @@ def _step(node: Node, x: Value) -> Placings | None:
         return tuple(Placing(shift=Fraction(before)) for before in work.before[-2:])
     if isinstance(work, View) and work.kind == "narrow":
         axis, start, _, step = work.arguments
-        moved = Placing(Fraction(step), Fraction(start)).undone() if step else Placing()
+        moved = Placing(Fraction(step), Fraction(start)).undone()
         return tuple(moved if axis == side else Placing() for side in (rank - 2, rank - 1))
     return UNMOVED if node.out.shape[-2:] == x.shape[-2:] and _keeps_pixels(work, rank) else None
 

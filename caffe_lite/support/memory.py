@@ -69,6 +69,12 @@ class Block(NamedTuple):
         return cls(array, address_of(array))
 
     @classmethod
+    def over(cls, values: np.ndarray) -> "Block":
+        """To be read. The values are copied only if they are not consecutive float32."""
+        array = np.ascontiguousarray(values, np.float32).reshape(-1)
+        return cls(array, address_of(array))
+
+    @classmethod
     def copy_of(cls, values: np.ndarray) -> "Block":
         block = cls.allocate(values.size)
         block.array.reshape(values.shape)[...] = values

@@ -15,8 +15,8 @@ from caffe_lite.proto.caffe_pb2 import NetParameter
 
 onnx = pytest.importorskip("onnx")
 
-from caffe_lite.tools.export import Inexpressible, check, converters, export_onnx  # noqa: E402
-from caffe_lite.tools.export.converters import operations  # noqa: E402
+from caffe_lite.tools.export import Inexpressible, check, export_onnx  # noqa: E402
+from caffe_lite.tools.export.converters import formulas  # noqa: E402
 
 RANDOM = {"weight_filler": {"type": "gaussian"}, "bias_filler": {"type": "gaussian"}}
 MAP = (1, 4, 6, 5)
@@ -80,17 +80,6 @@ def test_a_layer_agrees_at_another_batch_size(subject, path, rng):
     net = trained(make_net(source("x", MAP), *[layer("Exp", "x", "e")] * ("e" in subject.bottom), subject))
     assert export_onnx(net, path).checked_batches == [1, 2]
     assert_agrees(net, path, x=rng.standard_normal((5, *MAP[1:])))
-
-
-def test_every_layer_that_runs_on_kernels_has_a_converter():
-    from caffe_lite.acl.operator import subclass_of
-    from caffe_lite.layers.base import AliasLayer
-
-    concrete = {kind for kind in subclass_of if kind.__module__.startswith("caffe_lite.")}
-    lacking = {
-        kind for kind in concrete if converters.converter.dispatch(kind) is converters.converter.dispatch(object)
-    }
-    assert len(concrete) > 40 and all(issubclass(kind, AliasLayer) for kind in lacking), lacking
 
 
 sides = st.tuples(st.integers(1, 9), st.integers(1, 4), st.integers(1, 5), st.integers(0, 3))
@@ -227,7 +216,7 @@ def test_refusals_name_their_cause_and_write_nothing(path):
 
 def test_a_wrong_translation_never_replaces_the_file(path, monkeypatch):
     path.write_text("earlier")
-    monkeypatch.setitem(operations._OPERATORS, "tanh", "Sigmoid")
+    monkeypatch.setitem(formulas._OPERATORS, "tanh", "Sigmoid")
     with pytest.raises(caffe.CaffeError, match='disagrees about "y"'):
         export_onnx(make_net(source("x", MAP), layer("TanH", "x", "y")), path)
     assert os.listdir(path.parent) == ["net.onnx"] and path.read_text() == "earlier"

@@ -1,4 +1,4 @@
-"""Export to ONNX. `converters` has a function for each kind of layer, which writes its nodes into a `graph.Graph`."""
+"""Export to ONNX. `converters` has a rule for each kind of node, and `whole_layers` the few for layers."""
 
 from caffe_lite.tools.export.job import Export, Inexpressible, export_onnx
 

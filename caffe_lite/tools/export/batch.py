@@ -1,40 +1,78 @@
-"""Finds the sizes that follow the batch, by building the net for two batch sizes and comparing its blobs."""
+"""Finds the sizes that follow the batch, by rehearsing the net at several batch sizes and comparing its blobs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from caffe_lite.layers.reshape import ReshapeLayer
 from caffe_lite.net import Net
+from caffe_lite.plan.rehearsal import Rehearsal
 from caffe_lite.proto.caffe_pb2 import NetParameter
-from caffe_lite.support.shapes import Shape
+from caffe_lite.support.shapes import Shape, with_size
 from caffe_lite.tools.export.graph import Dims
+from caffe_lite.tools.export.sizes import dims_of
 from caffe_lite.tools.nets.blueprint import Blueprint
 
 BATCH = "batch"  # the name of the free size
 
 Shapes = dict[str, Shape]  # by input
 
+# Multiples of a unit for the batch, each with the rows to add to inputs that have a number of their own. The two grow
+# unlike each other, so that a size shows which it follows. Operations take shortcuts at 1, so that is only checked.
+_RECORDED = (2, 1), (3, 4), (5, 5)
+_CHECKED = (1, 0), (2, 2)
 
-class Probes(NamedTuple):
-    """The same net for two batch sizes, or for its own alone if the batch is fixed."""
 
-    nets: list[Net]
-    batches: list[int]
+class Growth(NamedTuple):
+    """One way for the inputs to change."""
+
+    unit: int  # the batch is a multiple of it
+    batched: Mapping[str, int]  # the inputs that have the batch, each with its axis
+    growing: Sequence[str]  # those with rows of their own, as regions have
+
+    def applied(self, inputs: Shapes, multiple: int, rows: int) -> Shapes:
+        batched = {name: with_size(inputs[name], axis, multiple * self.unit) for name, axis in self.batched.items()}
+        return inputs | batched | {name: with_size(inputs[name], 0, inputs[name][0] + rows) for name in self.growing}
+
+
+class Probes:
+    """A net's shapes as its inputs grow, or as they are. It raises CaffeError if the net cannot take them."""
+
+    def __init__(self, net: Net, growth: Growth | None) -> None:
+        self.net = net
+        self.is_free = growth is not None
+        inputs = {name: net.blobs[name].shape for name in net.inputs}
+        if growth is None:
+            recorded = self.checked = [inputs]
+            self._batches = self.checked_batches = [shape[0] for shape in inputs.values() if shape][:1]
+        else:
+            recorded = [growth.applied(inputs, *step) for step in _RECORDED]
+            self.checked = [growth.applied(inputs, *step) for step in _CHECKED]
+            self._batches = [multiple * growth.unit for multiple, _ in _RECORDED]
+            self.checked_batches = [multiple * growth.unit for multiple, _ in _CHECKED]
+        for shapes in self.checked:
+            self._rehearse(shapes)
+        self._rehearsals = list(map(self._rehearse, recorded))
+
+    def _rehearse(self, shapes: Shapes) -> Rehearsal:
+        wiring, executor = self.net.internals.wiring, self.net.internals.executor
+        return Rehearsal(executor, {wiring.numbers[name]: shape for name, shape in shapes.items()}, executor.last)
+
+    def shapes(self, number: int) -> list[Shape]:
+        return [rehearsal.shape(number) for rehearsal in self._rehearsals]
 
     def dims(self, number: int) -> Dims:
-        sizes = zip(*(net.internals.wiring.blobs[number].shape for net in self.nets))
-        return tuple(size[0] if len(set(size)) == 1 else None for size in sizes)
+        return dims_of(self.shapes(number))
 
     def labelled(self, blob: str) -> list[int | str | None]:
         """For ONNX: a size, BATCH, or None for one that changes in some other way."""
-        sizes = zip(*(net.blobs[blob].shape for net in self.nets))
-        return [size[0] if len(set(size)) == 1 else BATCH if list(size) == self.batches else None for size in sizes]
+        sizes = zip(*self.shapes(self.net.internals.wiring.numbers[blob]))
+        return [size[0] if len(set(size)) == 1 else BATCH if list(size) == self._batches else None for size in sizes]
 
     def merging_layers(self) -> list[str]:
         """Reshapes whose first size is a literal batch, and which take a larger batch all the same."""
         return [
             layer.name
-            for layer, bottoms, tops in self.nets[0].internals.wiring.links
+            for layer, bottoms, tops in self.net.internals.wiring.links
             if isinstance(layer, ReshapeLayer)
             and self.dims(bottoms[0])[:1] == (None,)
             and self.dims(tops[0])[:1] not in ((None,), ())
@@ -56,13 +94,14 @@ def with_free_reshapes(blueprint: Blueprint) -> Blueprint:
     return blueprint._replace(definition=definition.SerializeToString())
 
 
-def candidates(inputs: Shapes, sequences: bool) -> Iterator[tuple[list[int], list[Shapes]]]:
-    """Pairs of batch sizes, each with the inputs' shapes for them: the freest first.
+def candidates(inputs: Shapes, sequences: bool) -> Iterator[Growth]:
+    """The freest first.
 
     The batch is axis 0 of the first input, or axis 1 in a net for `sequences`. Other inputs may have it too, or have a
-    number of rows of their own, as regions do, or stay as they are.
+    number of rows of their own, or stay as they are.
     """
-    seen, (first, shape) = [], next(iter(inputs.items()), ("", ()))
+    seen: list[Growth] = []
+    first, shape = next(iter(inputs.items()), ("", ()))
     for order in [(1, 0), (0, 1)] if sequences else [(0,)]:
         if len(shape) <= order[0]:
             continue
@@ -70,16 +109,8 @@ def candidates(inputs: Shapes, sequences: bool) -> Iterator[tuple[list[int], lis
         axes = {name: next((a for a in order if s[a : a + 1] == (declared,)), None) for name, s in inputs.items()}
         sharing = {name: axis for name, axis in axes.items() if axis is not None}
         others = [name for name, sizes in inputs.items() if sizes and name not in sharing]
-        for batches in [1, 2], [declared, 2 * declared]:
+        for unit in 1, declared or 1:
             for batched, growing in (sharing, others), (sharing, []), ({first: order[0]}, []):
-                pair = [dict(inputs), dict(inputs)]
-                for shapes, batch in zip(pair, batches):
-                    shapes.update((name, _with(inputs[name], axis, batch)) for name, axis in batched.items())
-                pair[1].update((name, _with(inputs[name], 0, inputs[name][0] + 2)) for name in growing)
-                if pair not in seen and pair[0] != pair[1]:
-                    seen.append(pair)
-                    yield batches, pair
-
-
-def _with(shape: Shape, axis: int, size: int) -> Shape:
-    return *shape[:axis], size, *shape[axis + 1 :]
+                if (growth := Growth(unit, batched, growing)) not in seen:
+                    seen.append(growth)
+                    yield growth

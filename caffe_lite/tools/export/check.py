@@ -1,16 +1,20 @@
 """Runs an exported file on ONNX Runtime beside the net that it came from."""
 
+import contextlib
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from caffe_lite.core.options import get_num_threads
-from caffe_lite.errors import CaffeError
-from caffe_lite.net import Net
+from caffe_lite.errors import CaffeError, LayerError
+from caffe_lite.net import Arrays, Net
 from caffe_lite.support.imports import import_extra
-from caffe_lite.tools.export.graph import Graph, onnx
+from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.export.batch import Shapes
+from caffe_lite.tools.export.graph import OnnxGraph, onnx
 
 _JUMPS = 0.02  # the share of values that may differ freely where a near tie can fall either way
 
@@ -31,9 +35,11 @@ def open_session(path: Path) -> Any:
     return runtime.InferenceSession(os.fspath(path), options, providers=["CPUExecutionProvider"])
 
 
-def check(path: Path, nets: list[Net], graph: Graph, outputs: dict[str, str], tolerance: float) -> float:
+def check(
+    path: Path, net: Net, shapes: Sequence[Shapes], graph: OnnxGraph, outputs: dict[str, str], tolerance: float
+) -> float:
     """The largest error, as a share of its output's largest value. `outputs` maps blobs to their names in the file."""
-    runs, worst = [_run(net, graph, list(outputs)) for net in nets], 0.0
+    runs, worst = [_run(net, each, graph, list(outputs)) for each in shapes], 0.0
     onnxruntime()
     try:
         onnx.checker.check_model(os.fspath(path))
@@ -55,19 +61,24 @@ def check(path: Path, nets: list[Net], graph: Graph, outputs: dict[str, str], to
     return worst
 
 
-def _run(net: Net, graph: Graph, blobs: list[str]) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """Seeded inputs and the net's results. A net that makes NaNs of negative numbers gets positive ones."""
+def _run(net: Net, shapes: Shapes, graph: OnnxGraph, blobs: list[str]) -> tuple[Arrays, Arrays]:
+    """Seeded inputs and the net's results. A net that refuses negative numbers, or makes NaNs of them, gets others."""
     rng = np.random.default_rng(0)
-    for draw in rng.standard_normal, rng.random:
-        inputs = {}
-        for name in net.inputs:
-            shape = net.blobs[name].shape
-            inputs[name] = np.array(graph.samplers[name](rng, shape) if name in graph.samplers else draw(shape), "f")
-            net.blobs[name].data[...] = inputs[name]
-        results = net.forward(blobs)
-        if all(np.isfinite(results[blob]).all() for blob in blobs):
-            break
-    return inputs, {blob: results[blob].copy() for blob in blobs}
+
+    def run(draw: Callable[[Shape], np.ndarray]) -> tuple[Arrays, Arrays]:
+        drawn = {
+            name: graph.samplers[name](rng, shape) if name in graph.samplers else draw(shape)
+            for name, shape in shapes.items()
+        }
+        inputs = {name: np.array(values, np.float32) for name, values in drawn.items()}
+        results = net.infer(blobs, **inputs)
+        return inputs, {blob: results[blob] for blob in blobs}
+
+    with contextlib.suppress(LayerError):
+        inputs, results = run(rng.standard_normal)
+        if all(np.isfinite(values).all() for values in results.values()):
+            return inputs, results
+    return run(rng.random)
 
 
 def _error(got: np.ndarray, want: np.ndarray, tolerance: float, has_jumps: bool) -> float:

@@ -6,7 +6,7 @@ from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError, did_you_mean
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
-from caffe_lite.tools.export.converters import obstacle
+from caffe_lite.tools.export.whole_layers import obstacle
 from caffe_lite.tools.nets.blueprint import INPUT_TYPES
 
 _NAMES_SHOWN = 5

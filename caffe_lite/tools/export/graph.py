@@ -1,4 +1,4 @@
-"""An ONNX graph under construction, and values that add nodes to it as they are computed with."""
+"""An ONNX graph under construction, and wires: its values, which add nodes to it as they are computed with."""
 
 import hashlib
 import math
@@ -13,7 +13,7 @@ from caffe_lite.support.shapes import Shape
 onnx: Any = import_extra("onnx", "onnx")
 
 Dims = tuple[int | None, ...]  # None is a size that follows the batch
-Operand = Union["Value", float, np.ndarray]  # numbers are float32 constants, and arrays keep their type
+Operand = Union["Wire", float, np.ndarray]  # numbers are float32 constants, and arrays keep their type
 Sampler = Callable[[np.random.Generator, Shape], np.ndarray]
 
 END = np.iinfo(np.int64).max  # of an axis, for a slice
@@ -38,20 +38,21 @@ def integers(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
 
 
-class Graph:
+class OnnxGraph:
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self.nodes: list[Any] = []
         self.constants: dict[str, np.ndarray] = {}
         self.scope = ""  # the layer being written, after which things are named
         self.samplers: dict[str, Sampler] = {}  # valid values for the inputs that hold labels, indices or boxes
         self.has_jumps = False  # whether a rounding error can change a result by a lot, as it can an ArgMax
+        self.lower_bounds: dict[str, tuple[Wire, float]] = {}  # of the wires that are another, clipped from below
         self._names: dict[str, int] = dict.fromkeys(reserved, 0)
         self._by_content: dict[object, str] = {}
 
     @property
-    def absent(self) -> "Value":
+    def absent(self) -> "Wire":
         """In the place of an optional operand."""
-        return Value(self, "")
+        return Wire(self, "")
 
     def name(self, wanted: str) -> str:
         """A name that nothing else has."""
@@ -62,37 +63,37 @@ class Graph:
         self._names[name] = 0
         return name
 
-    def constant(self, values: Operand) -> "Value":
+    def constant(self, values: Operand) -> "Wire":
         """Equal constants, such as shared weights, are stored once."""
-        if isinstance(values, Value):
+        if isinstance(values, Wire):
             return values
         array = np.require(values, None if isinstance(values, np.ndarray) else np.float32, "C")
         key = array.dtype, array.shape, hashlib.sha256(array.reshape(-1).data).digest()
         if key not in self._by_content:
             self._by_content[key] = self.name(f"{self.scope}/constant")
             self.constants[self._by_content[key]] = array
-        return Value(self, self._by_content[key], array.shape)
+        return Wire(self, self._by_content[key], array.shape)
 
-    def node(self, kind: str, operands: Iterable[Operand], outputs: int = 1, **attributes: Any) -> list["Value"]:
+    def node(self, kind: str, operands: Iterable[Operand], outputs: int = 1, **attributes: Any) -> list["Wire"]:
         inputs = [self.constant(operand).name for operand in operands]
         names = [self.name(f"{self.scope}/{kind}") for _ in range(outputs)]
         self.nodes.append(onnx.helper.make_node(kind, inputs, names, names[0], **attributes))
-        return [Value(self, name) for name in names]
+        return [Wire(self, name) for name in names]
 
-    def op(self, kind: str, *operands: Operand, **attributes: Any) -> "Value":
+    def op(self, kind: str, *operands: Operand, **attributes: Any) -> "Wire":
         return self.node(kind, operands, **attributes)[0]
 
 
-def _binary(kind: str, reflected: bool = False) -> Callable[["Value", Operand], "Value"]:
+def _binary(kind: str, reflected: bool = False) -> Callable[["Wire", Operand], "Wire"]:
     return lambda x, y: x.graph.op(kind, y, x) if reflected else x.op(kind, y)
 
 
-class Value:
+class Wire:
     """`dims` are known for a layer's bottoms and after `reshape`, and not for other results along the way."""
 
     __array_ufunc__ = None  # so that an array on the left of an operator leaves the work to this class
 
-    def __init__(self, graph: Graph, name: str, dims: Dims | None = None, source: str | None = None) -> None:
+    def __init__(self, graph: OnnxGraph, name: str, dims: Dims | None = None, source: str | None = None) -> None:
         self.graph, self.name, self._dims = graph, name, dims
         self.source = source  # the net's input, if this is one or only reshapes one
 
@@ -105,68 +106,65 @@ class Value:
     def rank(self) -> int:
         return len(self.dims)
 
-    def known_as(self, dims: Dims) -> "Value":
-        return Value(self.graph, self.name, dims, self.source)
+    def known_as(self, dims: Dims) -> "Wire":
+        return Wire(self.graph, self.name, dims, self.source)
 
-    def op(self, kind: str, *others: Operand, **attributes: Any) -> "Value":
+    def op(self, kind: str, *others: Operand, **attributes: Any) -> "Wire":
         return self.graph.op(kind, self, *others, **attributes)
 
     __add__, __sub__, __mul__, __truediv__, __matmul__ = map(_binary, ("Add", "Sub", "Mul", "Div", "MatMul"))
     __radd__, __rmul__, __rsub__, __rtruediv__ = __add__, __mul__, _binary("Sub", True), _binary("Div", True)
 
-    def times(self, factor: float) -> "Value":
-        return self if factor == 1 else self * factor
+    def times(self, factor: Operand) -> "Wire":
+        return self if isinstance(factor, float) and factor == 1 else self * factor
 
-    def reshape(self, *dims: int | None) -> "Value":
+    def reshape(self, *dims: int | None) -> "Wire":
         if dims == self._dims:
             return self
         if dims.count(None) > 1 or (None in dims and 0 in dims):
             raise NeedsFixedBatch
         sizes = integers(*(-1 if size is None else size for size in dims))
         reshaped = self.op("Reshape", sizes, **({"allowzero": 1} if 0 in dims else {}))
-        return Value(self.graph, reshaped.name, dims, self.source)
+        return Wire(self.graph, reshaped.name, dims, self.source)
 
-    def transpose(self, *order: int) -> "Value":
+    def transpose(self, *order: int) -> "Wire":
         return self if list(order) == sorted(order) else self.op("Transpose", perm=order)
 
-    def unsqueeze(self, *axes: int) -> "Value":
-        return self.op("Unsqueeze", integers(*axes)) if axes else self
+    def unsqueeze(self, *axes: int) -> "Wire":
+        return self.op("Unsqueeze", integers(*axes))
 
-    def slice(self, ranges: dict[int, tuple[int, int]]) -> "Value":
+    def slice(self, ranges: dict[int, tuple[int, int]]) -> "Wire":
         """From a start to a stop along each axis given. Both may count from the end."""
         if not ranges:
             return self
         starts, stops = zip(*ranges.values())
         return self.op("Slice", integers(*starts), integers(*stops), integers(*ranges))
 
-    def pad(self, before: Sequence[int], after: Sequence[int], value: float = 0) -> "Value":
+    def pad(self, before: Sequence[int], after: Sequence[int], value: float = 0) -> "Wire":
         return self.op("Pad", integers(*before, *after), value) if any(before) or any(after) else self
 
-    def sum(self, axes: Iterable[int], keep: bool = True) -> "Value":
+    def sum(self, axes: Iterable[int], keep: bool = True) -> "Wire":
         return self.op("ReduceSum", integers(*listed), keepdims=int(keep)) if (listed := list(axes)) else self
 
-    def mean(self, axes: Iterable[int], keep: bool = True) -> "Value":
-        return self.op("ReduceMean", axes=listed, keepdims=int(keep)) if (listed := list(axes)) else self
-
-    def total(self) -> "Value":
+    def total(self) -> "Wire":
         return self.op("ReduceSum", keepdims=0)
 
-    def size(self, axis: int) -> "Value":
+    def size(self, axis: int) -> "Wire":
         """As a float, found when the graph runs."""
         return self.op("Shape").op("Gather", np.array(axis, np.int64)).to_float()
 
-    def to_float(self) -> "Value":
+    def to_float(self) -> "Wire":
         return self.op("Cast", to=onnx.TensorProto.FLOAT)
 
-    def to_integer(self) -> "Value":
+    def to_integer(self) -> "Wire":
         return self.op("Cast", to=onnx.TensorProto.INT64)
 
-    def sample_with(self, sampler: Sampler) -> "Value":
+    def sample_with(self, sampler: Sampler) -> "Wire":
         """Say which values are valid here, in case this is an input that the check must make up."""
         if self.source is not None:
             self.graph.samplers.setdefault(self.source, sampler)
         return self
 
-    def below(self, limit: int | None) -> "Value":
+    def below(self, limit: int | None) -> "Wire":
         """Say that these are whole numbers from 0 up to a limit. Any batch has a sample 0."""
         return self.sample_with(lambda rng, shape: rng.integers(limit or 1, size=shape))

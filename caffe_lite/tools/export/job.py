@@ -81,11 +81,13 @@ def export_onnx(
         scratch.write_bytes(model.SerializeToString())
         del model  # ONNX Runtime is about to make copies of its own
         on_step()
-        error = check.check(scratch, probes.nets, translation.graph, names, tolerance)
+        error = check.check(scratch, probes.net, probes.checked, translation.graph, names, tolerance)
         on_step()
     outputs = {name: probes.labelled(blob) for blob, name in names.items()}
-    left_out, is_free = [layer.name for layer in cut.left_out], len(probes.nets) > 1
-    return Export(os.fspath(path), OPSET, inputs, outputs, is_free, probes.batches, error, left_out, notes)
+    left_out = [layer.name for layer in cut.left_out]
+    return Export(
+        os.fspath(path), OPSET, inputs, outputs, probes.is_free, probes.checked_batches, error, left_out, notes
+    )
 
 
 def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, list[str]]:
@@ -94,13 +96,13 @@ def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, lis
     inputs = {name: net.blobs[name].shape for name in net.inputs}
     if unsized := [name for name, shape in inputs.items() if not shape and not net.blobs[name].count]:
         raise CaffeError(f'the input "{unsized[0]}" has no shape: give it one first')
-    sequences = any(getattr(layer, "state", ()) or "recurrent_param" in layer.parameters for layer in net.layers)
-    if any(getattr(layer, "state", ()) for layer in net.layers):
+    sequences = any(layer.carried_state() or "recurrent_param" in layer.parameters for layer in net.layers)
+    if any(layer.carried_state() for layer in net.layers):
         notes.append("Each run starts from a zero state, where the net carries its state over from the last pass.")
     refusal = None
-    for batches, shapes in batch.candidates(inputs, sequences) if free_batch else ():
+    for growth in batch.candidates(inputs, sequences) if free_batch else ():
         try:
-            probes = batch.Probes([blueprint.build(each) for each in shapes], batches)
+            probes = batch.Probes(net, growth)
             translation = Translation(probes)
         except (CaffeError, NeedsFixedBatch) as error:
             refusal = error
@@ -113,4 +115,4 @@ def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, lis
         return translation, notes
     if refusal is not None:
         notes.append(f"The batch size is fixed, since the net takes no other: {refusal}")
-    return Translation(batch.Probes([net], [shape[0] for shape in inputs.values() if shape][:1])), notes
+    return Translation(batch.Probes(net, None)), notes

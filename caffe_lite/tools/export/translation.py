@@ -1,13 +1,19 @@
 """Walks a net's layers and writes the ONNX model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from caffe_lite._version import __version__
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
+from caffe_lite.plan.revision import Revision
+from caffe_lite.plan.sketch import sketch
+from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.export.batch import Probes
-from caffe_lite.tools.export.converters import Site, converter
-from caffe_lite.tools.export.graph import Graph, NeedsFixedBatch, Value, onnx
+from caffe_lite.tools.export.converters import by_nodes
+from caffe_lite.tools.export.graph import NeedsFixedBatch, OnnxGraph, Wire, onnx
+from caffe_lite.tools.export.sizes import Sizes
+from caffe_lite.tools.export.whole_layers import LayerSite, whole_layer
 
 OPSET, _IR_VERSION = 17, 8
 _LARGEST_FILE = (1 << 31) - (1 << 24)  # protobuf's limit, less room for the nodes
@@ -20,32 +26,52 @@ class Translation:
     """
 
     def __init__(self, probes: Probes) -> None:
-        self.probes, self.net = probes, probes.nets[0]
+        self.probes = probes
+        self.net = probes.net
         self.wiring = self.net.internals.wiring
-        self.graph = Graph(reserved=self.net.blobs)
-        self._held: dict[Storage, Value] = {}
-        self._reshaped: dict[object, Value] = {}
+        self.graph = OnnxGraph(reserved=self.net.blobs)
+        self._sizes = Sizes(self.graph)
+        self._held: dict[Storage, tuple[Wire, list[Shape]]] = {}  # with its shape at each batch size
+        self._reshaped: dict[object, Wire] = {}
         for name, number in zip(self.net.inputs, self.wiring.inputs):
-            self._held[self.net.blobs[name].storage] = Value(self.graph, name, probes.dims(number), name)
-        for (layer, bottoms, tops), weights in zip(self.wiring.links, self.wiring.weights()):
+            self._hold(number, Wire(self.graph, name, source=name))
+        for position, (layer, _, tops) in enumerate(self.wiring.links):
             self.graph.scope = layer.name or layer.type
             try:
                 if layer.type == "Input" or layer.aliases_bottom:
                     for number in tops:
                         self._read(number)  # now, so that a Reshape has this layer's name
-                    continue
-                blobs, dims = [self.wiring.blobs[number] for number in bottoms], list(map(probes.dims, tops))
-                made = converter(layer, Site(self.graph, list(map(self._read, bottoms)), dims, weights, blobs))
+                else:
+                    for number, wire in zip(tops, self._translate(position)):
+                        self._hold(number, wire)
             except NeedsFixedBatch:
-                raise NeedsFixedBatch(f'layer "{layer.name}" ({layer.type}) needs sizes that do not change') from None
-            for number, value in zip(tops, [made] if isinstance(made, Value) else made):
-                self._held[self.wiring.blobs[number].storage] = value.known_as(probes.dims(number))
+                raise NeedsFixedBatch(f"{layer.message_title()} needs sizes that do not change") from None
+            except CaffeError as error:
+                raise layer.named(error) from None
 
-    def _read(self, number: int) -> Value:
-        value, dims = self._held[self.wiring.blobs[number].storage], self.probes.dims(number)
-        if (value.name, dims) not in self._reshaped:
-            self._reshaped[value.name, dims] = value.reshape(*dims)
-        return self._reshaped[value.name, dims]
+    def _translate(self, position: int) -> Sequence[Wire]:
+        layer, bottoms, tops = self.wiring.links[position]
+        bottom = list(map(self._read, bottoms))
+        if not layer.has_users_forward():
+            weights = [blob.read() for blob in layer.blobs]
+            blobs, _ = self.wiring.blobs_of(position)
+            made = whole_layer(layer, LayerSite(self.graph, bottom, list(map(self.probes.dims, tops)), weights, blobs))
+            if made is not None:
+                return [made] if isinstance(made, Wire) else made
+        frozen = Revision([layer], (), self.net.internals.executor.edits).weights
+        shapes = zip(*map(self.probes.shapes, bottoms)) if bottoms else [()]
+        return by_nodes([sketch(layer, each, len(tops), frozen) for each in shapes], bottom, self._sizes)
+
+    def _hold(self, number: int, wire: Wire) -> None:
+        shapes = self.probes.shapes(number)
+        self._held[self.wiring.blobs[number].storage] = self._sizes.noted(wire, shapes), shapes
+
+    def _read(self, number: int) -> Wire:
+        (wire, held_shapes), shapes = self._held[self.wiring.blobs[number].storage], self.probes.shapes(number)
+        key = wire.name, *shapes
+        if shapes != held_shapes and key not in self._reshaped:
+            self._reshaped[key] = self._sizes.noted(self._sizes.reshaped(wire, shapes), shapes)
+        return wire if shapes == held_shapes else self._reshaped[key]
 
     def model(self, outputs: list[str], kept_inputs: list[str]) -> tuple[Any, dict[str, str]]:
         """The ModelProto, and the name in it of each output: the blob's, unless an input has that.
@@ -95,8 +121,8 @@ class Translation:
                 is_free = value.name in computed and value.name not in renames
                 renames[(value if is_free else value.op("Identity")).name] = names[blob]
         for blob, number in self.wiring.numbers.items():
-            value = self._held[self.wiring.blobs[number].storage]
-            is_its_own = value.name in computed and value.dims == self.probes.dims(number)
+            value, shapes = self._held[self.wiring.blobs[number].storage]
+            is_its_own = value.name in computed and shapes == self.probes.shapes(number)
             if is_its_own and blob and blob not in names and blob not in net.inputs:
                 renames.setdefault(value.name, blob)
         return names, renames

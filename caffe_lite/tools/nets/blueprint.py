@@ -46,19 +46,15 @@ class Blueprint(NamedTuple):
         precisions = {wiring.layers[position].name: dtype for position, dtype in asked.items()}
         return cls(definition.SerializeToString(deterministic=True), weights, precisions)
 
-    def build(self, shapes: dict[str, Shape] | None = None, load: Callable[..., Net] = Net) -> Net:
-        """A new net, with other shapes for some inputs if they are given."""
+    def build(self, load: Callable[..., Net] = Net) -> Net:
         definition = NetParameter.FromString(self.definition)
-        for layer in definition.layer:
-            for top, shape in zip(layer.top, layer.input_param.shape):
-                shape.dim[:] = (shapes or {}).get(top, list(shape.dim))
         net = load(definition, phase=definition.state.phase)
         wiring = net.internals.wiring
         weights = dict(zip((layer for layer in wiring.layers if layer.type != "Split"), self.weights))
         for built, arrays in weights.items():
             found = [array.shape for array in arrays]
             if built.shapes_to_load(found) != found:
-                raise built.error(f"its weights of shapes {found} do not fit inputs of shapes {shapes}")
+                raise built.error(f"its weights of shapes {found} do not fit the inputs' present shapes")
         wiring.set_weights(weights)
         for built in wiring.layers:
             built.precision = self.precisions.get(built.name, FLOAT32)

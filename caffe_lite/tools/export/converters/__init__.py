@@ -1,17 +1,31 @@
-"""A function for each class of layer, which writes the layer as ONNX nodes. A subclass inherits its base's."""
+"""A layer's nodes as ONNX's, by a converter for each kind."""
 
-from caffe_lite.tools.export.converters import (  # noqa: F401  (importing them registers their converters)
-    constants,
-    elementwise,
-    forks,
-    geometry,
-    linear,
-    losses,
-    pooling,
-    recurrent,
-    regions,
-    statistics,
-)
-from caffe_lite.tools.export.converters.base import Site, converter, obstacle
+from collections.abc import Sequence
 
-__all__ = ["Site", "converter", "obstacle"]
+from caffe_lite.ops import Value, nodes
+from caffe_lite.plan.sketch import Sketch
+from caffe_lite.tools.export.converters import formulas, moves, sampling, windows  # noqa: F401  (they add converters)
+from caffe_lite.tools.export.converters.base import Site, convert
+from caffe_lite.tools.export.graph import NeedsFixedBatch, Wire
+from caffe_lite.tools.export.sizes import Sizes
+
+
+def by_nodes(sketches: Sequence[Sketch], bottom: Sequence[Wire], sizes: Sizes) -> list[Wire]:
+    """The tops of a layer that was recorded at one batch size or at several."""
+    outlines = [[(type(node.work), len(node.inputs), len(node.out.shape)) for node in each.nodes] for each in sketches]
+    if any(outline != outlines[0] for outline in outlines):
+        raise NeedsFixedBatch
+    wires = dict(zip(sketches[0].bottoms, bottom))
+
+    def wire_of(values: Sequence[Value]) -> Wire:
+        if values[0].constant is None:
+            return wires[values[0]]
+        return sizes.constant([value.array for value in values])
+
+    for recorded in zip(*(each.nodes for each in sketches)):
+        node = recorded[0]
+        if not isinstance(node.work, nodes.Check):  # ONNX has no way to refuse a value
+            inputs = list(map(wire_of, zip(*(each.inputs for each in recorded))))
+            at = Site(recorded, inputs, sizes)
+            wires[node.out] = sizes.noted(convert(node.work, at) if node.out.count else at.filled(0), at.shapes)
+    return list(map(wire_of, zip(*(each.tops for each in sketches))))

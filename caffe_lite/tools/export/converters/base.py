@@ -1,54 +1,59 @@
-"""How converters are registered and what they are given."""
+"""What the converter for a kind of node is given."""
 
+import functools
 from collections.abc import Callable, Sequence
-from functools import singledispatch
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-import numpy as np
+from caffe_lite.ops.value import Node
+from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.export.graph import NeedsFixedBatch, OnnxGraph, Operand, Wire
+from caffe_lite.tools.export.sizes import Sizes
 
-from caffe_lite.blob import Blob
-from caffe_lite.layer import Layer
-from caffe_lite.layers.base import OpsLayer
-from caffe_lite.tools.export.graph import Dims, Graph, Value
-from caffe_lite.tools.nets.blueprint import INPUT_TYPES
+Fact = TypeVar("Fact")
 
 
 class Site(NamedTuple):
-    """A layer's place in the graph."""
+    """One node, as it was recorded at each batch size."""
 
-    graph: Graph
-    bottom: list[Value]
-    top: list[Dims]
-    weights: list[np.ndarray]
-    bottom_blobs: list[Blob]  # at one of the batch sizes
+    recorded: Sequence[Node]
+    inputs: Sequence[Wire]
+    sizes: Sizes
 
     @property
-    def x(self) -> Value:
-        return self.bottom[0]
+    def graph(self) -> OnnxGraph:
+        return self.sizes.graph
+
+    @property
+    def node(self) -> Node:
+        return self.recorded[0]
+
+    @property
+    def x(self) -> Wire:
+        return self.inputs[0]
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """Of its result."""
+        return [node.out.shape for node in self.recorded]
+
+    def each(self, fact: Callable[[Node], Fact]) -> tuple[Fact, ...]:
+        return tuple(map(fact, self.recorded))
+
+    def same(self, fact: Callable[[Node], Fact]) -> Fact:
+        """For what ONNX can take only as a constant."""
+        first, *others = self.each(fact)
+        if any(other != first for other in others):
+            raise NeedsFixedBatch
+        return first
+
+    def planes(self) -> tuple[Shape, Shape]:
+        """The height and width of its first input, and of its result."""
+        return self.same(lambda node: (node.inputs[0].shape[2:], node.out.shape[2:]))
+
+    def filled(self, value: Operand) -> Wire:
+        return self.graph.op("Expand", value, self.sizes.vector(self.shapes))
 
 
-Converter = Callable[[Any, Site], Value | Sequence[Value]]
-
-
-@singledispatch
-def converter(layer: Layer, site: Site) -> Value | Sequence[Value]:
-    """The layer's top, or its tops. `@converter.register` adds a class, named by the first argument's annotation."""
-    raise NotImplementedError
-
-
-@singledispatch
-def obstacle(layer: Layer) -> str | None:
-    """Why ONNX cannot express the layer, or None."""
-    if isinstance(layer, OpsLayer) and layer.is_host:
-        return "it draws random numbers" if getattr(layer, "is_random", False) else "it runs Python code"
-    if any(
-        "Forward_cpu" in vars(base) and not base.__module__.startswith("caffe_lite.") for base in type(layer).__mro__
-    ):
-        return "it runs Python code"
-    if layer.type in INPUT_TYPES or layer.aliases_bottom:
-        return None
-    if converter.dispatch(type(layer)) is not converter.dispatch(object):
-        return None
-    if layer.type == "Python":
-        return "it runs Python code"
-    return "ONNX has no operator for it" if layer.layer_param.bottom else "it reads data from outside the net"
+@functools.singledispatch
+def convert(work: object, at: Site) -> Wire:
+    raise NotImplementedError(type(work).__name__)

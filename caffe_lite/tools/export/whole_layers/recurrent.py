@@ -5,25 +5,25 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from caffe_lite.layers.ctpn_lstm import CTPNLstmLayer
-from caffe_lite.layers.recurrent import LSTMUnitLayer, RecurrentLayer, RNNLayer
-from caffe_lite.tools.export.converters.base import Site, converter
-from caffe_lite.tools.export.graph import Value, integers, onnx
+from caffe_lite.layers.recurrent import RecurrentLayer, RNNLayer
+from caffe_lite.tools.export.graph import Wire, integers, onnx
+from caffe_lite.tools.export.whole_layers.base import LayerSite, whole_layer
 
 
-def _cell(c: Value, gates: Value, cont: Value) -> list[Value]:
+def _cell(c: Wire, gates: Wire, cont: Wire) -> list[Wire]:
     """The next h and c."""
     admit, forget, emit, candidate = c.graph.node("Split", [gates], 4, axis=-1)
     c = cont * forget.op("Sigmoid") * c + admit.op("Sigmoid") * candidate.op("Tanh")
     return [emit.op("Sigmoid") * c.op("Tanh"), c]
 
 
-def _scan(step: Callable[..., list[Value]], state: Sequence[Value], sequences: Sequence[Value]) -> list[Value]:
+def _scan(step: Callable[..., list[Wire]], state: Sequence[Wire], sequences: Sequence[Wire]) -> list[Wire]:
     """`step` takes the state and an item of each sequence, and gives the next state.
 
     Return the last state, and then the sequence of the state's first part.
     """
     graph, first = state[0].graph, len(state[0].graph.nodes)
-    inputs = [Value(graph, graph.name(f"{graph.scope}/step")) for _ in (*state, *sequences)]
+    inputs = [Wire(graph, graph.name(f"{graph.scope}/step")) for _ in (*state, *sequences)]
     following = step(*inputs)
     outputs = [*following, following[0].op("Identity")]
     sides = (
@@ -36,12 +36,12 @@ def _scan(step: Callable[..., list[Value]], state: Sequence[Value], sequences: S
 
 def _run(
     layer: RecurrentLayer,
-    x: Value,
-    cont: Value,
-    static: Sequence[Value],
-    given: Sequence[Value],
+    x: Wire,
+    cont: Wire,
+    static: Sequence[Wire],
+    given: Sequence[Wire],
     weights: Sequence[np.ndarray],
-) -> list[Value]:
+) -> list[Wire]:
     """The top, and the last state. Without a `given` state, the first is zero."""
     (steps, streams), (w_x, b, *rest) = x.dims[:2], weights
     driven = x.reshape(steps, streams, layer.inputs) @ w_x.T + b
@@ -50,7 +50,7 @@ def _run(
     zeros = x.op("Shape", start=1, end=2).op("Concat", integers(layer.size), axis=0).op("ConstantOfShape")
     state = [part.reshape(streams, layer.size) for part in given] or [zeros] * layer.state_count
 
-    def step(h: Value, *others: Value) -> list[Value]:
+    def step(h: Wire, *others: Wire) -> list[Wire]:
         *c, drive, carried = others
         gates = (carried * h) @ rest[len(static)].T + drive
         return _cell(c[0], gates, carried) if c else [gates.op("Tanh")]
@@ -60,14 +60,14 @@ def _run(
     return [top, *(part.unsqueeze(0) for part in state)]
 
 
-@converter.register
-def _recurrent(layer: RecurrentLayer, site: Site) -> list[Value]:
+@whole_layer.register
+def _recurrent(layer: RecurrentLayer, site: LayerSite) -> list[Wire]:
     (x, cont, *others), statics = site.bottom, len(layer.static_inputs)
     return _run(layer, x, cont.below(2).unsqueeze(2), others[:statics], others[statics:], site.weights)[: len(site.top)]
 
 
-@converter.register
-def _ctpn_lstm(layer: CTPNLstmLayer, site: Site) -> Value:
+@whole_layer.register
+def _ctpn_lstm(layer: CTPNLstmLayer, site: LayerSite) -> Wire:
     x, (w_x, w_h, b) = site.x, site.weights
     if streams := layer.interleaved_streams:
         x = x.reshape(x.dims[0] and x.dims[0] // streams, streams, layer.inputs)
@@ -76,9 +76,3 @@ def _ctpn_lstm(layer: CTPNLstmLayer, site: Site) -> Value:
     else:
         goes_on = site.graph.op("Expand", 1.0, x.op("Shape", end=1))
     return _run(layer, x, goes_on, [], [], [w_x, b, w_h])[0].reshape(*site.top[0])
-
-
-@converter.register
-def _lstm_unit(layer: LSTMUnitLayer, site: Site) -> list[Value]:
-    c, gates, cont = site.bottom
-    return _cell(c, gates, cont.below(2).unsqueeze(2))[::-1]

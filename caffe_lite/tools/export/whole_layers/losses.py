@@ -6,8 +6,8 @@ import numpy as np
 
 from caffe_lite.layers import classification as labelled
 from caffe_lite.layers.loss import ContrastiveLossLayer, EuclideanLossLayer, LossLayer, SigmoidCrossEntropyLossLayer
-from caffe_lite.tools.export.converters.base import Site, converter
-from caffe_lite.tools.export.graph import Value, count, fixed
+from caffe_lite.tools.export.graph import Wire, count, fixed
+from caffe_lite.tools.export.whole_layers.base import LayerSite, whole_layer
 
 _LEAST_PROBABILITY = 1e-20
 
@@ -15,21 +15,21 @@ _LEAST_PROBABILITY = 1e-20
 class _Predictions(NamedTuple):
     """All but `counted`, which has one class, are (outer, classes, inner)."""
 
-    scores: Value
-    right: Value  # 1 for the labelled class, and 0 for the others and wherever the label is ignored
-    counted: Value
-    later: Value  # true for the classes after the labelled one
+    scores: Wire
+    right: Wire  # 1 for the labelled class, and 0 for the others and wherever the label is ignored
+    counted: Wire
+    later: Wire  # true for the classes after the labelled one
 
-    def at_labels(self, values: Value) -> Value:
+    def at_labels(self, values: Wire) -> Wire:
         return self.right.op("Greater", 0.0).op("Where", values, 0.0).sum([1])
 
 
-def _counted(labels: Value, ignored: int | None) -> Value:
+def _counted(labels: Wire, ignored: int | None) -> Wire:
     """1 for each whole-numbered label that is not ignored."""
     return labels.op("Equal", np.nan if ignored is None else ignored).op("Not").to_float()
 
 
-def _predictions(layer: labelled.LabelledLayer, site: Site, axis: int | None = None) -> _Predictions:
+def _predictions(layer: labelled.LabelledLayer, site: LayerSite, axis: int | None = None) -> _Predictions:
     """Without an axis, each whole sample is one prediction."""
     dims = site.x.dims
     first, end = (1, len(dims)) if axis is None else (axis % len(dims), axis % len(dims) + 1)
@@ -40,15 +40,15 @@ def _predictions(layer: labelled.LabelledLayer, site: Site, axis: int | None = N
     return _Predictions(site.x.reshape(outer, classes, inner), right, counted, labels.op("Less", numbers))
 
 
-def _normalised(layer: LossLayer, terms: Value, counted: Value, batch: Value) -> Value:
+def _normalised(layer: LossLayer, terms: Wire, counted: Wire, batch: Wire) -> Wire:
     """The layer says which divisor it uses by its answer for a case in which they all differ."""
     answer = layer.normalizer(4, np.array([True, True, False]))
     divisors = {2: counted.total(), 3: counted.op("Size").to_float(), 4: batch}
     return terms.total() / divisors[answer].op("Max", 1.0) if answer in divisors else terms.total()
 
 
-@converter.register
-def _accuracy(layer: labelled.AccuracyLayer, site: Site) -> list[Value]:
+@whole_layer.register
+def _accuracy(layer: labelled.AccuracyLayer, site: LayerSite) -> list[Wire]:
     site.graph.has_jumps = True
     scores, right, counted, later = found = _predictions(layer, site, layer.param.axis)
     own = found.at_labels(scores)
@@ -58,34 +58,34 @@ def _accuracy(layer: labelled.AccuracyLayer, site: Site) -> list[Value]:
     return [hits.total() / counted.total().op("Max", 1.0), by_class][: len(site.top)]
 
 
-@converter.register
-def _hinge(layer: labelled.HingeLossLayer, site: Site) -> Value:
+@whole_layer.register
+def _hinge(layer: labelled.HingeLossLayer, site: LayerSite) -> Wire:
     found, param = _predictions(layer, site), layer.layer_param.hinge_loss_param
     margins = (1 + found.scores * (1 - 2 * found.right)).op("Relu")
     return (margins * margins if param.norm == param.L2 else margins).total() / site.x.size(0)
 
 
-@converter.register
-def _multinomial(layer: labelled.MultinomialLogisticLossLayer, site: Site) -> Value:
+@whole_layer.register
+def _multinomial(layer: labelled.MultinomialLogisticLossLayer, site: LayerSite) -> Wire:
     found = _predictions(layer, site)
     return found.at_labels(found.scores).op("Max", _LEAST_PROBABILITY).op("Log").op("Neg").total() / site.x.size(0)
 
 
-def _cross_entropy(layer: LossLayer, site: Site, found: _Predictions, gains: Value, least: float) -> list[Value]:
+def _cross_entropy(layer: LossLayer, site: LayerSite, found: _Predictions, gains: Wire, least: float) -> list[Wire]:
     probabilities = found.scores.op("Softmax", axis=1)
     terms = gains * probabilities.op("Max", least).op("Log").op("Neg")
     loss = _normalised(layer, terms, found.counted, found.scores.size(0))
     return [loss, *(probabilities.reshape(*dims) for dims in site.top[1:])]
 
 
-@converter.register
-def _softmax_loss(layer: labelled.SoftmaxWithLossLayer, site: Site) -> list[Value]:
+@whole_layer.register
+def _softmax_loss(layer: labelled.SoftmaxWithLossLayer, site: LayerSite) -> list[Wire]:
     found = _predictions(layer, site, layer.layer_param.softmax_param.axis)
     return _cross_entropy(layer, site, found, found.right, float(np.finfo(np.float32).tiny))
 
 
-@converter.register
-def _infogain(layer: labelled.InfogainLossLayer, site: Site) -> list[Value]:
+@whole_layer.register
+def _infogain(layer: labelled.InfogainLossLayer, site: LayerSite) -> list[Wire]:
     found = _predictions(layer, site, layer.layer_param.infogain_loss_param.axis)
     matrix = site.bottom[2] if len(site.bottom) > 2 else site.graph.constant(layer.matrix(site.bottom_blobs))
     classes = found.scores.dims[1]
@@ -93,32 +93,32 @@ def _infogain(layer: labelled.InfogainLossLayer, site: Site) -> list[Value]:
     return _cross_entropy(layer, site, found, gains, _LEAST_PROBABILITY)
 
 
-def _rows(site: Site) -> list[Value]:
+def _rows(site: LayerSite) -> list[Wire]:
     """The first two bottoms, a sample a row."""
     return [x.reshape(site.x.dims[0], count(site.x.dims[1:])) for x in site.bottom[:2]]
 
 
-def _squared_distances(site: Site) -> Value:
+def _squared_distances(site: LayerSite) -> Wire:
     a, b = _rows(site)
     difference = a - b
     return (difference * difference).sum([1])
 
 
-@converter.register
-def _euclidean(layer: EuclideanLossLayer, site: Site) -> Value:
+@whole_layer.register
+def _euclidean(layer: EuclideanLossLayer, site: LayerSite) -> Wire:
     return _squared_distances(site).total() / (2 * site.x.size(0))
 
 
-@converter.register
-def _contrastive(layer: ContrastiveLossLayer, site: Site) -> Value:
+@whole_layer.register
+def _contrastive(layer: ContrastiveLossLayer, site: LayerSite) -> Wire:
     param, squared = layer.layer_param.contrastive_loss_param, _squared_distances(site)
     gap = (param.margin - (squared if param.legacy_version else squared.op("Sqrt"))).op("Relu")
     differ = site.bottom[2].below(2).reshape(site.x.dims[0], 1).op("Abs").op("Less", 1.0)
     return differ.op("Where", gap if param.legacy_version else gap * gap, squared).total() / (2 * site.x.size(0))
 
 
-@converter.register
-def _sigmoid_loss(layer: SigmoidCrossEntropyLossLayer, site: Site) -> Value:
+@whole_layer.register
+def _sigmoid_loss(layer: SigmoidCrossEntropyLossLayer, site: LayerSite) -> Wire:
     x, targets = _rows(site)
     counted = _counted(targets.below(2).to_integer().to_float(), layer.ignore_label)
     return _normalised(layer, (x.op("Softplus") - x * targets) * counted, counted, x.size(0))
