@@ -66,7 +66,7 @@ def _keeps_places(fn: Function) -> bool:
         return kind.keeps_places
     param = caffe_pb2.LayerParameter(type=fn.type_name, phase=caffe_pb2.TEST)
     fn._assign_params(param)
-    return _keeps_places_when_tried(kind, param.SerializeToString(), len(fn.inputs), fn.ntop)
+    return _keeps_places_when_tried(kind, param.SerializeToString(), len(fn.inputs), fn.ntop)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=256)

@@ -9,6 +9,8 @@ import pytest
 from support import assert_close
 
 import caffe_lite as caffe
+from caffe_lite.acl.operator import ACLOperator
+from caffe_lite.plan.placements import placements
 
 pytestmark = pytest.mark.filterwarnings("ignore::caffe_lite.errors.CaffeWarning")
 
@@ -37,6 +39,14 @@ def check(net, archive, tolerance):
             assert_close(net.blobs[name].data, want, tolerance)
 
 
+def check_sides(net, backend, bypassed=()):
+    """Every layer that could be on this side is there."""
+    for position, (layer, placement) in enumerate(zip(net.layers, placements(net.internals.executor))):
+        is_accelerated = isinstance(layer, ACLOperator) and not layer.is_host and layer not in bypassed
+        can_run = is_accelerated and not layer.unsupported(*net.internals.wiring.blobs_of(position))
+        assert placement.backend == (backend if can_run else "cpu"), (layer.name, placement.reason)
+
+
 def cases(wanted):
     chosen = [path for path in CASES if wanted(path.parent.name)]
     return pytest.mark.parametrize("path", chosen, ids=[f"{path.parent.name}/{path.stem}" for path in chosen])
@@ -47,6 +57,7 @@ def test_recorded_result(backend, path):
     with np.load(path) as archive:
         net, meta = load(archive)
         check(net, archive, meta.get("tolerance", 1e-4))
+    check_sides(net, backend)
 
 
 @cases(lambda group: group == "graphs")
@@ -54,9 +65,12 @@ def test_recorded_result_with_half_the_layers_bypassed(device, path):
     caffe.set_mode_gpu()
     with np.load(path) as archive:
         (net, meta), coin = load(archive), random.Random(path.stem)
-        for layer in net.layers:
-            layer.force_bypass_acl_path = coin.random() < 0.5
+        accelerated = [layer for layer in net.layers if isinstance(layer, ACLOperator)]
+        bypassed = coin.sample(accelerated, len(accelerated) // 2)
+        for layer in bypassed:
+            layer.force_bypass_acl_path = True
         check(net, archive, meta.get("tolerance", 1e-4))
+    check_sides(net, "opencl", bypassed)
 
 
 @cases(lambda group: group == "invalid")
@@ -68,18 +82,20 @@ def test_a_mistake_is_refused_by_name(path):
             assert word.lower() in str(raised.value).lower()
 
 
-def check_pretrained(folder):
+def check_pretrained(folder, backend):
+    net = caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel")
     with np.load(folder / "expected.npz") as archive:
-        check(caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel"), archive, 1e-4)
+        check(net, archive, 1e-4)
+    check_sides(net, backend)
 
 
 def test_pretrained_models(backend, shared):
     folders = [path.parent for path in sorted(shared.glob("models/*/expected.npz"))]
     assert folders
     for folder in folders:
-        check_pretrained(folder)
+        check_pretrained(folder, backend)
 
 
 def test_one_pretrained_model(backend, shared):
     """For scripts/test-versions, which has no time for them all."""
-    check_pretrained(shared / "models" / "yufacedetectnet_v1")
+    check_pretrained(shared / "models" / "yufacedetectnet_v1", backend)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fork_cases import CASES
 from google.protobuf import text_format
 from google.protobuf.descriptor import FieldDescriptor as Field
+from layer_cases import CASES
 from support import layer, make_net, source
 
 import caffe_lite as caffe

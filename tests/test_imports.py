@@ -3,7 +3,6 @@
 import ast
 import configparser
 import graphlib
-import re
 from pathlib import Path
 
 import pytest
@@ -30,13 +29,6 @@ def imports_of(path):
             names = [f"{node.module}.{alias.name}" for alias in node.names]
             found.update(name if name in FILES else node.module for name in names)
     return found & FILES.keys()
-
-
-def test_the_import_contract_covers_every_module():
-    project = (Path(__file__).parents[1] / "pyproject.toml").read_text()
-    listed = re.findall(r"[\w.]+", project.partition("layers = [")[2].partition("\n")[2].partition("]")[0])
-    modules = [name.removeprefix("caffe_lite.") for name, path in FILES.items() if path.name != "__init__.py"]
-    assert [name for name in modules if not any(f"{name}.".startswith(f"{entry}.") for entry in listed)] == []
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -125,7 +125,7 @@ class Filling(NamedTuple):
 
     def settle(self, storage: Storage) -> None:
         room = storage.room(math.prod(self.shape)).array[: math.prod(self.shape)]
-        if storage.debt is not self:  # weights were loaded meanwhile
-            return
-        room[...] = self.values()
-        storage.filled_at = self.moment
+        is_still_owed = storage.debt is self  # else weights were loaded meanwhile
+        if is_still_owed:
+            room[...] = self.values()
+            storage.filled_at = self.moment

@@ -105,8 +105,8 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
 
     strips = _strips(launches, threads)
     items = _result(launches[-1]).shape[0] * strips
-    arguments = {"stages": len(stages), "strips": strips, "words": words, "spare": 4 * free}
-    arguments["table"] = table + [word for own in stages for word in own]
+    table += [word for own in stages for word in own]
+    arguments = {"table": table, "stages": len(stages), "strips": strips, "words": words, "spare": 4 * free}
     cost = sum(launch.items * launch.cost for launch in launches) / items
     scratch = free + max(_by_rows(launch).scratch for launch in launches)
     return Launch(kernel("chain"), items, cost, arguments, scratch)

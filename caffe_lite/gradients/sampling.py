@@ -23,7 +23,7 @@ def _neighbours(places: np.ndarray, size: int, repeats_border: bool) -> list[tup
     moves = (places > low) & (places < high)
     places = np.nan_to_num(places.clip(low, high), nan=-2)
     near = np.floor(places)
-    found = []
+    found: list[tuple[np.ndarray, ...]] = []
     for pixel, slope in (near, -1), (near + 1, 1):
         is_inside = (pixel >= 0) & (pixel < size)
         weight = 1 - abs(places - pixel)

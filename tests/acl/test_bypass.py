@@ -22,6 +22,8 @@ PLACEMENTS = [
     ({"bypass": 0x80000000}, ""),
     ({"bypass": 0xFFFF}, EVERY_LAYER),
     ({"layers": "*1,prob"}, "conv1 relu1 prob"),
+    ({"accelerate_layers": "conv*"}, "relu1 join pool fc prob"),
+    ({"accelerate_layers": "conv*,fc", "layers": "conv2"}, "relu1 conv2 join pool prob"),
     ({"schedule": True}, "relu1 conv2 join"),
 ]
 
@@ -44,6 +46,16 @@ def test_the_manuals_full_masks_cover_the_newer_classes(mask, backend):
         assert make_net(source("x", (1, 2)), layer("PReLU", "x", "y")).placement()["y"].backend == backend
 
 
+def test_naming_layers_to_accelerate_is_enough_to_put_them_on_the_device(build, on_cpu, python):
+    net = build()
+    net.acl.set_accelerate_layers("pool")
+    assert on_cpu(net) == EVERY_LAYER.replace("pool ", "")
+    with pytest.raises(CaffeError, match="conv9"):
+        net.acl.set_accelerate_layers("conv9")
+    script = "print(*[name for name, placed in load().placement().items() if placed.backend == 'opencl'])"
+    assert python(script, CAFFE_LITE_ACCELERATE_LAYERS="conv*").stdout.split() == ["conv1", "conv2", "conv3"]
+
+
 def test_the_first_reason_is_given():
     net = make_net(source("x", (1, 2)), layer("BatchNorm", "x", "bn"))
     norm = net.layer_dict["bn"]
@@ -51,6 +63,7 @@ def test_the_first_reason_is_given():
     steps = [
         (lambda: None, "fixed schedule"),
         (lambda: acl.set_bypass("bn"), "BYPASSACL"),
+        (lambda: acl.set_accelerate_layers("x"), "not among the layers to accelerate (x)"),
         (lambda: acl.set_bypass_layers("b?"), '"b?"'),
         (lambda: setattr(norm, "force_bypass_acl_path", True), "force_bypass_acl_path"),
         (lambda: setattr(norm, "use_global_stats", False), "use_global_stats"),

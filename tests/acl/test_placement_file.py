@@ -39,3 +39,12 @@ def test_a_placement_on_the_cpu_leaves_the_mode_alone(net, tmp_path):
     net.load_placement(tmp_path / "placement.json")
     assert net.acl.get_mode() == "cpu"
     assert [path.name for path in tmp_path.iterdir()] == ["placement.json"]
+
+
+def test_a_placement_of_version_1_loads(net, on_cpu, device, tmp_path):
+    (tmp_path / "old.json").write_text(json.dumps(GOOD | {"layers": {"conv1": "cpu", "fc": "opencl"}}))
+    net.load_placement(tmp_path / "old.json")
+    assert on_cpu(net) == "conv1"
+    net.save_placement(tmp_path / "new.json")
+    saved = json.loads((tmp_path / "new.json").read_text())
+    assert (saved["version"], saved["layers"]["conv1"]) == (2, {"side": "cpu"})

@@ -6,6 +6,7 @@ import pytest
 from support import layer, source
 
 import caffe_lite as caffe
+from caffe_lite.backend.counters import counters
 from caffe_lite.formats import write_hdf5_weights
 from caffe_lite.proto.caffe_pb2 import NetParameter
 from caffe_lite.tools.inspection import inspect_model
@@ -165,3 +166,26 @@ def test_upgrade_weights(cli, rng, flags):
     assert not new.layers and new.layer[-1].type == "InnerProduct"
     for blob, array in zip(caffe.Net("old.prototxt", "new.bin", caffe.TEST).params["fc"], arrays, strict=True):
         np.testing.assert_array_equal(blob.data.ravel(), array.ravel())
+
+
+def test_inspect_places_layers_and_lists_the_copies_that_a_pass_makes(cli, digits, device):
+    flags = "--accelerate-layers", "conv[12]", "--precision", "float16"
+    report, profile = (
+        cli.json("inspect", *digits, *flags),
+        cli.json("time", *digits, "-iterations=1", *flags)["profile"],
+    )
+    assert {row["name"] for row in report["layers"] if row["side"] == "opencl"} == {"conv1", "conv2"}
+    shown = [(row["name"], row["side"], row["precision"], row["reason"]) for row in report["layers"]]
+    assert shown == [(row["name"], row["backend"], row["precision"], row["reason"]) for row in profile["layers"]]
+    copies = [(copy["layer"], copy["to"]) for copy in report["copies"]]
+    assert [to for _, to in copies] == ["opencl", "cpu", "opencl", "cpu"]
+    assert report["copies"][0] == {"layer": "conv1", "to": "opencl", "bytes": 4 * 28 * 28}
+    text = cli("inspect", *digits, *flags).stdout
+    assert "4 between the sides" in text
+    assert "not among the layers to accelerate" in text
+
+
+def test_inspect_launches_nothing(cli, digits, device):
+    before = counters.uploads, counters.downloads
+    assert cli.json("inspect", *digits, "--mode", "gpu", "--schedule", "auto")["layers"][1]["side"]
+    assert (counters.uploads, counters.downloads) == before

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from fork_cases import CASES
 from google.protobuf import text_format
+from layer_cases import CASES
 from opencv_support import assert_same, both, caffemodel, needs_opencv_4
 from support import noise
 

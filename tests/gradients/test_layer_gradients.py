@@ -1,7 +1,9 @@
 """Each layer's gradient against finite differences of its own forward pass."""
 
+import layer_cases
 import numpy as np
 import pytest
+import user_layers
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import layer, make_net, source
@@ -132,6 +134,7 @@ CASES = {
     "interp": case("Interp", interp_param={"zoom_factor": 3}),
     "interp, cropped and shrunk": case("Interp", interp_param={"height": 1, "width": 3, "pad_beg": -1, "pad_end": -1}),
     "interp to a bottom's size": case("Interp", MAP, (1, 1, 7, 11)),
+    "local connect": case("LocalConnect", local_param={"num_output": 3, "kernel_size": 3, "stride": 2, "pad": 1}),
 }
 
 
@@ -284,3 +287,62 @@ def test_branches_that_read_no_values_add_nothing(rng):
     priors = layer("PriorBox", "x x", "priors", prior_box_param={"min_size": [2]})
     net = make_net(source("x", MAP), layer("Silence", "x"), priors, layer("TanH", "x", "y"), force_backward=True)
     check(net, {"x": rng.standard_normal(MAP)}, 0.01, rng)
+
+
+@pytest.mark.parametrize("name", user_layers.LAYERS)
+def test_a_users_layer_has_the_gradient_of_its_operations(name, monkeypatch, rng):
+    (x,), reach = spaced_values(rng, [user_layers.MAP], False)
+    check(user_layers.net_of(name, monkeypatch), {"x": x}, reach, rng)
+
+
+def check_by_formula(case, name, which, rng):
+    """A formula in float64 allows a step too small to cross a kink."""
+    net = make_net(*case.layers(name), weights={"subject": case.weights}, force_backward=True)
+    diffs = {top: rng.standard_normal(y.shape) for top, y in net.forward(**case.fed).items()}
+    gradient, move = net.backward(**diffs)[f"x{which}"], 1e-6 * rng.standard_normal(case.inputs[which].shape)
+    above, below = (
+        case._replace(inputs=[x + shift if index == which else x for index, x in enumerate(case.inputs)]).expected()
+        for shift in (move, -move)
+    )
+    want = sum(np.nansum((high - low) * diff) for high, low, diff in zip(above, below, diffs.values())) / 2
+    assert (gradient * move).sum() == pytest.approx(want, abs=1e-3 * np.linalg.norm(gradient * move) + 1e-12)
+
+
+@pytest.mark.parametrize(
+    "name, which", [(name, which) for name, case in layer_cases.CASES.items() for which in case.smooth_bottoms]
+)
+def test_gradient_matches_that_of_the_formula(name, which, rng):
+    check_by_formula(layer_cases.CASES[name], name, which, rng)
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "RNN"])
+def test_recurrent_layers_carry_the_gradient_through_time(kind, rng):
+    param = {"num_output": 3, "expose_hidden": True}
+    states = {f"state{index}": rng.standard_normal((1, 2, 3)) for index in range(2 if kind == "LSTM" else 1)}
+    inputs = {"x": rng.standard_normal((4, 2, 3)), "cont": np.float32([[1, 0], [1, 1], [0, 1], [1, 1]])}
+    inputs |= {"static": rng.standard_normal((2, 5))} | states
+    subject = layer(kind, inputs, ["y", *(f"last_{name}" for name in states)], recurrent_param=param)
+    net = make_net(*(source(name, x.shape) for name, x in inputs.items()), subject, force_backward=True)
+    check(net, inputs, 0.002, rng, differentiable=["x", "static", *states])
+
+
+@pytest.mark.parametrize(
+    "kind, fields",
+    [
+        ("ROIPooling", {"roi_pooling_param": {"pooled_h": 2, "pooled_w": 3, "spatial_scale": 0.5}}),
+        ("PSROIPooling", {"psroi_pooling_param": {"group_size": 2, "output_dim": 1, "spatial_scale": 0.5}}),
+    ],
+)
+def test_pooled_regions(kind, fields, rng):
+    (x,), reach = spaced_values(rng, [MAP], False)
+    regions = np.float32([[1, 2, 1, 9, 7], [0, -3, 0.5, 20, 13], [1, 4, 3, 5, 3], [0, 40, 0, 50, 9]])
+    subject = layer(kind, "x regions", "y", **fields)
+    net = make_net(source("x", MAP), source("regions", regions.shape), subject, force_backward=True)
+    check(net, {"x": x, "regions": regions}, reach, rng, differentiable=["x"])
+
+
+def test_mean_field_iterations(rng):
+    inputs = {name: rng.standard_normal((1, 3, 4, 5)) for name in ("unary", "first", "image")}
+    subject = layer("MultiStageMeanfield", inputs, "y", multi_stage_meanfield_param={"num_iterations": 2})
+    net = make_net(*(source(name, x.shape) for name, x in inputs.items()), subject, force_backward=True)
+    check(net, inputs, 0.002, rng, differentiable=["unary", "first"])

@@ -82,3 +82,8 @@ def test_an_affine_power_and_a_clip_fuse_into_the_layer_before(backend, rng):
 def test_meaningless_settings_are_refused(kind, param, message):
     with pytest.raises(CaffeError, match=message):
         activate(kind, param, np.ones(3), "cpu")
+
+
+def test_axpy(backend, rng):
+    gate, (x, residual) = rng.random((2, 19, 1, 1)), rng.standard_normal((2, 2, 19, 3, 5))
+    assert_close(run_layer("Axpy", gate, x, residual, on=backend), gate * x + residual)

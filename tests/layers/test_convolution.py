@@ -139,3 +139,18 @@ def test_directconv_keeps_an_infinity_to_its_own_windows(backend, rng, monkeypat
     param = convolution_param(32, 3, 1, 1, 1, 1) | {"bias_term": False}
     y = run_layer("Convolution", x, weights=[w], convolution_param=param, on=backend)
     assert_close(y, formulas.convolve(x, w, pad=(1, 1)))
+
+
+def test_local_connect_without_a_bias(backend, rng):
+    x, w = rng.standard_normal((2, 3, 5, 6)), rng.standard_normal((19, 1, 27, 9))
+    param = {"num_output": 19, "kernel_size": 3, "stride": 2, "pad": 1, "bias_term": False}
+    patches = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
+    want = np.einsum("ncyxij,mcijyx->nmyx", patches[:, :, ::2, ::2], w.reshape(19, 3, 3, 3, 3, 3))
+    assert_close(run_layer("LocalConnect", x, weights=[w], local_param=param, on=backend), want)
+
+
+def test_local_connect_refuses_a_kernel_larger_than_the_map():
+    with pytest.raises(caffe.CaffeError, match=r'"y".*no output'):
+        make_net(
+            source("x", (1, 6, 4, 4)), layer("LocalConnect", "x", "y", local_param={"num_output": 1, "kernel_size": 5})
+        )

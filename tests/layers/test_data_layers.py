@@ -1,4 +1,4 @@
-"""The layers that feed a net, and HDF5Output."""
+"""The layers that feed a net, and those that write its results."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import lmdb
 import numpy as np
 import pytest
 from PIL import Image
-from support import assert_close, layer, make_net, source
+from support import assert_close, layer, make_net, noise, source
 
 import caffe_lite as caffe
 from caffe_lite import CaffeError, io
@@ -375,3 +375,32 @@ def test_hdf5_output_writes_on_the_first_pass_and_then_appends(backend, tmp_path
     with h5py.File("out.h5") as file:
         assert_close(file["data"][...], abs(x).reshape(4, 3, 1, 1))
         assert_close(file["label"][...], np.arange(4).reshape(4, 1, 1, 1))
+
+
+def test_flo_writer(tmp_path):
+    flow, writer = noise(1, 2, 3, 4), layer("FLOWriter", "x", writer_param={"folder": str(tmp_path), "prefix": "f"})
+    net = make_net(source("x", flow.shape), writer)
+    for number in range(2):
+        net.forward(x=flow)
+        content = (tmp_path / f"f000000{number}.flo").read_bytes()
+        assert content == b"PIEH" + np.int32([4, 3]).tobytes() + flow[0].transpose(1, 2, 0).tobytes()
+
+
+def test_dense_image_data_mirrors_and_crops_the_labels_with_the_image(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    pixels = rng.integers(256, size=(6, 8, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save("image.png")
+    Image.fromarray(pixels[..., 2]).save("labels.png")
+    (tmp_path / "list.txt").write_text("image.png labels.png\n")
+
+    def batch(**param):
+        fields = {"dense_image_data_param": {"source": "list.txt", "batch_size": 4, **param}}
+        return make_net(layer("DenseImageData", (), "x y", **fields)).forward()
+
+    np.testing.assert_array_equal(batch()["x"][3], pixels.transpose(2, 0, 1)[::-1])
+    moved = batch(mirror=True, crop_height=3, crop_width=4)
+    assert moved["y"].shape == (4, 1, 3, 4)
+    np.testing.assert_array_equal(moved["y"], moved["x"][:, :1])
+    Image.fromarray(pixels[1:, :, 2]).save("labels.png")
+    with pytest.raises(CaffeError, match="line 1.*its labels"):
+        batch()

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from support import assert_close, run_layer
 
+import caffe_lite as caffe
+
 
 @pytest.mark.parametrize("method", ["MAX", "AVE"])
 @pytest.mark.parametrize(
@@ -62,3 +64,26 @@ def test_batch_norm_divides_its_statistics_by_the_factor(backend, rng, factor):
 def test_relu_passes_on_what_is_not_finite(backend):
     x = np.array([[np.nan, np.inf, -1, 2]], np.float32)
     np.testing.assert_array_equal(run_layer("ReLU", x, on=backend), [[np.nan, np.inf, 0, 2]])
+
+
+@pytest.mark.parametrize("kind", ["Normalize", "NormalizeBBox"])
+@pytest.mark.parametrize("across, shared", [(True, True), (False, False), (True, False)])
+def test_normalize(backend, rng, kind, across, shared):
+    x, scale = rng.standard_normal((2, 19, 3, 5), dtype=np.float32), rng.random(() if shared else 19)
+    y = run_layer(kind, x, weights=[scale], norm_param={"across_spatial": across, "channel_shared": shared}, on=backend)
+    assert_close(y, x / np.sqrt((x**2).sum((1, 2, 3) if across else 1, keepdims=True)) * np.reshape(scale, (-1, 1, 1)))
+
+
+def test_unpooling_lets_the_last_write_win(backend, rng):
+    x, mask = rng.standard_normal((2, 19, 3, 4), dtype=np.float32), rng.integers(-1, 35, (2, 19, 3, 4))
+    want = np.zeros((2, 19, 36))
+    for index in np.ndindex(x.shape):
+        want[(*index[:2], mask[index])] = x[index]
+    y = run_layer("Upsample", x, mask, upsample_param={"pad_out_h": True, "pad_out_w": True}, on=backend)
+    assert_close(y, want[..., :35].reshape(2, 19, 5, 7))
+
+
+@pytest.mark.parametrize("place", [16, -2, 1e30, np.nan])
+def test_a_mask_that_points_outside_is_refused(backend, place):
+    with pytest.raises(caffe.CaffeError, match=r"subject.*outside the size \(4, 4\)"):
+        run_layer("Upsample", np.ones((1, 1, 2, 2)), [[[[0, 1], [place, 2]]]], on=backend)

@@ -1,4 +1,4 @@
-"""Slice, Crop, Silence, Tile, Im2col and Parameter."""
+"""The layers that only move values, and Silence and Parameter."""
 
 import itertools
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support import layer, make_net, run_layer, source
 
+import caffe_lite as caffe
 from caffe_lite import CaffeError
 
 
@@ -138,3 +139,65 @@ def test_a_parameter_follows_edits_of_its_blob(backend):
 def test_what_does_not_fit_is_refused(kind, shapes, tops, fields, message):
     with pytest.raises(CaffeError, match=message):
         run_layer(kind, *map(np.zeros, shapes), on="cpu", tops=tops, **fields)
+
+
+def reorg(x):
+    depth, out = x.shape[1] // 4, np.empty_like(x)
+    wide = x.reshape(len(x), depth, 2 * x.shape[2], 2 * x.shape[3])
+    for k in range(x.shape[1]):
+        out[:, k] = wide[:, k % depth, k // depth // 2 :: 2, k // depth % 2 :: 2]
+    return out.reshape(len(x), -1, x.shape[2] // 2, x.shape[3] // 2)
+
+
+def depth_to_space(x):
+    depth = x.shape[1] // 4
+    out = np.empty((len(x), depth, 2 * x.shape[2], 2 * x.shape[3]), x.dtype)
+    for row, column in np.ndindex(2, 2):
+        out[..., row::2, column::2] = x[:, (2 * row + column) * depth :][:, :depth]
+    return out
+
+
+MOVES = {
+    "Permute": ({"permute_param": {"order": [2, 0]}}, lambda x: x.transpose(2, 0, 1, 3)),
+    "Transpose": ({"transpose_param": {"dim": [3, 2, 0, 1]}}, lambda x: x.transpose(3, 2, 0, 1)),
+    "Reverse": ({"reverse_param": {"axis": 0}}, lambda x: x[::-1]),
+    "Reverse last": ({"reverse_param": {"axis": 3}}, lambda x: x[..., ::-1]),
+    "Reverse channels": ({"reverse_param": {"axis": 1}}, lambda x: x[:, ::-1]),
+    "ShuffleChannel": ({"shuffle_channel_param": {"group": 3}}, lambda x: x[:, np.arange(12).reshape(3, 4).T.ravel()]),
+    "Reorg": ({"reorg_param": {"stride": 2}}, reorg),
+    "DepthToSpace": ({"depth_to_space_param": {"block_size": 2}}, depth_to_space),
+    "DepthToSpace NHWC": (
+        {"depth_to_space_param": {"block_size": 2, "data_format": "NHWC"}},
+        lambda x: depth_to_space(x.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1),
+    ),
+    "CropCenter": ({"crop_center_param": {"crop_size": [0, 1, 2, 3]}}, lambda x: x[:, 1:-1, 2:-2, 3:-3]),
+    "Upsample": ({"upsample_param": {"scale": 3}}, lambda x: x.repeat(3, 2).repeat(3, 3)),
+    "Upsample by default": ({}, lambda x: x),
+}
+
+
+@pytest.mark.parametrize("case", MOVES)
+def test_layers_that_move_values(backend, rng, case):
+    """Once on Caffe's layout, and once between poolings of one pixel, which store their tops channels-last."""
+    (fields, formula), kind, x = MOVES[case], case.split()[0], rng.standard_normal((2, 12, 6, 8), dtype=np.float32)
+    np.testing.assert_array_equal(run_layer(kind, x, on=backend, **fields), formula(x))
+    same = {"pooling_param": {"kernel_size": 1}}
+    layers = layer("Pooling", "x", "a", **same), layer(kind, "a", "b", **fields), layer("Pooling", "b", "y", **same)
+    np.testing.assert_array_equal(make_net(source("x", x.shape), *layers).forward(x=x)["y"], formula(x))
+
+
+@pytest.mark.parametrize(
+    "kind, fields, message",
+    [
+        ("Permute", {"permute_param": {"order": [1, 1]}}, "different axes"),
+        ("Permute", {"permute_param": {"order": [4]}}, "different axes"),
+        ("Transpose", {"transpose_param": {"dim": [1, 0]}}, "a dim for each axis"),
+        ("ShuffleChannel", {"shuffle_channel_param": {"group": 4}}, "multiple of 4"),
+        ("Reorg", {"reorg_param": {"stride": 2}}, "multiple of 4"),
+        ("DepthToSpace", {"depth_to_space_param": {"block_size": 1, "data_format": "CHWN"}}, "CHWN"),
+        ("CropCenter", {"crop_center_param": {"crop_size": [0, 0, 3, 0]}}, "crop_size"),
+    ],
+)
+def test_a_move_that_does_not_fit_is_refused(kind, fields, message):
+    with pytest.raises(caffe.CaffeError, match=f'"y".*{message}'):
+        make_net(source("x", (1, 6, 4, 4)), layer(kind, "x", "y", **fields))

@@ -175,3 +175,22 @@ def test_what_does_not_fit_is_refused(shapes, tops, param, message):
     )
     with pytest.raises(CaffeError, match=message):
         make_net(*sources, subject)
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_continuation_indicator(backend, steps):
+    y = run_layer(
+        "ContinuationIndicator", continuation_indicator_param={"time_step": steps, "batch_size": 2}, on=backend
+    )
+    assert y.tolist() == [[0, 0], [1, 1], [1, 1]][:steps]
+
+
+def test_ctpn_lstm(backend, rng):
+    x, w_x, w_h, b = (rng.standard_normal(shape) for shape in ((4, 2, 3), (20, 3), (20, 5), 20))
+    c, states = 0, [np.zeros((2, 5))]
+    for step in x:
+        gates = np.split(step @ w_x.T + states[-1] @ w_h.T + b, 4, axis=1)
+        admit, forget, emit = 1 / (1 + np.exp(-np.array(gates[:3])))
+        c = forget * c + admit * np.tanh(gates[3])
+        states.append(emit * np.tanh(c))
+    assert_close(run_layer("Lstm", x, weights=[w_x, w_h, b], lstm_param={"num_output": 5}, on=backend), states[1:])

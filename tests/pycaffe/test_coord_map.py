@@ -15,6 +15,8 @@ CENTRES = {
     "pooling_param": (L.Pooling(DATA, pooling_param={"kernel_size": 2, "stride": 2}), 2, 0.5),
     "same": (L.Convolution(DATA, kernel_size=4, pad_mode="SAME"), 1, 0.5),
     "deconvolution": (L.Deconvolution(DATA, convolution_param={"kernel_size": 4, "stride": 2}), 0.5, -0.75),
+    "mish": (L.Mish(L.Pooling(DATA, kernel_size=3)), 1, 1),
+    "across channels": (L.Softmax(L.ChannelNorm(L.LRN(L.Pooling(DATA, kernel_size=3)))), 1, 1),
     "crop": (L.Crop(L.ReLU(DATA), L.Input(), offset=[2, 3]), 1, [2, 3]),
 }
 

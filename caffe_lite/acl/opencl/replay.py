@@ -113,9 +113,9 @@ class Replay:
             [(c.handle.int_ptr, c.items, c.group) if isinstance(c, Kernel) else None for c, _ in commands]
         )
         self._movable: dict[int, list[tuple[Kernel, int, Buffer]]] = {}  # arguments, by the block that they lie in
-        for command, _ in commands:
-            for index, buffer in command.movable if isinstance(command, Kernel) else ():
-                self._movable.setdefault(buffer.block, []).append((command, index, buffer))
+        for kernel in (command for command, _ in commands if isinstance(command, Kernel)):
+            for index, buffer in kernel.movable:
+                self._movable.setdefault(buffer.block, []).append((kernel, index, buffer))
         self._bound: dict[int, object] = {}
 
     def _bind(self, blocks: Sequence[Block]) -> None:
