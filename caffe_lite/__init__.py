@@ -37,7 +37,7 @@ _HOMES = {
     "classifier": ["Classifier"],
     "detector": ["Detector"],
     "compat.diagnostics": ["Timer", "init_log", "log", "set_logging_disabled"],
-    "errors": ["CaffeError", "CaffeWarning"],
+    "errors": ["CaffeError", "CaffeWarning", "DeviceError"],
     "layer": ["Layer"],
     "layers.base": ["OpsLayer"],
     "net": ["Net"],

@@ -30,6 +30,7 @@ from caffe_lite.compat.diagnostics import log as log
 from caffe_lite.compat.diagnostics import set_logging_disabled as set_logging_disabled
 from caffe_lite.errors import CaffeError as CaffeError
 from caffe_lite.errors import CaffeWarning as CaffeWarning
+from caffe_lite.errors import DeviceError as DeviceError
 from caffe_lite.layer import Layer as Layer
 from caffe_lite.layers.base import OpsLayer as OpsLayer
 from caffe_lite.net import Net as Net

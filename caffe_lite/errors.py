@@ -16,7 +16,7 @@ class PythonLayerRefused(LayerError):
 
 
 class DeviceError(CaffeError):
-    """The OpenCL device could not build, hold or run something."""
+    """The CaffeError for an OpenCL device that could not build, hold or run something. Only strict mode lets it out."""
 
     layer: int | None = None  # the position in its net of the layer to blame, if one is
 

@@ -1,7 +1,7 @@
 """The interface that every layer has."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +42,7 @@ class Layer:
     bottoms: Arity = (0, MANY)
     tops: Arity = (0, MANY)
     origin = "BVLC"  # which Caffe defines it, for the table of layers
+    other_origins: Mapping[str, str] = {}  # of the names that other forks have for it
     parameters: tuple[str, ...] = ()  # the fields of LayerParameter that it reads
     is_loss = False  # then a net supplies the top if the prototxt names none
     lists_detections = False  # its top is 1 x 1 x rows x 7 for the whole batch, and a row starts with its image

@@ -16,13 +16,13 @@ MARK = "<!-- What follows is written by docs/generate_api.py. -->\n"
 PUBLIC = {
     "caffe_lite": """Net Blob Layer OpsLayer register_layer create_layer layer_type_list Classifier Detector NetSpec
         to_proto set_mode_cpu set_mode_gpu set_device set_num_threads get_num_threads set_precision get_precision
-        set_random_seed register_as_caffe CaffeError CaffeWarning Timer log init_log set_logging_disabled""",
+        set_random_seed register_as_caffe CaffeError DeviceError CaffeWarning Timer log init_log
+        set_logging_disabled""",
     "caffe_lite.io": """Transformer load_image resize_image oversample array_to_blobproto blobproto_to_array
         array_to_datum datum_to_array arraylist_to_blobprotovector_str blobprotovector_str_to_arraylist""",
     "caffe_lite.draw": "get_pydot_graph draw_net draw_net_to_file",
     "caffe_lite.coord_map": "crop coord_map coord_map_from_to",
     "caffe_lite.acl": None,
-    "caffe_lite.ops": None,
     "caffe_lite.dnn": "readNetFromCaffe readNet patch_cv2 registerLayer unregisterLayer",
     "caffe_lite.formats": "read_definition select_layers read_weights read_binaryproto",
     "caffe_lite.formats.images": "read_image",
@@ -60,8 +60,6 @@ INTERNAL = {
     "Preprocessing": "with_values",
     "RunOptions": "narrows_the_cpu",
     "OpsLayer": "bottom_diffs touches_data is_host Reshape placement",
-    "Value": "weights",
-    "Window": "reach stays_inside starts taps reversed",
 }
 PROPERTY = property, functools.cached_property
 LITERALS = type(None), bool, int, float, str, tuple

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from caffe_lite.acl.catalogue import all_creators
+from caffe_lite.acl.catalogue import all_creators, origin_of
 from caffe_lite.acl.operator import ACLOperator
 
 PAGE = Path(__file__).with_name("layers.md")
@@ -14,7 +14,7 @@ def table() -> str:
     rows = []
     for name, creator in sorted(all_creators().items(), key=lambda entry: entry[0].lower()):
         if creator.__module__.startswith("caffe_lite.") and name not in REFUSED:
-            origin, parameters = getattr(creator, "origin", "BVLC"), getattr(creator, "parameters", ())
+            origin, parameters = origin_of(name) or "BVLC", getattr(creator, "parameters", ())
             accelerated = isinstance(creator, type) and issubclass(creator, ACLOperator)
             fields = ", ".join(f"`{field}`" for field in parameters)
             rows.append(f"| {name} | {origin} | {fields} | {'yes' if accelerated else 'no'} |\n")

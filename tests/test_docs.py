@@ -126,3 +126,8 @@ def test_the_api_reference_has_the_function_of_every_command(reference):
     assert functions
     for module, name in functions:
         assert f"**`{name}(" in reference["page"]().split(f"## `caffe_lite.tools.{module}`")[1]
+
+
+def test_the_page_of_operations_has_every_one():
+    page = (ROOT / "docs" / "operations.md").read_text("utf-8")
+    assert [name for name in caffe.ops.__all__ if not re.search(rf"`{name}[`(]", page)] == []

@@ -25,6 +25,12 @@ def layer_type_list() -> list[str]:
     return sorted(all_creators())
 
 
+def origin_of(kind: str) -> str | None:
+    """The Caffe or the forks that define a type, if it is a known one."""
+    creator = all_creators().get(kind)
+    return getattr(creator, "other_origins", {}).get(kind) or getattr(creator, "origin", None)
+
+
 def register_layer(*types: str) -> Callable[[AnyCreator], AnyCreator]:
     """Decorate a Layer class, or a function from a LayerParameter to a Layer, to have nets build it for these types.
 

@@ -15,6 +15,7 @@ class NormalizeLayer(OpsLayer):
     """y = x / sqrt(sum of x² + eps) * scale, summed over a whole sample or over the channels of each pixel."""
 
     origin = "SSD"
+    other_origins = {"NormalizeBBox": "OpenCV"}
     parameters = ("norm_param",)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:

@@ -32,7 +32,8 @@ class PriorBoxLayer(OpsLayer):
     """
 
     bottoms = (1, 2)
-    origin = "SSD, OpenVINO, FaceBoxes, TextBoxes"
+    origin = "SSD, FaceBoxes, TextBoxes"
+    other_origins = {"PriorBoxClustered": "OpenVINO"}
     parameters = ("prior_box_param",)
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:

@@ -53,6 +53,7 @@ class ReLU6Layer(ReLULayer):
 class PReLULayer(OpsLayer):
     """A ReLU with a learned slope for each channel, or one for all."""
 
+    other_origins = {"ChannelsPReLU": "OpenCV"}
     parameters = ("prelu_param",)
     reads_param_once = True
 

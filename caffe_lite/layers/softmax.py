@@ -10,6 +10,7 @@ from caffe_lite.layers.base import OpsLayer
 class SoftmaxLayer(OpsLayer):
     """y = exp(x) / the sum of exp(x) along an axis."""
 
+    other_origins = {"SoftMax": "OpenCV"}
     parameters = ("softmax_param",)
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:

@@ -61,7 +61,8 @@ class MaxUnpoolLayer(OpsLayer):
     or else what the pooling that `pool_k_h` and its like describe would have been given."""
 
     bottoms = (2, 3)
-    origin = "OpenCV, PyTorch ports"
+    origin = "OpenCV"
+    other_origins = {"MaxUnPool": "PyTorch ports"}
     parameters = ("max_unpool_param",)
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:

@@ -11,8 +11,13 @@ def chosen_precisions(layers: Mapping[int, Layer], options: Options) -> dict[int
     """By position, for the layers that someone has chosen one for."""
     placed = dict(options.precisions)
     of_the_net = None if options.precision == FLOAT32 else options.precision
-    chosen = {position: layer.precision or placed.get(layer.name, of_the_net) for position, layer in layers.items()}
+    chosen = {position: _own(layer) or placed.get(layer.name, of_the_net) for position, layer in layers.items()}
     return {position: precision for position, precision in chosen.items() if precision}
+
+
+def _own(layer: Layer) -> DType | None:
+    """A user's host layer may keep something else under that name, such as a score."""
+    return layer.precision if isinstance(layer.precision, str) and layer.precision in BYTES else None
 
 
 def asked_precisions(layers: Mapping[int, Layer], options: Options) -> dict[int, DType]:

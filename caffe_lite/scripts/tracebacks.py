@@ -73,4 +73,4 @@ def _blame_the_caller_for_warnings() -> None:
 
     warnings.showwarning = showwarning
     # Python would show only the first, since all come from one line of ours.
-    warnings.filterwarnings("always", module=r"caffe_lite\.compat\.python2\.", append=True)
+    warnings.filterwarnings("always", module=r"caffe_lite\.scripts\.python2\.", append=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import subprocess
 import sys
@@ -188,4 +189,7 @@ def test_a_terminal_shows_a_bar_and_a_pipe_gets_only_results(detector, video):
     command = [sys.executable, "-m", "caffe_lite", "detect", *detector, video, "--jsonl"]
     environment = os.environ | {"TERM": "xterm"}
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env=environment, timeout=600)
-    assert len(json_lines(done)) == 12 and b"Frames" in os.read(screen, 1 << 16)
+    shown = b""
+    while select.select([screen], [], [], 0)[0]:  # one read gives only a part
+        shown += os.read(screen, 1 << 16)
+    assert len(json_lines(done)) == 12 and b"Frames" in shown

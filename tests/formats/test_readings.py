@@ -36,12 +36,14 @@ def test_a_crop_that_states_its_meaning_is_obeyed_in_silence():
     assert not cropped(crop_param={"offset": [0]}).any()
 
 
-def test_a_crop_is_lined_up_across_strides():
+@pytest.mark.parametrize("between", ["ReLU", "Mish", "LRN", "Softmax"])
+def test_a_crop_is_lined_up_across_strides_and_any_layer_that_keeps_its_pixels(between):
     net = make_net(
         source("x", (1, 1, 8, 8)),
         layer("Pooling", "x", "p", pooling_param={"pool": "AVE", "kernel_size": 2, "stride": 2}),
         layer("Deconvolution", "p", "d", convolution_param={"num_output": 1, "kernel_size": [4], "stride": [2]}),
-        layer("AutoCrop", "d x", "y"),
+        layer(between, "d", "e"),
+        layer("AutoCrop", "e x", "y"),
     )
     assert list(net.layer_dict["y"].layer_param.crop_param.offset) == [1, 1]
 

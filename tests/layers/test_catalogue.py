@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import caffe_lite as caffe
+from caffe_lite.acl.catalogue import origin_of
 
 
 def test_the_table_of_layers_is_current():
@@ -28,3 +29,8 @@ def test_published_nets_build_with_their_recorded_shapes(shared):
         if shapes != (entry["outputs"] or {}):
             wrong[name] = shapes
     assert not wrong
+
+
+def test_a_type_is_credited_to_the_fork_that_has_that_name():
+    found = list(map(origin_of, ["PReLU", "ChannelsPReLU", "SoftMax", "NormalizeBBox", "PriorBoxClustered"]))
+    assert found == ["BVLC", "OpenCV", "OpenCV", "OpenCV", "OpenVINO"]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support import assert_close, convolution, layer, make_net, noise, plan_of, source
 
 import caffe_lite as caffe
+from caffe_lite.acl.catalogue import all_creators
 from caffe_lite.cpu.target import Target, target
 
 NARROW = {"cpu": "bfloat16", "opencl": "float16"}
@@ -136,3 +137,14 @@ def test_any_mixture_of_precisions_and_sides_stays_near_float32(device, choices)
         net.layer_dict[name].precision = precision
         net.layer_dict[name].force_bypass_acl_path = is_bypassed
     assert error_of(net.forward()["y"], exact) < 2e-2
+
+
+def test_a_host_layer_may_keep_a_score_under_the_same_name(monkeypatch):
+    class Score(caffe.Layer):
+        def Forward_cpu(self, bottom, top):
+            self.precision = np.array([0.5, 0.75])
+
+    monkeypatch.setitem(all_creators(), "Score", Score)
+    net = make_net(source("x", (1, 2)), layer("Score", "x"))
+    assert net.profile().asked_precision == "float32"
+    assert net.placement()["Score"].reason == "it runs on the host"

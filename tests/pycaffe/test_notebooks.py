@@ -31,7 +31,7 @@ def test_a_net_shows_its_layers(net):
 
 def test_a_placement_shows_sides_and_is_still_a_dict(net, backend):
     placement = net.placement()
-    assert rows(shown(placement))[-1] == [NAME, backend, placement[NAME].reason]
+    assert rows(shown(placement))[-1] == [NAME, backend, "float32", placement[NAME].reason]
     assert placement == dict(placement) and repr(placement) == repr(dict(placement))
 
 

@@ -1,5 +1,3 @@
-"""The accelerated subclasses of layers/ctpn_lstm.py."""
-
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.ctpn_lstm import CTPNLstmLayer

@@ -1,5 +1,3 @@
-"""The accelerated subclasses of layers/flow_arithmetic.py."""
-
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.flow_arithmetic import ChannelNormLayer, ExpMaxLayer, NegSquareLayer

@@ -1,5 +1,3 @@
-"""The accelerated subclasses of layers/inner_product.py."""
-
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.inner_product import InnerProductLayer

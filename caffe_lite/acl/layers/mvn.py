@@ -1,5 +1,3 @@
-"""The accelerated subclasses of layers/mvn.py."""
-
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.mvn import MVNLayer

@@ -1,5 +1,3 @@
-"""The accelerated subclasses of layers/reduction.py."""
-
 from caffe_lite.acl.operator import ACLOperator, accelerates
 from caffe_lite.core.masks import Bypass
 from caffe_lite.layers.reduction import ReductionLayer

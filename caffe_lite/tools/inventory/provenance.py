@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from caffe_lite.acl.catalogue import all_creators
+from caffe_lite.acl.catalogue import origin_of
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter
 
 _FIRST_FORK_NUMBER = 7001  # see proto/caffe.proto
@@ -57,7 +57,7 @@ def forks_of(definition: NetParameter) -> dict[str, list[str]]:
     signs = [(_TELLING_FIELDS.get(name, _UNKNOWN), name) for name in _added_fields(definition)]
     for layer in definition.layer:
         blocks = [field for field, _ in layer.ListFields() if field.number >= _FIRST_FORK_NUMBER]
-        origin = getattr(all_creators().get(layer.type), "origin", None)
+        origin = origin_of(layer.type)
         if origin is None:
             signs.append((_fork_of(blocks[0].number) if blocks else _UNKNOWN, layer.type))
         elif origin != "BVLC":
