@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from caffe_lite.core import dtypes
+
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 ReadLabels = Callable[[int, int | None], dict[int, str]]  # takes the number of classes, and which is the background
@@ -192,7 +194,7 @@ _RUN_OPTIONS = [
     click.option("--schedule", type=click.Choice(["off", "fixed", "auto"]), help="Choose sides by rules or by timing."),
     click.option("--placement", type=click.Path(), metavar="FILE", help="Place layers as `caffe-lite tune` saved."),
     click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads. [default: one a core]"),
-    click.option("--precision", type=click.Choice(["float32", "bfloat16", "float16"]), help="[default: float32]"),
+    click.option("--precision", type=click.Choice(list(dtypes.BYTES)), help="[default: float32]"),
     click.option("--no-python-layers", is_flag=True, help="Refuse Python layers, whatever else allows them."),
 ]
 

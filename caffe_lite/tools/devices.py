@@ -9,6 +9,7 @@ import numpy as np
 
 from caffe_lite.acl.opencl import devices
 from caffe_lite.acl.opencl.variant import variant_for
+from caffe_lite.core.dtypes import FLOAT32
 from caffe_lite.core.options import from_variable, process
 from caffe_lite.errors import CaffeError, DeviceError
 from caffe_lite.net import Net
@@ -69,15 +70,17 @@ def check_device() -> Iterator[Verdict]:
 
 def check_net(name: str, layers: Layers, timed: bool = False) -> Verdict:
     net, results, times = random_net(layers), [], []
+    is_rounded = False
     try:
         for mode in "cpu", "gpu":
             with net.acl.flags(mode=mode, bypass=0, layers=(), accelerate_layers=(), schedule=False, strict=True):
                 results.append([values.copy() for values in net.forward().values()])
                 times.append(shortest_time(net.forward) if timed else None)
+                is_rounded |= any(placed.precision != FLOAT32 for placed in net.placement().values())
     except DeviceError as error:
         return Verdict(name, False, math.nan, str(error))
     worst = float(np.max([np.abs(got - want).max() / np.abs(want).max() for want, got in zip(*results)]))
-    tolerance = _HALF_TOLERANCE if net.internals.executor.asked_precisions() else _TOLERANCE
+    tolerance = _HALF_TOLERANCE if is_rounded else _TOLERANCE
     return Verdict(name, worst <= tolerance, worst, "", *times)
 
 

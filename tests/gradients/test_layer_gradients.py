@@ -1,9 +1,9 @@
 """Each layer's gradient against finite differences of its own forward pass."""
 
 import layer_cases
+import layers_of_users
 import numpy as np
 import pytest
-import user_layers
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support import layer, make_net, source
@@ -289,10 +289,10 @@ def test_branches_that_read_no_values_add_nothing(rng):
     check(net, {"x": rng.standard_normal(MAP)}, 0.01, rng)
 
 
-@pytest.mark.parametrize("name", user_layers.LAYERS)
+@pytest.mark.parametrize("name", layers_of_users.LAYERS)
 def test_a_users_layer_has_the_gradient_of_its_operations(name, monkeypatch, rng):
-    (x,), reach = spaced_values(rng, [user_layers.MAP], False)
-    check(user_layers.net_of(name, monkeypatch), {"x": x}, reach, rng)
+    (x,), reach = spaced_values(rng, [layers_of_users.MAP], False)
+    check(layers_of_users.net_of(name, monkeypatch), {"x": x}, reach, rng)
 
 
 def check_by_formula(case, name, which, rng):

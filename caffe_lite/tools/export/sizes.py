@@ -61,7 +61,10 @@ class Sizes:
         raise NeedsFixedBatch
 
     def number(self, values: Sequence[float]) -> Operand:
-        """A float that is fixed, or in proportion to a size or to its inverse, or a whole number as above."""
+        """A float that is fixed, or in proportion to a size or to its inverse.
+
+        Or else a whole number as above, its root, or the inverse of either, as in 1 / (n - 1).
+        """
         if np.array_equal(values, [values[0]] * len(values), equal_nan=True):
             return values[0]
         for size, power in itertools.product(self._axes, (1, -1)):
@@ -69,9 +72,12 @@ class Sizes:
             if np.allclose(factors, factors[0], rtol=1e-6, atol=0):
                 known = self._read(size).to_float().reshape()
                 return factors[0] * known if power == 1 else factors[0] / known
-        if not all(float(value).is_integer() for value in values):
-            raise NeedsFixedBatch
-        return self.graph.constant(self.integer(tuple(map(int, values)))).to_float().reshape()
+        for power in 1, -1, 2, -2:
+            raised = np.power(values, float(power)) if power == 1 or min(values) > 0 else np.array(np.nan)
+            if np.allclose(raised, raised.round(), rtol=1e-12, atol=0):
+                whole = self.graph.constant(self.integer(tuple(map(round, raised)))).to_float().reshape()
+                return whole if power == 1 else whole.op("Pow", 1 / power)
+        raise NeedsFixedBatch
 
     def constant(self, arrays: Sequence[np.ndarray]) -> Wire:
         """One that is the same in each recording, or that repeats or counts along the axes that grow."""

@@ -56,9 +56,8 @@ def _numba_type(kind: type) -> Any:
 
 def _flat_values(context: Any, kind: Any, value: ir.Value) -> list[Int | Pointer]:
     builder = vector.builder()
-    if isinstance(kind, types.BaseTuple):
-        fields = enumerate(kind.types)
-        parts = [_flat_values(context, field, builder.extract_value(value, index)) for index, field in fields]
+    if hasattr(kind, "types"):  # a tuple's fields
+        parts = [_flat_values(context, part, builder.extract_value(value, i)) for i, part in enumerate(kind.types)]
         return [value for part in parts for value in part]
     return [
         Pointer(value) if isinstance(kind, types.CPointer) else Int(context.cast(builder, value, kind, types.int64))

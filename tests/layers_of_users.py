@@ -63,6 +63,8 @@ FORMULAS = {
     "rows of pixels": rows_of_pixels,
     "mean of the batch": lambda x: x - ops.mean(x, (0,)),
     "sum of everything": lambda x: ops.total(x, (0, 1, 2, 3), 1 / x.count),
+    "variance, unbiased": lambda x: ops.total(x * x, (0, 2, 3), 1 / (x.count // 4 - 1)) / np.sqrt(x.shape[0]),
+    "numbered samples": lambda x: x * ops.constant(np.arange(1, 1 + x.shape[0]).reshape(-1, 1, 1, 1)),
     "the batch, reversed": lambda x: x.narrow(0, x.shape[0] - 1, x.shape[0], -1),
     "the batch, twice": lambda x: ops.concatenate([x, -x], 0),
     "the first of the batch": lambda x: x - x.narrow(0, 0, 1) / 2,
@@ -98,7 +100,7 @@ class Gate(caffe.OpsLayer):
         top[0].value = x * ops.sigmoid(x + ops.per_channel(shift, x))
 
 
-def _layer_of(formula):
+def layer_of(formula):
     class Users(caffe.OpsLayer):
         def Reshape(self, bottom, top):
             top[0].Reshape(shape_by(formula, bottom[0].shape))
@@ -113,7 +115,7 @@ def shape_by(formula, shape):
     return Recorder(Options(threads=1), CpuBackend).run(formula, ops.Value(shape)).shape
 
 
-LAYERS = {"gate": Gate} | {name: _layer_of(formula) for name, formula in FORMULAS.items()}
+LAYERS = {"gate": Gate} | {name: layer_of(formula) for name, formula in FORMULAS.items()}
 
 
 def net_of(name, monkeypatch):
