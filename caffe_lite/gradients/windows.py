@@ -70,10 +70,13 @@ def _pool(work: nodes.Pool, at: Site) -> np.ndarray:
 
 def _added_in_planes(dy: np.ndarray, positions: np.ndarray, plane: int) -> np.ndarray:
     """Each diff at its position within its own plane of so many values. A position of -1 is nowhere."""
-    starts = np.arange(math.prod(dy.shape[:2])).reshape(*dy.shape[:2], 1, 1) * (plane + 1) + 1
+    if positions.min() < 0:
+        dy, positions = np.where(positions < 0, np.float32(0), dy), np.maximum(positions, 0)
+    starts = np.arange(math.prod(dy.shape[:2])).reshape(*dy.shape[:2], 1, 1) * plane
     places = np.add(positions, starts, dtype=int, casting="unsafe")
-    sums = np.bincount(places.reshape(-1), dy.reshape(-1), starts.size * (plane + 1))
-    return sums.reshape(-1, plane + 1)[:, 1:]
+    sums = np.zeros(starts.size * plane, np.float32)
+    np.add.at(sums, places.reshape(-1), dy.reshape(-1))
+    return sums
 
 
 @gradient.register
