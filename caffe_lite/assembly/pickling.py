@@ -74,7 +74,8 @@ class NetState:
                 for blob, array in zip(layer.blobs, state.weights):  # the user may have reshaped them
                     blob.reshape(array.shape)
             layer.force_bypass_acl_path = state.force_bypass_acl_path
-            layer.precision = state.precision
+            if state.precision is not None:
+                layer.precision = state.precision
         unloaded = {wiring.layers[position].blobs[index].storage: seed for position, index, seed in self.filler_seeds}
         fillers = {storage: storage.filler._replace(seed=seed) for storage, seed in unloaded.items() if storage.filler}
         wiring.set_weights({layer: state.weights for layer, state in zip(wiring.layers, self.layers)})

@@ -121,13 +121,14 @@ class Replay:
         return rows, arguments
 
     def _words_of(self, arguments: list[Any]) -> list[int]:
-        words = []
-        for position, value in enumerate(arguments, self._words_start):
+        words = arguments.copy()
+        for index, value in enumerate(arguments):
             if type(value) is Tensor and value.buffer.constant is None:
                 offset = 4 * value.buffer.start + value.offset * value.value_bytes
-                self._movable.setdefault(value.buffer.block, []).append((position, offset))
-                value = 0
-            words.append(value if type(value) is int else self._word(value))
+                self._movable.setdefault(value.buffer.block, []).append((self._words_start + index, offset))
+                words[index] = 0
+            elif type(value) is not int:
+                words[index] = self._word(value)
         return words
 
     def _word(self, value: Any) -> int:

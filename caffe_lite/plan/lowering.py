@@ -47,11 +47,14 @@ def _plan(graph: Graph, program: Program, stepwise: bool) -> Plan:
 
 def rewritten(graph: Graph, backends: Backends) -> Graph:
     """After the passes. Nothing is compiled, packed or run."""
-    options = backends.program.options
     with _blaming_the_layer(backends.program):
-        for rewrite in PASSES:
-            if rewrite.__name__ not in options.skip_passes:
-                graph = Recorder(options, None).run(rewrite, graph, backends)
+        return Recorder(backends.program.options, None).run(_apply_passes, graph, backends)
+
+
+def _apply_passes(graph: Graph, backends: Backends) -> Graph:
+    for rewrite in PASSES:
+        if rewrite.__name__ not in backends.program.options.skip_passes:
+            graph = rewrite(graph, backends)
     return graph
 
 

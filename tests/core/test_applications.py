@@ -72,8 +72,7 @@ def test_an_interrupt_stops_a_pass_between_its_kernels():
     script = """
         import signal
         import numpy as np
-        from caffe_lite.cpu import pool
-        from caffe_lite.cpu import replay
+        from caffe_lite.cpu import pool, replay
         from support import check_small_net, small_net
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it as ignored

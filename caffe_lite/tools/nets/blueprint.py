@@ -57,7 +57,8 @@ class Blueprint(NamedTuple):
                 raise built.error(f"its weights of shapes {found} do not fit the inputs' present shapes")
         wiring.set_weights(weights)
         for built in wiring.layers:
-            built.precision = self.precisions.get(built.name, FLOAT32)
+            if not built.is_host:
+                built.precision = self.precisions.get(built.name, FLOAT32)
         return net
 
     def describe_precisions(self) -> str | dict[str, DType]:
