@@ -134,6 +134,8 @@ CASES = {
     "interp": case("Interp", interp_param={"zoom_factor": 3}),
     "interp, cropped and shrunk": case("Interp", interp_param={"height": 1, "width": 3, "pad_beg": -1, "pad_end": -1}),
     "interp to a bottom's size": case("Interp", MAP, (1, 1, 7, 11)),
+    "lstm unit": case("LSTMUnit", (1, 2, 3), (1, 2, 12), (1, 2), tops=2),
+    "largest values": case("ArgMax", argmax_param={"out_max_val": True, "top_k": 2, "axis": 1}),
     "local connect": case("LocalConnect", local_param={"num_output": 3, "kernel_size": 3, "stride": 2, "pad": 1}),
 }
 

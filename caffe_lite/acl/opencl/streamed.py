@@ -48,9 +48,8 @@ def _skip_zeros(backend: Launcher, convolution: Convolution, _: None) -> None:
     dtype = convolution.problem.types.weights
     arguments["weights"] = backend.packed(convolution.weights, _upload_columns, backend.device, dtype, width)
     defines = vector_defines(backend.variant.lanes, []) | {"BLOCK": SKIPPING_BLOCK}
-    backend.add(
-        label, Launch(source("skipping_product"), sums.shape[0], arguments, defines, 1), convolution.problem.flops
-    )
+    launch = Launch(source("skipping_product"), sums.shape[0], arguments, defines, 1)
+    backend.add(label, launch, convolution.problem.flops)
     add_up_parts(backend, label, sums, convolution.destination)
 
 

@@ -18,9 +18,7 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: s
     multiply_add = getattr(halves, dot) if dot else Vector.multiply_add
     step_words = lanes * vectors // (1 if dtype == "float32" else 2)
     unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
-    fetches = math.ceil(
-        unroll * step_words / 32
-    )  # in one turn of the loop: enough for two tiles to fetch a whole panel
+    fetches = math.ceil(unroll * step_words / 32)  # in a turn of the loop: two tiles then fetch a whole panel
 
     def step(sums: Sums, rows: list[Pointer], offset: Int, weights: Variable[Pointer]) -> None:
         factors = load_weights(weights.value, lanes, vectors, dtype)

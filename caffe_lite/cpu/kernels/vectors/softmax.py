@@ -64,6 +64,5 @@ def build(lanes: int) -> Body:
             with across:
                 _across(out, x, count, out_stride, stride)
 
-    return strided_kernel(
-        ["float32"] * 2, 3, [Sweep(lanes, "dense", "dense"), Sweep(min(lanes, 8), "strided", "strided")], visit
-    )
+    sweeps = [Sweep(lanes, "dense", "dense"), Sweep(min(lanes, 8), "strided", "strided")]
+    return strided_kernel(["float32"] * 2, 3, sweeps, visit)
