@@ -12,7 +12,7 @@ from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.run import StageRunner
 from caffe_lite.support.tables import html_table
 
-_NO_WEIGHTS = "it multiplies by no weights in that, and its maps stay in float32"
+_NO_WEIGHTS = "it has no weights to narrow, and its maps stay in float32"
 
 
 class Placements(dict[str, Placement]):
