@@ -19,6 +19,8 @@ from caffe_lite.support import interrupts
 from caffe_lite.support.interrupts import Change
 from caffe_lite.support.locks import new_lock
 
+NumberedBlobs = Sequence[Blob] | Mapping[int, Blob]
+
 
 class Link(NamedTuple):
     """A layer of the net, with its blobs by number."""
@@ -26,6 +28,10 @@ class Link(NamedTuple):
     layer: Layer
     bottoms: tuple[int, ...]
     tops: tuple[int, ...]
+
+    def among(self, blobs: NumberedBlobs) -> tuple[BlobVec, BlobVec]:
+        """Its bottoms and tops."""
+        return BlobVec(map(blobs.__getitem__, self.bottoms)), BlobVec(map(blobs.__getitem__, self.tops))
 
 
 class Wiring:
@@ -101,8 +107,7 @@ class Wiring:
 
     def blobs_of(self, position: int) -> tuple[BlobVec, BlobVec]:
         """A layer's bottoms and tops."""
-        _, bottoms, tops = self.links[position]
-        return BlobVec(self.blobs[number] for number in bottoms), BlobVec(self.blobs[number] for number in tops)
+        return self.links[position].among(self.blobs)
 
     def upstream(self, numbers: Iterable[int]) -> list[int]:
         """The positions of the layers that these blobs depend on, if only through shared memory. In order."""
@@ -188,7 +193,7 @@ class Wiring:
 
     def _set_up(self, link: Link) -> None:
         layer = link.layer
-        bottom, top = (BlobVec(self.blobs[number] for number in side) for side in (link.bottoms, link.tops))
+        bottom, top = link.among(self.blobs)
         before = [blob.shape for blob in bottom]
         layer.SetUp(bottom, top)
         if layer.chooses_among_pixels(bottom, top):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from caffe_lite.cpu.sparse import Sparse
 from caffe_lite.cpu.target import Tile, target
-from caffe_lite.support.shapes import ceil_div
+from caffe_lite.support.shapes import ceil_div, round_up
 
 MOST_ADDRESSES = 4096  # in a block
 
@@ -42,12 +42,12 @@ def blocking(
     block_tiles = max(min(block_tiles, _MOST_TILES, MOST_ADDRESSES // (taps * rows)), 1)
     blocks = ceil_div(tiles, block_tiles)
     if not by_band:
-        blocks = min(ceil_div(blocks, threads) * threads, tiles)
+        blocks = min(round_up(blocks, threads), tiles)
     block = ceil_div(tiles, blocks) * rows
 
     wanted_items = _ITEMS_A_THREAD * threads if threads > 1 else 1
     bands = min(ceil_div(wanted_items, ceil_div(pixels, block)), panels)
-    band = span if by_band else ceil_div(ceil_div(panels, bands), span) * span
+    band = span if by_band else round_up(ceil_div(panels, bands), span)
     return Blocking(min(block, pixels), band, by_band)
 
 

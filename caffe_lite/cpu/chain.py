@@ -13,7 +13,7 @@ from caffe_lite.cpu.loader import kernel
 from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.support.memory import LINE
-from caffe_lite.support.shapes import ceil_div
+from caffe_lite.support.shapes import round_up
 
 _HEADER = 11  # words for each stage; kernels/chain.py names them
 _CACHE_SHARE = 0.5  # of level 2, for rings and weights; the rest is for the rows that come in and go out
@@ -96,7 +96,7 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
     table = []
     for launch, own, ring in zip(launches, stages, [*rings, 0]):
         code, rows = launch.kernel.code, _by_rows(launch)
-        free = ceil_div(free, LINE) * LINE
+        free = round_up(free, LINE)
         table += [code.address, start, code.parameters.index("x"), code.parameters.index("y")]
         table += [rows.stride, rows.pad, rows.extent, _result(launch).shape[2]]
         table += [4 * free, ring - 1, 4 * _row_floats(launch)]

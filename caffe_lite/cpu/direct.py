@@ -20,7 +20,7 @@ from caffe_lite.cpu.tiles import HALF_WEIGHTS, HALVES, dense_tile, gains_from_ha
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.window import Window
 from caffe_lite.support.memory import LINE
-from caffe_lite.support.shapes import ceil_div
+from caffe_lite.support.shapes import ceil_div, round_up
 
 Arguments = dict[str, Any]  # kernels/convolution.py says what they mean
 
@@ -196,15 +196,11 @@ def _items_of(chosen: Blocking, sparse: Sparse | None, arguments: Arguments) -> 
         masks = 0
         waiting_panels = 1 if arguments["slice_depth"] else 0
         items |= {"find_nonzeros": 0, "sparse_tile": 0, "span": 0, "most_nonzeros": 0}
-    masks_at = _whole_lines(2 * addresses)  # an address or a mask takes two floats
-    partial_at = masks_at + _whole_lines(2 * masks)
-    prologue_at = partial_at + _whole_lines(block * waiting_panels * arguments["panel_width"])
+    masks_at = round_up(2 * addresses, LINE)  # an address or a mask takes two floats
+    partial_at = masks_at + round_up(2 * masks, LINE)
+    prologue_at = partial_at + round_up(block * waiting_panels * arguments["panel_width"], LINE)
     items |= {"masks_at": 4 * masks_at, "partial_at": 4 * partial_at, "prologue_at": 4 * prologue_at}
     return items, prologue_at + block * arguments["prologue_pixel_bytes"] // 4
-
-
-def _whole_lines(count: int) -> int:
-    return ceil_div(count, LINE) * LINE
 
 
 DIRECT = Algorithm("direct", always, lambda backend, problem: {_tile_for(problem): cost(problem)}, _takes, _lower)

@@ -13,7 +13,7 @@ from caffe_lite.cpu.replay import Launch, add_launch
 from caffe_lite.cpu.target import target
 from caffe_lite.cpu.tiles import HALF_WEIGHTS
 from caffe_lite.support.memory import aligned_empty
-from caffe_lite.support.shapes import ceil_div
+from caffe_lite.support.shapes import ceil_div, round_up
 
 _STREAMS = 4
 # Skipping pays for weights that come from memory, in rows that are long enough to stream.
@@ -94,7 +94,7 @@ def _skip_zeros(backend: Backend, convolution: Convolution, _: None) -> None:
     problem, x, lanes = convolution.problem, backend.contiguous(convolution.x), target().lanes
     dtype = problem.types.weights
     multiply, add_up = _skipping_kernels(dtype)
-    width = ceil_div(problem.outputs, 2 * lanes) * 2 * lanes
+    width = round_up(problem.outputs, 2 * lanes)
     blocks = ceil_div(x.count, SKIPPING_BLOCK)
     sums = backend.empty((blocks, width, 1, 1))
 

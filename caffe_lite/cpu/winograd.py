@@ -21,7 +21,7 @@ from caffe_lite.cpu.target import Tile, target
 from caffe_lite.cpu.tiles import HALF_WEIGHTS, dense_tile, gains_from_half_weights, product_cost
 from caffe_lite.ops.window import Pair
 from caffe_lite.support.memory import aligned_empty
-from caffe_lite.support.shapes import ceil_div
+from caffe_lite.support.shapes import ceil_div, round_up
 
 _TILE_SIDES = {2: (3, 5), 3: (2, 4, 5, 6), 4: (3, 4), 5: (2, 4), 6: (3,), 7: (2,)}  # by the kernel's side
 _FEWEST_CHANNELS = 8
@@ -126,7 +126,7 @@ def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[
     blocks = ceil_div(tiles, block)
     fused = blocks >= 4 * threads or threads == 1
     if fused:
-        blocks = ceil_div(blocks, threads) * threads
+        blocks = round_up(blocks, threads)
     return ceil_div(tiles, blocks), fused
 
 

@@ -44,7 +44,7 @@ def backward(executor: Executor, start: int, end: int, notify: Callable[[str, in
         for position in positions:
             notify("before_backward", position)
             layer = executor.wiring.layers[position]
-            bottom, top = executor.bottom_and_top(position, executor.blobs)
+            bottom, top = executor.wiring.blobs_of(position)
             if position in needs:
                 _take(NetStep(layer, top, needs[position], bottom, forced, history, position))
             notify("after_backward", position)

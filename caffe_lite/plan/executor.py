@@ -2,12 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
-from caffe_lite.assembly.wiring import Link, Wiring
+from caffe_lite.assembly.wiring import Link, NumberedBlobs, Wiring
 from caffe_lite.backend.program import Workspace
-from caffe_lite.blob import Blob, BlobVec
+from caffe_lite.blob import BlobVec
 from caffe_lite.core.dtypes import DType
 from caffe_lite.core.ledger import Ledger
 from caffe_lite.core.moments import Edits, now
@@ -26,7 +26,6 @@ from caffe_lite.support.interrupts import publish
 from caffe_lite.support.locks import new_lock
 from caffe_lite.support.recent import Recent
 
-NumberedBlobs = Sequence[Blob] | Mapping[int, Blob]
 OnStage = Callable[[StageRunner, Shapes], None]
 OnHost = Callable[[int], None]  # takes the layer's position
 
@@ -163,13 +162,9 @@ class Executor:
                 recording = stage.recording(shapes, self.sides.prepare(stage, shapes))
         return recording
 
-    def bottom_and_top(self, position: int, blobs: NumberedBlobs) -> tuple[BlobVec, BlobVec]:
-        _, bottoms, tops = self.wiring.links[position]
-        return BlobVec(map(blobs.__getitem__, bottoms)), BlobVec(map(blobs.__getitem__, tops))
-
     def _own_bottom_and_top(self, position: int) -> tuple[BlobVec, BlobVec]:
         """The net's, for a call of a host layer."""
-        bottom, top = self.bottom_and_top(position, self.blobs)
+        bottom, top = self.wiring.blobs_of(position)
         if self.kept_tops:
             self.kept_tops.hand_back(top)
         return bottom, top

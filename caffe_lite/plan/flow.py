@@ -26,6 +26,7 @@ class Flow:
 
     def __init__(self, links: Mapping[int, Link], slot_of: Mapping[int, int], before_choices: Collection[int]) -> None:
         self.links = links  # by position in the net
+        self.layers = {position: link.layer for position, link in links.items()}
         self.slot_of = slot_of  # by blob number
         self.before_choices = before_choices  # the positions of the layers that must keep ties
         self.titles = {position: link.layer.message_title() for position, link in links.items()}

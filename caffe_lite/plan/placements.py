@@ -48,7 +48,7 @@ def placements(executor: Executor) -> list[Placement]:
                 found.append(_refused(side, graph.precisions.get(position), graph.refusals.get(position, _NO_WEIGHTS)))
 
     def place_on_host(position: int) -> None:
-        side = executor.wiring.layers[position].placement(*executor.bottom_and_top(position, executor.blobs))
+        side = executor.wiring.layers[position].placement(*executor.wiring.blobs_of(position))
         found.append(_refused(side, asked.get(position), "it works on blobs"))
 
     executor.walk(0, executor.last, executor.blobs, place_stage, place_on_host)

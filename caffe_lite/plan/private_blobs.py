@@ -26,10 +26,10 @@ class PrivateBlobs(dict[int, Blob]):
     def call_host_layer(self, position: int, call: Callable[[BlobVec, BlobVec], None]) -> None:
         """`call(bottom, top)`. A layer with state gets the tops that it knows, and needs the executor's lock."""
         executor = self._executor
-        bottom, top = executor.bottom_and_top(position, self)
+        bottom, top = executor.wiring.links[position].among(self)
         if may_overlap(executor.wiring.layers[position]):
             return call(bottom, top)
-        nets_bottom, nets_top = executor.bottom_and_top(position, executor.blobs)
+        nets_bottom, nets_top = executor.wiring.blobs_of(position)
         in_place = {blob.storage for blob in nets_bottom}
         known = {blob: original for blob, original in zip(top, nets_top) if original.storage not in in_place}
         with executor.kept_tops.borrowed(list(known.values())):

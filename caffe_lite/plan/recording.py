@@ -36,7 +36,7 @@ class Recording:
         self.options = options
         self.workspace = workspace
         self.titles = flow.titles
-        self.precisions = asked_precisions({position: link.layer for position, link in flow.links.items()}, options)
+        self.precisions = asked_precisions(flow.layers, options)
         recorder = _LayerRecorder(flow, shapes, options, weights)
         self.sizes = recorder.run(flow.sizing, shapes, recorder.record_layer).sizes  # of the flow's `top_blobs`
         self.nodes = keeping_ties(recorder.nodes, flow.before_choices)

@@ -27,3 +27,7 @@ def ceil_div(size: int, divisor: int) -> int:
 
 def with_size(shape: Shape, axis: int, size: int) -> Shape:
     return *shape[:axis], size, *shape[axis + 1 :]
+
+
+def round_up(count: int, multiple: int) -> int:
+    return ceil_div(count, multiple) * multiple

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from caffe_lite.errors import CaffeError
+from caffe_lite.support.shapes import ceil_div
 from caffe_lite.tools.answers import pictures
 
 _WIDTH = 2048  # pixels that a grid may fill before its cells shrink
@@ -59,7 +60,7 @@ def _title(title: str, maps: np.ndarray) -> Image.Image:
 def _grid(maps: np.ndarray) -> Image.Image:
     count, height, width = maps.shape
     columns = min(max(round(math.sqrt(count * height / width)), 1), max(count, 1))
-    rows = math.ceil(count / columns)
+    rows = ceil_div(count, columns)
     longest = max(height, width)
     zoom = min(math.ceil(max(_LEAST_CELL, _LEAST_GRID / columns) / longest), _WIDTH / columns / longest)
     zoom = math.floor(zoom) or zoom

@@ -14,7 +14,7 @@ from caffe_lite.core.dtypes import DType
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.inner_product import SKIPPING_BLOCK, can_skip, columns_of
 from caffe_lite.support.memory import LINE
-from caffe_lite.support.shapes import ceil_div
+from caffe_lite.support.shapes import ceil_div, round_up
 
 
 def _stream(backend: Launcher, convolution: Convolution, _: None) -> None:
@@ -42,7 +42,7 @@ def _upload_columns(weights: Weights, device: Device, dtype: DType, width: int) 
 
 def _skip_zeros(backend: Launcher, convolution: Convolution, _: None) -> None:
     x, out = convolution.x, convolution.destination.out
-    label, width = "zero-skipping product", ceil_div(out.count, LINE) * LINE
+    label, width = "zero-skipping product", round_up(out.count, LINE)
     sums = backend.empty((ceil_div(x.count, SKIPPING_BLOCK), width))
     arguments: dict[str, object] = {"x": backend.contiguous(x), "inputs": x.count, "width": width, "y": sums}
     dtype = convolution.problem.types.weights

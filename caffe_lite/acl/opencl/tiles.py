@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from caffe_lite.acl.opencl.device import Device
 from caffe_lite.acl.opencl.variant import Variant
+from caffe_lite.support.shapes import ceil_div
 
 SLICE = 16  # steps that a team stages at a time
 _SPLITS = (1, 2, 4, 8, 16, 32)
@@ -41,7 +42,7 @@ class ItemTile(NamedTuple):
         return self.lanes * self.vectors * (self.across or 1)
 
     def items(self, product: Product) -> int:
-        blocks, panels = math.ceil(product.pixels / self.pixels), math.ceil(product.outputs / self.width)
+        blocks, panels = ceil_div(product.pixels, self.pixels), ceil_div(product.outputs, self.width)
         return product.groups * self.splits * blocks * panels
 
 
@@ -77,7 +78,7 @@ def _on_cpu(device: Device, variant: Variant, product: Product) -> dict[ItemTile
 
 def _on_gpu(device: Device, tile: ItemTile, share: float, product: Product) -> float:
     teams = math.ceil(tile.items(product) / (1 if tile.across else tile.group) / device.compute_units)
-    turns = math.ceil(product.steps / tile.splits / SLICE) + 2
+    turns = ceil_div(product.steps, tile.splits * SLICE) + 2
     arithmetic = tile.group * tile.rows * tile.vectors * tile.lanes * SLICE / _MULTIPLIES / share
     waiting = _LATENCY * (1 if tile.across else 4) * math.ceil(teams * tile.group / _RESIDENT_ITEMS)
     floats = product.groups * product.outputs * (product.steps + product.pixels * (2 * tile.splits - 1))

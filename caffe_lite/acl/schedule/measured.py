@@ -39,7 +39,7 @@ class MeasuredSchedule:
     def place(self, stage: Stage, shapes: Shapes, options: Options, allowed: tuple[str, ...]) -> list[Placement]:
         """`allowed` has the side that the flags give each layer."""
         device = require_device()
-        precisions = asked_precisions({position: link.layer for position, link in stage.links.items()}, options)
+        precisions = asked_precisions(stage.layers, options)
         setting = (
             stage.first, allowed, device.identity, variant_for(device, options.variant).name, options.tune,
             tuple(precisions.items()), options.threads, options.direct_convolution, options.algorithm,

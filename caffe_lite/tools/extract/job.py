@@ -10,6 +10,7 @@ from caffe_lite.core.options import get_num_threads
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
+from caffe_lite.support.shapes import ceil_div
 from caffe_lite.tools.answers.query import Query
 from caffe_lite.tools.answers.stored_preprocessing import preprocessing_for
 from caffe_lite.tools.extract.batches import Batching
@@ -141,7 +142,7 @@ def _sizes(
     batching = Batching.find(query, preprocessing.shape, batch or _fit(_BATCH_PIXELS, pixels, _BATCH_IMAGES))
     shard = shard or _fit(_SHARD_VALUES, sum(map(math.prod, batching.rows.values())), _SHARD_IMAGES)
     filled = min(shard, count)
-    even = math.ceil(filled / math.ceil(filled / batching.size))  # wastes the least on filling up a shard's last batch
+    even = ceil_div(filled, ceil_div(filled, batching.size))  # wastes the least on filling up a shard's last batch
     return batching._replace(size=even), shard
 
 
