@@ -36,7 +36,7 @@ class Layer:
 
     `layer_param` has its settings, `blobs` its parameters, and `phase` TRAIN or TEST. A class may set `bottoms` and
     `tops` to how many it takes. Setting `force_bypass_acl_path` keeps a layer off OpenCL.
-    Its `precision` is "float32", "bfloat16" or "float16", or None to follow the net.
+    Its `precision` is "float32", "bfloat16", "float16" or "int8", or None to follow the net.
     """
 
     bottoms: Arity = (0, MANY)
@@ -46,6 +46,8 @@ class Layer:
     parameters: tuple[str, ...] = ()  # the fields of LayerParameter that it reads
     is_loss = False  # then a net supplies the top if the prototxt names none
     lists_detections = False  # its top is 1 x 1 x rows x 7 for the whole batch, and a row starts with its image
+    chooses_boxes = False  # a small change of its bottoms can change its rows, so int8 is judged on those bottoms
+    chooses_labels = False  # the same for the indices in its tops, if those are the net's outputs
     force_bypass_acl_path = False  # keep it off OpenCL, whatever the other flags say
     precision: DType | None = None
     options_scope = options.process  # a net gives its layers its own

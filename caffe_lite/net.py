@@ -21,18 +21,22 @@ from caffe_lite.assembly.pickling import NetState
 from caffe_lite.assembly.wiring import Wiring
 from caffe_lite.blob import Blob, BlobVec
 from caffe_lite.compat.dictionaries import ByName
+from caffe_lite.core.calibration import Calibration
+from caffe_lite.core.dtypes import INT8
 from caffe_lite.core.registry import Creator
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.layer import Layer, Placement
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.placements import Placements, placements
 from caffe_lite.plan.precisions import chosen_precisions
+from caffe_lite.plan.scales import first_edited
 from caffe_lite.plan.times import PassTimes
 from caffe_lite.proto.caffe_pb2 import TEST, TRAIN, NetParameter
 from caffe_lite.support.files import PathLike
 
 if TYPE_CHECKING:
     from caffe_lite.plan.profile import Profile
+    from caffe_lite.quantization.report import Quantization
 
 Source = PathLike | bytes
 Callback = Callable[[int], object]
@@ -351,17 +355,36 @@ class Net:
 
         print(describe_plan(self.internals.executor), file=file)
 
+    def quantize(self, samples: Iterable[Mapping[str, Any]], tolerance: float = 0.05) -> "Quantization":
+        """Run in int8 the layers that gain time by it, as far as `tolerance` allows, and return what was measured.
+
+        Each sample is a dict of inputs, as `infer` takes them. `tolerance` bounds each output's relative L2 error.
+        """
+        from caffe_lite.quantization.job import quantize
+
+        precisions, calibration, report = quantize(self.internals.executor, samples, tolerance)
+        self.acl.use_precisions(precisions, calibration)
+        return report
+
     def save_placement(self, path: PathLike) -> None:
-        """Write each layer's side as JSON, and its precision if one was asked for."""
+        """Write each layer's side as JSON, its precision if one was asked for, and the scales that `quantize` found."""
+        layers, options = self.internals.wiring.layers, self.acl.scope.options
         placed = placements(self.internals.executor)
-        chosen = chosen_precisions(dict(enumerate(self.internals.wiring.layers)), self.acl.scope.options)
         sides = {name: each.backend for name, each in zip(self._layer_names, placed)}
-        precisions = {self._layer_names[position]: placed[position].precision for position in chosen}
-        write_placement(path, self.name, SavedPlacement(sides, precisions))
+        precisions = {
+            self._layer_names[position]: dtype if dtype == INT8 else placed[position].precision
+            for position, dtype in chosen_precisions(dict(enumerate(layers)), options).items()
+        }
+        if options.calibration:
+            _require_same_weights(layers, options.calibration, "call quantize again before saving")
+        write_placement(path, self.name, SavedPlacement(sides, precisions, options.calibration))
 
     def load_placement(self, path: PathLike) -> None:
         """Place the layers as a saved file says. It takes the place of a schedule; the bypass flags still win."""
-        self.acl.use_placement(read_placement(path, self._layer_names))
+        placement, wiring = read_placement(path, self._layer_names), self.internals.wiring
+        if placement.calibration and wiring.loaded:  # else the weights may be yet to come
+            _require_same_weights(wiring.layers, placement.calibration, f"{os.fspath(path)} was made for others")
+        self.acl.use_placement(placement)
 
     def profile(self, repeats: int = 1) -> "Profile":
         """Time each layer on the present inputs: one pass to warm up, then the median of `repeats` more."""
@@ -414,6 +437,11 @@ def align_crops(wiring: Wiring) -> None:
         from caffe_lite.layers import crop_offsets
 
         crop_offsets.align_crops(wiring)
+
+
+def _require_same_weights(layers: Sequence[Layer], calibration: Calibration, advice: str) -> None:
+    if edited := first_edited(layers, calibration):
+        raise edited.error(f"its weights are not those that the scales for int8 were measured with: {advice}")
 
 
 def _among(arrays: Arrays, names: Sequence[str]) -> Arrays:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from caffe_lite.core.calibration import Calibration
 from caffe_lite.core.options import PLACEMENT_VARIABLE, PRECISIONS, one_of
 from caffe_lite.errors import CaffeError, CaffeWarning, did_you_mean
 from caffe_lite.support.files import PathLike, write_json
@@ -20,6 +21,7 @@ class SavedPlacement(NamedTuple):
 
     sides: Mapping[str, str]
     precisions: Mapping[str, str]  # a layer without one follows its net
+    calibration: Calibration | None = None
 
 
 class _OfAnotherNet(CaffeError):
@@ -33,7 +35,8 @@ def write_placement(path: PathLike, net_name: str, placement: SavedPlacement) ->
     layers = {name: {"side": side} for name, side in placement.sides.items()}
     for name, precision in placement.precisions.items():
         layers[name]["precision"] = precision
-    write_json(path, {"format": FORMAT, "version": VERSION, "net": net_name, "layers": layers})
+    content = {"format": FORMAT, "version": VERSION, "net": net_name, "layers": layers}
+    write_json(path, content | ({"int8": placement.calibration.to_json()} if placement.calibration else {}))
 
 
 def read_placement(path: PathLike, layer_names: Sequence[str]) -> SavedPlacement:
@@ -83,4 +86,4 @@ def _placement(content: object, layer_names: Sequence[str]) -> SavedPlacement:
             raise CaffeError(f'the side of layer "{name}" must be {" or ".join(_SIDES)}; found {sides[name]!r}')
         if fields.get("precision") is not None:
             precisions[name] = one_of(PRECISIONS, fields["precision"], f'the precision of layer "{name}"')
-    return SavedPlacement(sides, precisions)
+    return SavedPlacement(sides, precisions, Calibration.from_json(content["int8"]) if "int8" in content else None)

@@ -12,6 +12,7 @@ from caffe_lite.acl.device import advise_cpu_mode, device_or_warn, set_device
 from caffe_lite.acl.placement_file import SavedPlacement
 from caffe_lite.acl.variables import Mask, Patterns
 from caffe_lite.core import options
+from caffe_lite.core.calibration import Calibration
 from caffe_lite.core.options import Options, Schedule
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError, did_you_mean
@@ -224,8 +225,12 @@ class NetFlags(Flags):
             option: frozenset(value.items()) if option == "placement" else value for option, value in values.items()
         }
 
+    def use_precisions(self, precisions: Mapping[str, str], calibration: Calibration | None) -> None:
+        self.adopt(self.own() | {"precisions": frozenset(precisions.items()), "calibration": calibration})
+
     def use_placement(self, placement: SavedPlacement) -> None:
-        self.adopt(self.own() | {"placement": placement.sides, "precisions": frozenset(placement.precisions.items())})
+        self.use_precisions(placement.precisions, placement.calibration)
+        self.adopt(self.own() | {"placement": placement.sides})
         if "opencl" in placement.sides.values():
             self._enter_gpu_mode()
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from caffe_lite.backend.tensor import Tensor
-from caffe_lite.core.dtypes import FLOATS, Types
+from caffe_lite.core.dtypes import FLOAT32, FLOATS, INT8, DType, Types
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.nodes import Product
@@ -15,6 +16,25 @@ from caffe_lite.ops.window import Pair, Window
 BEST = -math.inf  # the cost of an algorithm that none later in its table can beat
 FEW_ROWS = 3  # up to this many samples, a product is bound by reading its weights, and packing them gains nothing
 _LARGE = 480, 480  # outputs, which most tiles divide
+
+
+class Maps(NamedTuple):
+    """The dtypes of the maps that an epilogue touches."""
+
+    result: DType = FLOAT32
+    residual: DType = FLOAT32
+
+    @classmethod
+    def of(cls, node: Node) -> "Maps":
+        """Without a residual it takes the result's, which spares compiling one more kernel."""
+        return cls(node.out.dtype, node.inputs[1].dtype if len(node.inputs) > 1 else node.out.dtype)
+
+    @property
+    def have_bytes(self) -> bool:
+        return INT8 in self
+
+
+FLOAT_MAPS = Maps()
 
 
 class Problem(NamedTuple):
@@ -30,17 +50,18 @@ class Problem(NamedTuple):
     has_prologue: bool = False
     keeps_ties: bool = False  # equal windows must give equal results, to the last bit
     types: Types = FLOATS
+    maps: Maps = FLOAT_MAPS
 
     @classmethod
     def of(cls, node: Node) -> "Problem":
         """For a Convolve, or for a Product as a convolution of maps that have one pixel."""
         work, x, out = node.work, node.inputs[0].shape, node.out.shape
         if isinstance(work, Product):
-            return cls(x[0], 1, x[1], out[1], (1, 1), (1, 1), Window((1, 1)), types=work.types)
+            return cls(x[0], 1, x[1], out[1], (1, 1), (1, 1), Window((1, 1)), types=work.types, maps=Maps.of(node))
         inputs = work.weights.shape[1]
         groups = x[1] // inputs
         size, out_size = (x[2], x[3]), (out[2], out[3])
-        settings = work.window, work.prologue is not None, work.keeps_ties, work.types
+        settings = work.window, work.prologue is not None, work.keeps_ties, work.types, Maps.of(node)
         return cls(x[0], groups, inputs, out[1] // groups, size, out_size, *settings)
 
     @property
@@ -89,6 +110,8 @@ class Destination(NamedTuple):
     out: Tensor
     epilogue: Epilogue = Epilogue()
     residual: Tensor | None = None
+    encoding: Encoding | None = None  # if out has bytes
+    residual_encoding: Encoding | None = None
 
     @property
     def adds_residual(self) -> bool:
@@ -104,6 +127,7 @@ class Convolution(NamedTuple):
     weights: Weights
     destination: Destination
     prologue: Epilogue | None = None  # applied to x first, if the problem is pointwise
+    encoding: Encoding | None = None  # of the inputs, if it multiplies bytes
 
 
 class Algorithm(NamedTuple):

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, TypeVar
 from caffe_lite.backend.algorithms import BEST, Algorithm, Choice, Convolution, Problem
 from caffe_lite.backend.program import Program, Runner, Step
 from caffe_lite.backend.tensor import Buffer, SideName, Tensor, dense_strides
-from caffe_lite.core.dtypes import FLOAT32, FLOATS, DType, Types
+from caffe_lite.core.dtypes import FLOAT32, FLOATS, INT8, DType, Types
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops import formula as f
 from caffe_lite.ops.nodes import NormaliseAcrossChannels, Pool, Reduction
@@ -57,8 +58,8 @@ class Backend(ABC):
         """Reduce x's last axis and multiply by `factor`; out has the other axes. Both may have any strides."""
 
     @abstractmethod
-    def pool(self, work: Pool, x: Tensor, out: Tensor) -> None:
-        """x may have any strides; out is channels-last."""
+    def pool(self, work: Pool, x: Tensor, out: Tensor, encodings: Sequence[Encoding | None]) -> None:
+        """x may have any strides; out is channels-last. The encodings are theirs, if they have bytes."""
 
     @abstractmethod
     def launch(self, name: str, items: int, cost: float, **arguments: Any) -> None:
@@ -102,14 +103,25 @@ class Backend(ABC):
             self._choices[problem] = ranked
         return self._choices[problem]
 
-    def offers(self, problem: Problem, weights: DType) -> list[Types]:
-        """The types with such weights that the best algorithm for them takes. None if float32 is the better."""
+    def offers(self, problem: Problem, dtype: DType) -> list[Types]:
+        """The types with this dtype that the best algorithm for it takes. None if float32 is the better.
+
+        int8 is offered at any cost: it was chosen by measuring, and an answer must not depend on the batch's size.
+        """
         choices = self.choices(problem)
         for choice in choices:
-            offered = [types for types in self._taken(choice, problem) if types.weights == weights]
-            if offered and choice.cost <= self.narrow_allowance * choices[0].cost:
+            offered = [types for types in self._taken(choice, problem) if dtype in types]
+            if offered and (dtype == INT8 or choice.cost <= self.narrow_allowance * choices[0].cost):
                 return offered
         return []
+
+    def converts_input(self, problem: Problem) -> bool:
+        """Whether a convolution with narrow types also takes float32, and converts it on the way."""
+        return self.needs_floats(problem)
+
+    def needs_floats(self, problem: Problem) -> bool:
+        """Whether it takes nothing else."""
+        return problem.has_prologue
 
     def _taken(self, choice: Choice, problem: Problem) -> Sequence[Types]:
         return choice.algorithm.takes(self, problem, choice.variant)

@@ -1,13 +1,15 @@
 """How each kind of node is lowered to a backend's launches. `named_kernels.py` has the rest."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from caffe_lite.backend.algorithms import Convolution, Destination, Problem
 from caffe_lite.backend.base import CHANNELS_LAST, Backend
 from caffe_lite.backend.tensor import Tensor
+from caffe_lite.core.weights import Weights
 from caffe_lite.ops import nodes
+from caffe_lite.ops.formula import Term
 from caffe_lite.ops.value import Map, Node, Value, View
 
 
@@ -27,6 +29,12 @@ class Task(NamedTuple):
         """For a kernel that can write into a home."""
         return self.home or self.backend.room_for(self.node.out)
 
+    def destination(self, out: Tensor, residual: Tensor | None = None) -> Destination:
+        """For a node with an epilogue."""
+        node = self.node
+        residual_encoding = node.inputs[1].encoding if residual else None
+        return Destination(out, node.work.epilogue, residual, node.out.encoding, residual_encoding)
+
 
 @functools.singledispatch
 def lower(work: object, task: Task) -> Tensor:
@@ -38,7 +46,25 @@ def lower(work: object, task: Task) -> Tensor:
 def _map(work: Map, task: Task) -> Tensor:
     backend, node, inputs, home = task
     out = home or backend.empty_like(inputs, node.out.shape, node.out.dtype)
-    return backend.map(work.formula(node.inputs), *inputs, out=out)
+    return _apply(work.formula(node.inputs), task, out)
+
+
+def _apply(formula: Callable[..., Term], task: Task, out: Tensor) -> Tensor:
+    """Bytes are decoded before the formula and encoded after it, by two more operands each."""
+    backend, node, inputs, _ = task
+    codes = [(value, row) for value in node.inputs if value.encoding for row in value.encoding.decoding]
+    codes += [(node.out, row) for row in node.out.encoding.coding] if node.out.encoding else []
+    constants = [backend.constant(Weights(row), row.shape + (1,) * (len(value.shape) - 2)) for value, row in codes]
+
+    def coded(*terms: Term) -> Term:
+        numbers = iter(terms[len(inputs) :])
+
+        def recoded(term: Term, value: Value) -> Term:
+            return term * next(numbers) + next(numbers) if value.encoding else term
+
+        return recoded(formula(*map(recoded, terms, node.inputs)), node.out)
+
+    return backend.map(coded, *inputs, *constants, out=out)
 
 
 @lower.register
@@ -51,8 +77,8 @@ def _view(work: View, task: Task) -> Tensor:
 @lower.register
 def _convolve(work: nodes.Convolve, task: Task) -> Tensor:
     out = task.result()
-    destination = Destination(out, work.epilogue, *task.inputs[1:])
-    task.backend.convolve(Convolution(Problem.of(task.node), task.x, work.weights, destination, work.prologue))
+    problem, destination = Problem.of(task.node), task.destination(out, *task.inputs[1:])
+    task.backend.convolve(Convolution(problem, task.x, work.weights, destination, work.prologue, work.encoding))
     return out
 
 
@@ -75,8 +101,8 @@ def _product(work: nodes.Product, task: Task) -> Tensor:
     """As a convolution of maps that have one pixel."""
     out = task.result()
     x, *residual = map(_as_map, task.inputs)
-    destination = Destination(_as_map(out), work.epilogue, *residual)
-    task.backend.convolve(Convolution(Problem.of(task.node), x, work.weights, destination))
+    destination = task.destination(_as_map(out), *residual)
+    task.backend.convolve(Convolution(Problem.of(task.node), x, work.weights, destination, None, work.encoding))
     return out
 
 
@@ -87,7 +113,7 @@ def _as_map(rows: Tensor) -> Tensor:
 @lower.register
 def _pool(work: nodes.Pool, task: Task) -> Tensor:
     out = task.result()
-    task.backend.pool(work, task.x, out)
+    task.backend.pool(work, task.x, out, [task.node.inputs[0].encoding, task.node.out.encoding])
     return out
 
 
@@ -108,9 +134,13 @@ def _softmax(work: nodes.Softmax, task: Task) -> Tensor:
     return task.backend.softmax(task.x, work.axis, task.home or task.backend.empty_like(task.inputs, task.x.shape))
 
 
-@lower.register(nodes.Copy)
-@lower.register(nodes.Convert)
-def _copy(work: object, task: Task) -> Tensor:
+@lower.register
+def _convert(work: nodes.Convert, task: Task) -> Tensor:
+    return _apply(lambda x: x, task, task.result())
+
+
+@lower.register
+def _copy(work: nodes.Copy, task: Task) -> Tensor:
     backend, x, out = task.backend, task.x, task.result()
     target = out.view(x.shape)
     if target is None:

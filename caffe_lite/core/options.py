@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from caffe_lite.core import dtypes
+from caffe_lite.core.calibration import Calibration
 from caffe_lite.core.dtypes import FLOAT32, DType
 from caffe_lite.core.masks import c_integer
 from caffe_lite.errors import CaffeError
@@ -36,6 +37,7 @@ class Options(NamedTuple):
     schedule: Schedule = False
     placement: frozenset[tuple[str, str]] | None = None  # layers' names with their sides, in place of a schedule
     precisions: frozenset[tuple[str, DType]] = frozenset()  # those that the placement gives
+    calibration: Calibration | None = None  # which int8 needs
     strict: bool = False
     log: int = 0
     precision: DType = FLOAT32

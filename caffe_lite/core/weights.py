@@ -2,6 +2,7 @@
 
 import math
 import weakref
+import zlib
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -15,12 +16,13 @@ _WORTH_DROPPING = 1 << 14  # values; smaller weights are not worth rebuilding
 class Weights:
     """Never changes: editing a parameter makes a new Weights, so a plan can rely on the old one."""
 
-    __slots__ = ("__weakref__", "_forms", "_original", "shape")
+    __slots__ = ("__weakref__", "_checksum", "_forms", "_original", "shape")
 
     def __init__(self, array: np.ndarray) -> None:
         self.shape: tuple[int, ...] = array.shape
         self._original: np.ndarray | Callable[[], np.ndarray] = np.asarray(array, np.float32, "C")
         self._forms: dict[Hashable, weakref.ref[Any]] = {}
+        self._checksum: int | None = None
 
     @property
     def array(self) -> np.ndarray:
@@ -30,6 +32,12 @@ class Weights:
     @property
     def nbytes(self) -> int:
         return 4 * math.prod(self.shape)
+
+    @property
+    def checksum(self) -> int:
+        if self._checksum is None:
+            self._checksum = zlib.crc32(self.array.reshape(-1).data)
+        return self._checksum
 
     def derive(self, make: Callable[..., Form], *arguments: Hashable) -> Form:
         """`make(self, *arguments)`, which is shared for as long as some plan holds it.

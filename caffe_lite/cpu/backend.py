@@ -8,9 +8,11 @@ from caffe_lite.backend.algorithms import Problem
 from caffe_lite.backend.base import COPY, FILL, Backend
 from caffe_lite.backend.program import Program, Runner, Step, Workspace
 from caffe_lite.backend.tensor import Tensor
-from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, DType
+from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, INT8, INTEGERS, DType
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.options import Options
 from caffe_lite.cpu import chain, depthwise, direct, inner_product, pooling, winograd
+from caffe_lite.cpu.inputs import gathers
 from caffe_lite.cpu.loader import Kernel, compile_missing, kernel
 from caffe_lite.cpu.replay import Launch, Replay, add_launch, scratch_count
 from caffe_lite.cpu.strided import strided_launch
@@ -36,7 +38,8 @@ def _foresee(problem: Problem, options: Options) -> None:
     backend = CpuBackend(Program(Workspace(), options))
     if not depthwise.DEPTHWISE.applies(backend, problem):
         direct.foresee(backend, problem)
-        winograd.foresee(backend, problem)
+        if problem.types != INTEGERS:
+            winograd.foresee(backend, problem)
         inner_product.foresee(backend, problem)
 
 
@@ -55,9 +58,9 @@ class CpuBackend(Backend):
     algorithms = inner_product.SKIPPING, inner_product.STREAMED, depthwise.DEPTHWISE, direct.DIRECT, winograd.WINOGRAD
     most_small_copies = 16
     takes_prologues = True
-    narrow_dtypes = (BFLOAT16,)
-    reads_narrow = ()
-    writes_narrow = Map, Convolve, Product, Join, Copy
+    narrow_dtypes = BFLOAT16, INT8
+    reads_narrow = Map, Convolve, Product, Pool
+    writes_narrow = Map, Convolve, Product, Pool, Join, Copy
     narrow_allowance = 1
 
     def __init__(self, program: Program) -> None:
@@ -68,6 +71,15 @@ class CpuBackend(Backend):
 
     def foresee(self, problem: Problem) -> None:
         _foresee(problem.enlarged, self.program.options)
+
+    def converts_input(self, problem: Problem) -> bool:
+        return self.needs_floats(problem) or (problem.is_pointwise and self._is_direct(problem))
+
+    def needs_floats(self, problem: Problem) -> bool:
+        return problem.has_prologue or (gathers(problem) and self._is_direct(problem))
+
+    def _is_direct(self, problem: Problem) -> bool:
+        return self.choices(problem)[0].algorithm is direct.DIRECT
 
     def elementwise(self, steps: Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
         tensors = [out, *operands]
@@ -93,9 +105,9 @@ class CpuBackend(Backend):
         add_launch(self, strided_launch(kernel("softmax", lanes=self.lanes), starts, extras, 128 * count, piece, along))
         return out
 
-    def pool(self, work: Pool, x: Tensor, out: Tensor) -> None:
+    def pool(self, work: Pool, x: Tensor, out: Tensor, encodings: Sequence[Encoding | None]) -> None:
         _reducing_kernel("max" if work.kind == "max" else "sum")  # for a size at which the window covers the map
-        add_launch(self, pooling.pooling(work, self.channels_last(x), out))
+        add_launch(self, pooling.pooling(work, self.channels_last(x), out, encodings))
 
     def normalise_across_channels(self, work: NormaliseAcrossChannels, x: Tensor, out: Tensor) -> None:
         if work.reach > pooling.LRN_REACH:

@@ -13,7 +13,7 @@ from caffe_lite.cpu.loader import kernel
 from caffe_lite.cpu.replay import ByRows, Launch
 from caffe_lite.cpu.target import target
 from caffe_lite.support.memory import LINE
-from caffe_lite.support.shapes import round_up
+from caffe_lite.support.shapes import ceil_div, round_up
 
 _HEADER = 11  # words for each stage; kernels/chain.py names them
 _CACHE_SHARE = 0.5  # of level 2, for rings and weights; the rest is for the rows that come in and go out
@@ -36,9 +36,13 @@ def _result(launch: Launch) -> Tensor:
     return y
 
 
-def _row_floats(launch: Launch) -> int:
+def _row_bytes(launch: Launch) -> int:
     y = _result(launch)
-    return y.shape[3] * y.pitch * y.value_bytes // 4
+    return y.shape[3] * y.pitch * y.value_bytes
+
+
+def _ring_floats(writer: Launch, rows: int) -> int:
+    return ceil_div(rows * _row_bytes(writer), 4)
 
 
 def _passes_map(writer: Step[Any], reader: Step[Any]) -> bool:
@@ -52,9 +56,9 @@ def _passes_map(writer: Step[Any], reader: Step[Any]) -> bool:
 
 def _fits(launches: Sequence[Launch]) -> bool:
     """Whether the rings and the weights stay in the cache, or are at least far smaller than the maps they replace."""
-    rings = sum(_row_floats(writer) * _ring_rows(reader) for writer, reader in zip(launches, launches[1:]))
+    rings = sum(_ring_floats(writer, _ring_rows(reader)) for writer, reader in zip(launches, launches[1:]))
     weights = sum(_by_rows(launch).weight_count for launch in launches)
-    largest = max(_result(launch).count for launch in launches[:-1])
+    largest = max(_result(launch).buffer.nbytes // 4 for launch in launches[:-1])
     room = _CACHE_SHARE * target().cache_floats
     return weights <= room and rings + weights <= max(room, largest // _FAR_SMALLER)
 
@@ -99,9 +103,9 @@ def _join(launches: Sequence[Launch], threads: int) -> Launch:
         free = round_up(free, LINE)
         table += [code.address, start, code.parameters.index("x"), code.parameters.index("y")]
         table += [rows.stride, rows.pad, rows.extent, _result(launch).shape[2]]
-        table += [4 * free, ring - 1, 4 * _row_floats(launch)]
+        table += [4 * free, ring - 1, _row_bytes(launch)]
         start += len(own)
-        free += ring * _row_floats(launch)
+        free += _ring_floats(launch, ring)
 
     strips = _strips(launches, threads)
     items = _result(launches[-1]).shape[0] * strips

@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from caffe_lite.core.dtypes import FLOAT32, DType
+from caffe_lite.core.dtypes import FLOAT32, INT8, DType
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.replay import Launch, run_now
@@ -70,18 +71,25 @@ def panels_of(weights: Weights, groups: int, tile: Tile, dtype: DType) -> Panels
     return panels
 
 
-def transposer() -> Kernel:
-    return kernel("transpose", lanes=min(target().lanes, 8), band=_TRANSPOSED_ROWS)
+def transposer(dtype: DType = FLOAT32) -> Kernel:
+    return kernel("transpose", lanes=min(target().lanes, 8), band=_TRANSPOSED_ROWS, dtype=dtype)
 
 
 def transpose(source: np.ndarray, into: np.ndarray) -> np.ndarray:
     """For matrices with dense rows, and at least a vector each way."""
-    rows, columns = source.shape
+    (rows, columns), size = source.shape, source.itemsize
     arguments = {
-        "x": source, "x_pitch": source.strides[0] // 4, "y": into, "y_pitch": into.strides[0] // 4,
+        "x": source, "x_pitch": source.strides[0] // size, "y": into, "y_pitch": into.strides[0] // size,
         "rows": rows, "columns": columns,
     }  # fmt: skip
-    run_now(Launch(transposer(), ceil_div(rows, _TRANSPOSED_ROWS), 16 * _TRANSPOSED_ROWS * columns, arguments))
+    run_now(
+        Launch(
+            transposer(INT8 if size == 1 else FLOAT32),
+            ceil_div(rows, _TRANSPOSED_ROWS),
+            16 * _TRANSPOSED_ROWS * columns,
+            arguments,
+        )
+    )
     return into
 
 
@@ -96,9 +104,12 @@ def in_dtype(values: np.ndarray, dtype: DType, lanes: int) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def zero_pixel(channels: int) -> np.ndarray:
+def zero_pixel(channels: int, encoding: Encoding | None = None) -> np.ndarray:
     """What kernels read in place of padding."""
-    return aligned_empty(channels, zeroed=True)
+    pixel = aligned_empty(channels, zeroed=True)
+    if encoding:
+        pixel.view(np.uint8)[:channels] = encoding.zeros
+    return pixel
 
 
 def spaced(count: int) -> int:

@@ -37,7 +37,7 @@ def sparse_way(problem: Problem, tile: Tile) -> Sparse | None:
     chunk = next((c for c in _CHUNKS if c * span * tile.width <= 0.8 * target().near_floats), _CHUNKS[-1])
     return Sparse(
         kernel("nonzeros", lanes=tile.lanes, chunk=chunk),
-        kernel("sparse_tile", lanes=tile.lanes, vectors=tile.vectors, span=span, chunk=chunk),
+        kernel("sparse_tile", lanes=tile.lanes, vectors=tile.vectors, span=span, chunk=chunk, maps=tuple(problem.maps)),
         span,
         chunk,
         int(_densest() * problem.inputs * problem.taps),

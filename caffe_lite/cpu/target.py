@@ -47,6 +47,16 @@ class Target(NamedTuple):
         """The function that multiplies pairs of bfloat16, where that beats float32. On cores with AMX it does not."""
         return "dot" if "+avx512bf16" in self.features and "+amx-bf16" not in self.features else ""
 
+    @property
+    def byte_dot(self) -> str:
+        """How bytes are multiplied: a name in kernels/support/quads.py."""
+        present = self.features.split(",")
+        if ("+avx512vnni" if self.lanes == 16 else "+avxvnni") in present:
+            return "vnni"
+        if "+avx2" in present and (self.lanes == 8 or "+avx512bw" in present):
+            return "pairs"
+        return "sdot" if "+dotprod" in present else "portable"
+
     def lanes_for(self, channels: int) -> int:
         """The widest vector that the channels fill."""
         return min(self.lanes, 1 << channels.bit_length() - 1)

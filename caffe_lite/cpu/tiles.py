@@ -1,6 +1,7 @@
 """The routines that multiply a block of pixels by panels of weights, and what they cost."""
 
-from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, FLOATS, Types
+from caffe_lite.backend.algorithms import FLOAT_MAPS, Maps
+from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, FLOATS, INTEGERS, Types
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.packing import panel_count
 from caffe_lite.cpu.target import Tile, target
@@ -12,9 +13,9 @@ _HALF_BELOW_PIXELS = 64  # with more, a product does not wait for its weights
 _FETCH = 1.8  # a float of weights from memory, in vector multiply-adds; it can overlap with arithmetic
 
 
-def dense_tile(tile: Tile, types: Types = FLOATS, gathers: bool = False) -> Kernel:
-    dot = target().bfloat16_dot if types == HALVES else ""
-    return kernel("dense_tile", **tile._asdict(), dtype=FLOAT32 if dot else types.weights, dot=dot, gathers=gathers)
+def dense_tile(tile: Tile, types: Types = FLOATS, gathers: bool = False, maps: Maps = FLOAT_MAPS) -> Kernel:
+    dot = {HALVES: target().bfloat16_dot, INTEGERS: target().byte_dot}.get(types, "")
+    return kernel("dense_tile", **tile._asdict(), dtype=types.weights, dot=dot, gathers=gathers, maps=tuple(maps))
 
 
 def gains_from_half_weights(tile: Tile, rows: int) -> bool:

@@ -88,10 +88,10 @@ def _takes(backend: Backend, problem: Problem, side: int) -> list[Types]:
 def _transforming_routines(problem: Problem, side: int) -> tuple[Kernel, Kernel]:
     vertical, horizontal = map(transforms, _tile_size(problem, side), problem.window.kernel)
     input_lanes = target().lanes_for(problem.groups * problem.inputs)
-    lanes = target().tile_for(problem.outputs).lanes
+    lanes, maps = target().tile_for(problem.outputs).lanes, tuple(problem.maps)
     return (
         kernel("winograd_input", lanes=input_lanes, vertical=vertical.input, horizontal=horizontal.input),
-        kernel("winograd_output", lanes=lanes, vertical=vertical.output, horizontal=horizontal.output),
+        kernel("winograd_output", lanes=lanes, vertical=vertical.output, horizontal=horizontal.output, maps=maps),
     )
 
 

@@ -17,6 +17,7 @@ class ArgMaxLayer(OpsLayer):
     """The `top_k` largest along `axis`, or in each whole sample. The last wins a tie, and a NaN beats any number."""
 
     parameters = ("argmax_param",)
+    chooses_labels = True
 
     def LayerSetUp(self, bottom: Blobs, top: Blobs) -> None:
         self.param = self.layer_param.argmax_param

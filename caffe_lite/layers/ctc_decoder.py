@@ -34,6 +34,7 @@ class CTCGreedyDecoderLayer(OpsLayer):
     bottoms = tops = (1, 2)
     origin = "caffe_ocr, OpenVINO"
     parameters = ("ctc_decoder_param",)
+    chooses_labels = True
 
     def Reshape(self, bottom: Blobs, top: Blobs) -> None:
         self.require_axes(bottom[0], 3, 4)

@@ -39,6 +39,7 @@ class DetectionOutputLayer(Layer):
     tops = 1
     origin = "SSD, RefineDet"
     parameters = ("detection_output_param",)
+    chooses_boxes = True
     is_stateless = True
     lists_detections = True
 

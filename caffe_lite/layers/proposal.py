@@ -27,6 +27,7 @@ class ProposalLayer(Layer):
     tops = (1, 2)
     origin = "Faster R-CNN"
     parameters: tuple[str, ...] = ("proposal_param",)
+    chooses_boxes = True
     is_stateless = True
     least_info = 3
 

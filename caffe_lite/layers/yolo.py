@@ -28,6 +28,7 @@ class _YoloLayer(Layer):
     bottoms = (1, MANY)
     tops = 1
     origin = "MobileNet-YOLO"
+    chooses_boxes = True
     is_stateless = True
     lists_detections = True
     param: Any

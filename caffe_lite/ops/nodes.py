@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from caffe_lite.core.dtypes import FLOATS, Types
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops.epilogue import Epilogue
 from caffe_lite.ops.formula import Term, power
@@ -25,6 +26,7 @@ class Convolve(NamedTuple):
     prologue: Epilogue | None = None
     keeps_ties: bool = False  # a later node chooses among its pixels
     types: Types = FLOATS  # if its input is stored otherwise, its prologue converts that
+    encoding: Encoding | None = None  # of the inputs that it multiplies, should those be bytes
 
 
 class Deconvolve(NamedTuple):
@@ -45,6 +47,7 @@ class Product(NamedTuple):
     weights: Weights  # (outputs, inputs)
     epilogue: Epilogue
     types: Types = FLOATS
+    encoding: Encoding | None = None
 
 
 class ConnectLocally(NamedTuple):

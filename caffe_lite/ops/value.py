@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from caffe_lite.core.dtypes import FLOAT32, DType
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.options import Options
 from caffe_lite.core.weights import Weights
 from caffe_lite.errors import CaffeError
@@ -22,15 +23,19 @@ Operation = str | Callable[..., Term]  # a key of ON_ARRAYS, or a whole formula
 class Value(Arithmetic):
     """An array that does not exist yet. It has a shape, is made once, and has no layout until it is lowered.
 
-    A layer's values are float32. `dtype` is what one is stored in, which only the graph passes change.
+    A layer's values are float32. `dtype` is what one is stored in, which only the graph passes change;
+    bytes have an `encoding`.
     """
 
-    __slots__ = ("constant", "dtype", "shape")
+    __slots__ = ("constant", "dtype", "encoding", "shape")
 
-    def __init__(self, shape: Shape, constant: Weights | None = None, dtype: DType = FLOAT32) -> None:
+    def __init__(
+        self, shape: Shape, constant: Weights | None = None, dtype: DType = FLOAT32, encoding: Encoding | None = None
+    ) -> None:
         self.shape = shape
         self.constant = constant  # its contents, if they are known beforehand
         self.dtype = dtype
+        self.encoding = encoding
 
     @property
     def count(self) -> int:

@@ -1,6 +1,7 @@
 """Goes through a range of a net's layers: stage by stage, and on the host for the layers between stages."""
 
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
@@ -13,13 +14,14 @@ from caffe_lite.core.ledger import Ledger
 from caffe_lite.core.moments import Edits, now
 from caffe_lite.core.options import Options
 from caffe_lite.core.storage import Storage
-from caffe_lite.errors import CaffeError, DeviceError
+from caffe_lite.errors import CaffeError, CaffeWarning, DeviceError
 from caffe_lite.ops import Value
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.kept_tops import KeptTops
 from caffe_lite.plan.precisions import asked_precisions
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.run import Run, StageRunner
+from caffe_lite.plan.scales import NO_SCALES, first_edited
 from caffe_lite.plan.stage import Conditions, Stage
 from caffe_lite.plan.times import PassTimes
 from caffe_lite.support.interrupts import publish
@@ -156,11 +158,21 @@ class Executor:
         return runner.stage.stop
 
     def recording(self, stage: Stage, shapes: Shapes) -> Recording:
-        recording = stage.known_recording(shapes, self.sides.conditions())
+        recording = stage.known_recording(shapes, self._for_stage(stage, self.sides.conditions()))
         if recording is None:
             with stage.lock:
-                recording = stage.recording(shapes, self.sides.prepare(stage, shapes))
+                recording = stage.recording(shapes, self._for_stage(stage, self.sides.prepare(stage, shapes)))
+            if recording.refusals:
+                title = recording.titles[min(recording.refusals)]
+                warnings.warn(f"{title} asks for int8, but runs in float32: {NO_SCALES}", CaffeWarning, stacklevel=1)
         return recording
+
+    def _for_stage(self, stage: Stage, conditions: Conditions) -> Conditions:
+        """Without the calibration if an earlier stage's weights were edited. A stage looks after its own."""
+        calibration = conditions.options.calibration
+        if calibration and first_edited(self.wiring.layers[: stage.first], calibration):
+            return conditions._replace(options=conditions.options._replace(calibration=None))
+        return conditions
 
     def _own_bottom_and_top(self, position: int) -> tuple[BlobVec, BlobVec]:
         """The net's, for a call of a host layer."""

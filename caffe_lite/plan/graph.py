@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from caffe_lite.backend.base import Backend, Backends
 from caffe_lite.backend.program import Origin
-from caffe_lite.core.dtypes import DType
+from caffe_lite.core.dtypes import INT8, DType
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.ops.nodes import Check
 from caffe_lite.ops.value import Map, Node, Recorder, Value, View, record
 
@@ -32,6 +33,7 @@ class Graph:
     precisions: Mapping[int, DType] = field(default_factory=dict)  # that layers ask for, by position, besides float32
     granted: frozenset[int] = frozenset()  # the layers that run in those
     refusals: Mapping[int, str] = field(default_factory=dict)  # why others do not
+    encodings: Mapping[Value, Encoding] = field(default_factory=dict)  # measured, for values that could be bytes
     homes: Mapping[Value, Home] = field(default_factory=dict)
     passing: frozenset[Value] = frozenset()  # maps that need never exist whole: their reader can take them row by row
 
@@ -52,6 +54,9 @@ class Graph:
                 needed.update(node.inputs)
                 kept.append(node)
         return self.replace(nodes=kept[::-1])
+
+    def asks_for_bytes(self, node: Node) -> bool:
+        return self.precisions.get(node.layer) == INT8
 
     def nodes_of(self, kind: type) -> list[Node]:
         return [node for node in self.nodes if type(node.work) is kind]

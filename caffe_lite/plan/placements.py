@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from caffe_lite.core.calibration import Calibration
 from caffe_lite.core.dtypes import BYTES, DType
-from caffe_lite.layer import Placement
+from caffe_lite.layer import Layer, Placement
 from caffe_lite.ops import Value
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.run import StageRunner
+from caffe_lite.plan.scales import first_edited
 from caffe_lite.support.tables import html_table
 
 _NO_WEIGHTS = "it has no weights to narrow, and its maps stay in float32"
@@ -45,14 +47,25 @@ def placements(executor: Executor) -> list[Placement]:
             if position in graph.granted:
                 found.append(side._replace(precision=graph.precisions[position]))
             else:
-                found.append(_refused(side, graph.precisions.get(position), graph.refusals.get(position, _NO_WEIGHTS)))
+                found.append(_refused(side, asked.get(position), graph.refusals.get(position, _NO_WEIGHTS)))
 
     def place_on_host(position: int) -> None:
         side = executor.wiring.layers[position].placement(*executor.wiring.blobs_of(position))
         found.append(_refused(side, asked.get(position), "it works on blobs"))
 
     executor.walk(0, executor.last, executor.blobs, place_stage, place_on_host)
-    return found
+    calibration = executor.sides.options().calibration
+    if calibration is None or first_edited(executor.wiring.layers, calibration):
+        return found
+    return [_measured(side, layer, calibration) for side, layer in zip(found, executor.wiring.layers)]
+
+
+def _measured(side: Placement, layer: Layer, calibration: Calibration) -> Placement:
+    finding = calibration.reasons.get(layer.name)
+    if finding is None:
+        return side
+    overruled = "; its precision was set on the layer" * (layer.precision is not None)
+    return side._replace(reason=f"{side.reason}; {finding}{overruled}")
 
 
 def _refused(side: Placement, asked: DType | None, cause: str) -> Placement:

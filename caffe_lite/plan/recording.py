@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from caffe_lite.backend.base import Backends
 from caffe_lite.backend.program import Program, Workspace
 from caffe_lite.blob import Blob
+from caffe_lite.core.dtypes import INT8
 from caffe_lite.core.options import Options
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.backend import CpuBackend
@@ -19,6 +20,7 @@ from caffe_lite.plan.flow import Flow, Shapes
 from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.lowering import Plan, make_plan, rewritten
 from caffe_lite.plan.precisions import asked_precisions
+from caffe_lite.plan.scales import NO_SCALES, calibrated_positions, encodings_of
 from caffe_lite.plan.ties import keeping_ties
 from caffe_lite.support.recent import Recent
 
@@ -36,7 +38,6 @@ class Recording:
         self.options = options
         self.workspace = workspace
         self.titles = flow.titles
-        self.precisions = asked_precisions(flow.layers, options)
         recorder = _LayerRecorder(flow, shapes, options, weights)
         self.sizes = recorder.run(flow.sizing, shapes, recorder.record_layer).sizes  # of the flow's `top_blobs`
         self.nodes = keeping_ties(recorder.nodes, flow.before_choices)
@@ -44,6 +45,12 @@ class Recording:
         self.results = [recorder.held[slot] for slot in flow.written]
         self.reads = recorder.reads  # by position: the values of the layer's bottoms
         self.writes = recorder.writes  # and of its tops
+        calibrated = calibrated_positions(flow.layers, weights, options.calibration)
+        self.encodings = encodings_of([(flow.layers[p], self.reads[p]) for p in calibrated], options.calibration)
+        asked = asked_precisions(flow.layers, options)
+        lacking = {position for position, dtype in asked.items() if dtype == INT8}.difference(calibrated)
+        self.precisions = {position: dtype for position, dtype in asked.items() if position not in lacking}
+        self.refusals = dict.fromkeys(lacking, NO_SCALES)
         self._plans: Recent[Plan] = Recent(_PLANS)
 
     def known_plan(self, outputs: tuple[Value, ...], stepwise: bool = False) -> Plan | None:
@@ -61,7 +68,13 @@ class Recording:
         return rewritten(self._graph(outputs), Backends(Program(self.workspace, self.options, self.titles)))
 
     def _graph(self, outputs: tuple[Value, ...]) -> Graph:
-        return Graph(self.nodes, self.inputs, outputs, self.precisions)
+        return Graph(
+            self.nodes, self.inputs, outputs, self.precisions, refusals=self.refusals, encodings=self.encodings
+        )
+
+    def granted(self) -> set[int]:
+        """The positions of the layers that its plans run in the precisions that they ask for."""
+        return {position for _, plan in self._plans.latest_first() for position in plan.graph.granted}
 
     def packed_sizes(self) -> dict[int, int]:
         """The bytes of each large form of weights that its plans hold, by its identity."""
@@ -70,10 +83,14 @@ class Recording:
 
     def moved(self, sides: Mapping[int, Side]) -> "Recording":
         """With each layer on the side given for its position, and on the CPU if none is."""
-        moved = copy.copy(self)
-        moved.nodes = [node._replace(side=node.side and sides.get(node.layer, CpuBackend)) for node in self.nodes]
-        moved._plans = Recent(_PLANS)
-        return moved
+        nodes = [node._replace(side=node.side and sides.get(node.layer, CpuBackend)) for node in self.nodes]
+        return self.replace(nodes=nodes)
+
+    def replace(self, **changes: object) -> "Recording":
+        """A copy with other attributes, and so without the plans."""
+        changed = copy.copy(self)
+        vars(changed).update(changes, _plans=Recent(_PLANS))
+        return changed
 
     def on_cpu(self) -> "Recording":
         return self if all(node.side in (CpuBackend, None) for node in self.nodes) else self.moved({})

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from caffe_lite.core.moments import now
 from caffe_lite.core.storage import InMemory
 from caffe_lite.errors import DeviceError
+from caffe_lite.ops import Value
 from caffe_lite.plan.executor import Executor
 from caffe_lite.plan.flow import Shapes
 from caffe_lite.plan.private_blobs import PrivateBlobs, may_overlap
@@ -17,6 +18,7 @@ from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.run import StageRunner
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.times import PassTimes
+from caffe_lite.support.memory import Block
 
 
 class Inference:
@@ -75,7 +77,8 @@ class Inference:
             self._times.begin_stage()
         needed = runner.read_later.union(self._wanted)
         if not self._was_reloaded():  # the latest stage, since a Python layer may have edited a weight or a flag
-            return self._evaluate(runner.stage, self._executor.recording(runner.stage, shapes), needed)
+            self._evaluate(runner.stage, self._executor.recording(runner.stage, shapes), needed)
+            return
         stage = self._stages.get(runner.stage.first, runner.stage)
         recording = self._executor.recording(stage, shapes)
         try:
@@ -83,15 +86,20 @@ class Inference:
         except DeviceError:  # moving a layer off the device would not reach this stage
             self._evaluate(stage, recording.on_cpu(), needed)
 
-    def _evaluate(self, stage: Stage, recording: Recording, needed: Collection[int]) -> None:
+    def _evaluate(
+        self, stage: Stage, recording: Recording, needed: Collection[int], extras: Sequence[Value] = ()
+    ) -> list[Block]:
+        """Fill the blobs that are needed, and return the extras."""
         blobs, originals = self._blobs, self._executor.blobs
         storages = {originals[number].storage for number in needed}
         results = {
             slot: value for slot, value in zip(stage.written, recording.results) if originals[slot].storage in storages
         }
         inputs = [blobs[slot].storage.room(value.count) for slot, value in zip(stage.inputs, recording.inputs)]
-        for slot, block in zip(results, stage.evaluate(recording, inputs, tuple(results.values()), self._times)):
+        blocks = stage.evaluate(recording, inputs, (*results.values(), *extras), self._times)
+        for slot, block in zip(results, blocks):
             blobs[slot].storage.state = InMemory(block)
         for number, size in zip(stage.top_blobs, recording.sizes):
             if number in needed:
                 blobs[number].sized = size
+        return blocks[len(results) :]

@@ -1,6 +1,7 @@
 """Host memory for kernels: float32, aligned to cache lines."""
 
 import ctypes
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,11 @@ def aligned_empty(count: int, zeroed: bool = False) -> np.ndarray:
         raise OutOfMemoryError(f"not enough memory for {4 * count / 2**30:.1f} GiB of values") from error
     skip = -address_of(room) % _ALIGNMENT // 4
     return room[skip : skip + count]
+
+
+def aligned_bytes(shape: tuple[int, ...]) -> np.ndarray:
+    count = math.prod(shape)
+    return aligned_empty(count // 4 + 1).view(np.int8)[:count].reshape(shape)
 
 
 def keep_freed_memory() -> None:

@@ -97,7 +97,7 @@ class OpenCLBackend(Launcher):
     def folding_cost(self, count: int) -> float:
         return tiles.copy_estimate(self.device, self.variant, count)
 
-    def pool(self, work: Pool, x: Tensor, out: Tensor) -> None:
+    def pool(self, work: Pool, x: Tensor, out: Tensor, encodings: object) -> None:
         kind, window, counted = work
         _require_countable(window)
         self.require_short_loops(math.prod(map(min, window.kernel, x.shape[2:])))

@@ -70,7 +70,7 @@ class Launcher(Backend):
         return self.packed(convolution.weights, memory.upload_weights, self.device, dtype, arrange, *arguments)
 
     def finishing(self, destination: Destination) -> Finishing:
-        out, epilogue, given = destination
+        out, epilogue, given, *_ = destination
         channels = out.shape[1]
         table = np.frombuffer(bytearray(epilogue.rows(channels) + bytes(4 * LINE)), np.float32)
         residual = self.channels_last(given) if given else out

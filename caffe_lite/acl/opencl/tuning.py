@@ -65,7 +65,7 @@ def _elsewhere(x: Tensor) -> Tensor:
 def seconds(backend: Launcher, convolution: Convolution, choice: Choice) -> float:
     """One run's time among many in a row, on memory of its own, so that the wait at the end counts for little."""
     trial = type(backend)(Program(Workspace(), backend.program.options))
-    out, epilogue, residual = convolution.destination
+    out, epilogue, residual, *_ = convolution.destination
     destination = Destination(_elsewhere(out), epilogue, residual and _elsewhere(residual))
     stand_in = Convolution(
         convolution.problem, _elsewhere(convolution.x), Weights(convolution.weights.array), destination

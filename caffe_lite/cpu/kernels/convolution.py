@@ -57,6 +57,7 @@ class Product(NamedTuple):
     lanes: int
     depth: int  # the words that each tap reads
     slice_depth: int  # if not 0, the tile takes so many of those at a time
+    partial_tile: int  # for all slices but the last
     partial_at: int
 
 
@@ -71,7 +72,6 @@ class Skipping(NamedTuple):
 class Prologue(NamedTuple):
     apply_prologue: int  # 0 if there is none
     prologue_table: int
-    prologue_tail: int
     inputs: int
     prologue_pitch: int
     prologue_pixel_bytes: int
@@ -115,11 +115,11 @@ def _multiply_in_slices(block: Any, panel: Any, product: Product, output: Output
     step, resumed = 0, 0
     while step < taps * depth:
         steps = smaller(product.slice_depth, depth - step % depth)
-        sliced = base + 8 * (step // depth) * count, 1, count, steps, skip + step % depth, 0, start
+        sliced = base + 8 * (step // depth) * count, 1, count, steps, skip + 4 * (step % depth), 0, start
         own = weights + step * product.panel_bytes // (taps * depth)
         step += steps
         if step < taps * depth:
-            call(product.tile, sliced, (own, 1, 0, NO_OVERLAP, resumed), aside)
+            call(product.partial_tile, sliced, (own, 1, 0, NO_OVERLAP, resumed), aside)
         else:
             call(product.tile, sliced, (own, 1, channel, last_vector, resumed), output)
         resumed = partial
@@ -150,7 +150,7 @@ def build() -> Body:
                 _list_inputs(as_words(scratch), start, count, source, window, items)
                 if prologue.apply_prologue:
                     place = base + prologue.prologue_at, prologue.prologue_pitch, 0, 0
-                    steps = prologue.prologue_table, prologue.prologue_tail, prologue.inputs
+                    steps = prologue.prologue_table, 0, prologue.inputs
                     call(prologue.apply_prologue, base, count, prologue.prologue_pixel_bytes, place, steps)
                 if skipping.most_nonzeros:
                     whole = base, taps, count, product.depth, 0, 0, start

@@ -118,7 +118,7 @@ def build() -> Body:
                 taken = smaller(items.band, all_panels - panel)
                 position = 0
                 while position < grid.positions:
-                    skip = position * items.input_step + panel // product.panels * depth
+                    skip = 4 * (position * items.input_step + panel // product.panels * depth)
                     block = addresses, 1, count, depth, skip, 0, 0
                     weights = product.weights + (panel * grid.positions + position * taken) * product.panel_bytes
                     sums = products + 4 * position * items.product_step, band_width, 0, 0, 0, 0, 0

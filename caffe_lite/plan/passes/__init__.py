@@ -13,6 +13,7 @@ from caffe_lite.plan.passes.groups import split_groups
 from caffe_lite.plan.passes.joins import join_in_place
 from caffe_lite.plan.passes.maps import merge_maps
 from caffe_lite.plan.passes.multipliers import repeat_inputs
+from caffe_lite.plan.passes.narrow_groups import widen_groups
 from caffe_lite.plan.passes.prologues import make_prologues
 from caffe_lite.plan.passes.shuffles import fold_shuffles
 from caffe_lite.plan.passes.strides import fold_strides
@@ -33,6 +34,7 @@ PASSES: list[Callable[[Graph, Backends], Graph]] = [
     repeat_inputs,
     fold_strides,
     split_groups,
+    widen_groups,
     set_types,
     join_in_place,
     chain_rows,

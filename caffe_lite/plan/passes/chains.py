@@ -6,6 +6,7 @@ A side may then run the two kernels row by row, so that such a map never exists 
 from itertools import pairwise
 
 from caffe_lite.backend.base import Backends
+from caffe_lite.core.dtypes import BYTES
 from caffe_lite.ops.nodes import Convolve, Pool
 from caffe_lite.plan.graph import Graph
 
@@ -16,7 +17,7 @@ def chain_rows(graph: Graph, backends: Backends) -> Graph:
         for node, following in pairwise(graph.nodes)
         if isinstance(node.work, (Convolve, Pool))
         and isinstance(following.work, (Convolve, Pool))
-        and node.out.count >= backends[node.side].cache_floats
+        and node.out.count * BYTES[node.out.dtype] >= 4 * backends[node.side].cache_floats
         and graph.sole_reader(node) is following
     )
     return graph.replace(passing=passing) if passing else graph

@@ -16,7 +16,10 @@ _MOST_GROUPS = 4  # each has launches of its own, and those of many small groups
 
 
 def split_groups(graph: Graph, backends: Backends) -> Graph:
-    return graph.expanded(Convolve, _suits, _expand, backends)
+    def suits(node: Node, work: Convolve, backend: Backend) -> bool:
+        return _suits(node, work, backend) and not graph.asks_for_bytes(node)
+
+    return graph.expanded(Convolve, suits, _expand, backends)
 
 
 def _suits(node: Node, work: Convolve, backend: Backend) -> bool:

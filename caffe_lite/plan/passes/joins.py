@@ -2,7 +2,7 @@
 
 from caffe_lite.backend.base import Backends
 from caffe_lite.ops import Value
-from caffe_lite.ops.nodes import Convolve, Copy, Join, Pool
+from caffe_lite.ops.nodes import Convert, Convolve, Copy, Join, Pool
 from caffe_lite.ops.value import Map, Node
 from caffe_lite.plan.graph import Graph, Home
 
@@ -33,4 +33,4 @@ def _free_axis(value: Value) -> int:
 def _can_write_in_place(node: Node) -> bool:
     if isinstance(node.work, Join):
         return node.work.axis == _free_axis(node.out)
-    return isinstance(node.work, (Convolve, Pool, Map, Copy))
+    return isinstance(node.work, (Convolve, Pool, Map, Copy, Convert))

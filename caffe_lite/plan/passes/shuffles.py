@@ -28,7 +28,9 @@ def fold_shuffles(graph: Graph, backends: Backends) -> Graph:
     folder = _Folder(graph, backends)
     for node in graph.nodes:
         folder.visit(node)
-    return graph.with_replacements(folder.replacements).without_dead_nodes() if folder.replacements else graph
+    if not folder.replacements:
+        return graph
+    return graph.with_replacements(folder.replacements).without_dead_nodes().replace(encodings=folder.encodings)
 
 
 class _Folder:
@@ -37,6 +39,7 @@ class _Folder:
     def __init__(self, graph: Graph, backends: Backends) -> None:
         self.backends = backends
         self.writers = {node.out: node for node in graph.nodes}
+        self.encodings = dict(graph.encodings)
         self.places: dict[Value, Places] = {}
         self.replacements: dict[Value, list[Node]] = {}
         self.gathered: dict[tuple[object, ...], Value] = {}  # by the side and the runs
@@ -88,9 +91,13 @@ class _Folder:
             work, out = Convolve(weights, work.window, epilogue, keeps_ties=work.keeps_ties), Value(node.out.shape)
             self.replacements[node.out] = [*copies, node._replace(work=work, inputs=(x,), out=out), node]
             self.places[node.out] = [(out, place) for place in np.argsort(order).tolist()]
+            if node.out in self.encodings:
+                self.encodings[out] = self.encodings[node.out].select(np.array(order))
         else:
             prologue = work.prologue and work.prologue.select(np.array(order))
-            work = work._replace(weights=work.weights.rearranged(_inputs_in_order, order), prologue=prologue)
+            encoding = work.encoding and work.encoding.select(np.array(order))
+            weights = work.weights.rearranged(_inputs_in_order, order)
+            work = work._replace(weights=weights, prologue=prologue, encoding=encoding)
             self.replacements[node.out] = [*copies, node._replace(work=work, inputs=(x, *node.inputs[1:]))]
 
     def _gather(self, node: Node, places: Places) -> Value | None:

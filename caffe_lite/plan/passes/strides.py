@@ -15,7 +15,10 @@ from caffe_lite.support.shapes import ceil_div
 
 
 def fold_strides(graph: Graph, backends: Backends) -> Graph:
-    return graph.expanded(Convolve, _suits, lambda node, work: _expand(node, work, graph), backends)
+    def suits(node: Node, work: Convolve, backend: Backend) -> bool:
+        return _suits(node, work, backend) and not graph.asks_for_bytes(node)
+
+    return graph.expanded(Convolve, suits, lambda node, work: _expand(node, work, graph), backends)
 
 
 def _suits(node: Node, work: Convolve, backend: Backend) -> bool:

@@ -1,45 +1,20 @@
-"""bfloat16: in maps, one value after another; in packed weights, two vectors to the words of one."""
+"""Arithmetic on bfloat16. In packed weights, two vectors share the words of one."""
 
 from llvmlite import ir
 
-from caffe_lite.cpu.kernels.support.vector import INT32, Int, Pointer, Vector, builder, choose
+from caffe_lite.cpu.kernels.support.vector import Int, Vector, builder, choose
 
 _HIGH = -(1 << 16)
-_INT16 = ir.IntType(16)
 
 
-def _rounded(values: Vector) -> Int:
+def rounded(values: Vector) -> Int:
     """To the nearest, ties to even, in the high half. Rounding must not turn a NaN into another value."""
     bits = values.as_bits()
     return choose(values <= values, bits + ((bits >> 16) & 1) + 0x7FFF, bits | (1 << 22))
 
 
-class Halves(Pointer):
-    """To bfloat16. Loads widen it to float32, and stores round."""
-
-    def load(self, lanes: int) -> Vector:
-        bits = builder().load(self.to(ir.VectorType(_INT16, lanes)).ir, align=2)
-        return (Int(builder().zext(bits, ir.VectorType(INT32, lanes))) << 16).as_floats()
-
-    def store(self, values: Vector) -> None:
-        bits = builder().trunc((_rounded(values) >> 16).ir, ir.VectorType(_INT16, values.lanes))
-        builder().store(bits, self.to(bits.type).ir, align=2)
-
-    def gather(self, lanes: int, stride: Int) -> Vector:
-        values = Vector.full(lanes, 0).ir
-        for lane in range(lanes):
-            value = builder().extract_element((self + stride * lane).load(1).ir, INT32(0))
-            values = builder().insert_element(values, value, INT32(lane))
-        return Vector(values)
-
-
-def typed(pointer: Pointer, dtype: str) -> Pointer:
-    """The same address, as that of numbers of this dtype."""
-    return pointer if dtype == "float32" else Halves(pointer.to(_INT16).ir)
-
-
 def pair(low: Vector, high: Vector) -> Vector:
-    return (((_rounded(low) >> 16) & 0xFFFF) | (_rounded(high) & _HIGH)).as_floats()
+    return (((rounded(low) >> 16) & 0xFFFF) | (rounded(high) & _HIGH)).as_floats()
 
 
 def unpair(words: Vector) -> tuple[Vector, Vector]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from caffe_lite.cpu.kernels.support.control import as_long_as, first_that_holds, loop, vectors
-from caffe_lite.cpu.kernels.support.halves import typed
+from caffe_lite.cpu.kernels.support.narrow import typed
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Table, Variable, Vector, choose, local_floats, smaller
 

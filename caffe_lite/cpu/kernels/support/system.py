@@ -2,7 +2,7 @@
 
 from llvmlite import binding, ir
 
-from caffe_lite.cpu.kernels.support.vector import INT32, WORD, Int, Words, builder, call, integer, local_words
+from caffe_lite.cpu.kernels.support.vector import BYTE, INT32, WORD, Int, Words, builder, call, integer, local_words
 
 _PROCESSOR = binding.get_process_triple().split("-")[0]
 _X86, _ARM = _PROCESSOR == "x86_64", _PROCESSOR in ("aarch64", "arm64")
@@ -41,7 +41,7 @@ def set_float_control(value: Int) -> None:
     if _X86:
         slot = local_words(1)
         slot[0] = value
-        call("llvm.x86.sse.ldmxcsr", _VOID, slot.to(ir.IntType(8)).ir)
+        call("llvm.x86.sse.ldmxcsr", _VOID, slot.to(BYTE).ir)
     elif _ARM:
         call("llvm.aarch64.set.fpcr", _VOID, value.ir)
 
@@ -51,7 +51,7 @@ def flush_denormals() -> Int:
     slot = local_words(1)
     slot[0] = Int(call("llvm.aarch64.get.fpcr", WORD)) if _ARM else 0
     if _X86:
-        call("llvm.x86.sse.stmxcsr", _VOID, slot.to(ir.IntType(8)).ir)
+        call("llvm.x86.sse.stmxcsr", _VOID, slot.to(BYTE).ir)
     before = slot[0]
     set_float_control(before | (1 << 24 if _ARM else 0x8040))
     return before

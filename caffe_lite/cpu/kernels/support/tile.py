@@ -16,13 +16,13 @@ class Block(NamedTuple):
     addresses: Words  # (taps, pixels): where the input lies that each tap reads for each pixel
     taps: Int
     pixels: Int
-    depth: Int  # values to read at each address
-    skip: Int  # values to skip first: those of earlier groups
-    offsets: Words  # for a tile that gathers: where each of those values lies
+    depth: Int  # words to read at each address
+    skip: Int  # bytes to skip first: those of earlier groups
+    offsets: Words  # for a tile that gathers: how many bytes further each of those words lies
     first_pixel: Int  # in the output
 
     def inputs(self, tap: Int, pixel: Int) -> Pointer:
-        return self.addresses[tap * self.pixels + pixel].as_pointer() + self.skip
+        return (self.addresses[tap * self.pixels + pixel] + self.skip).as_pointer()
 
 
 class Panels(NamedTuple):
@@ -41,7 +41,7 @@ class Panels(NamedTuple):
 
 def load_weights(panel: Pointer, lanes: int, vectors: int, dtype: str = "float32") -> list[Vector]:
     """One step's weights. In bfloat16, two vectors share the words of one."""
-    if dtype == "float32":
+    if dtype != "bfloat16":
         return [(panel + v * lanes).load(lanes) for v in range(vectors)]
     return [vector for v in range(vectors // 2) for vector in halves.unpair((panel + v * lanes).load(lanes))]
 

@@ -13,7 +13,8 @@ from typing import Any, Generic, TypeVar
 
 from llvmlite import ir
 
-WORD, INT32, FLOAT = ir.IntType(64), ir.IntType(32), ir.FloatType()
+WORD, INT32, INT16, BYTE = map(ir.IntType, (64, 32, 16, 8))
+FLOAT = ir.FloatType()
 
 _builders: list[ir.IRBuilder] = []  # one function is compiled at a time
 
@@ -45,6 +46,11 @@ class Register:
     def like(self, other: Any) -> ir.Value:
         """Another value, or a Python number of this one's type."""
         return other.ir if isinstance(other, Register) else ir.Constant(self.ir.type, other)
+
+    def shuffle(self: Same, lanes: Sequence[int], other: Same | None = None) -> Same:
+        """Of a vector. Lanes past its own are the other's."""
+        order = ir.VectorType(INT32, len(lanes))(list(lanes))
+        return type(self)(builder().shuffle_vector(self.ir, (other or self).ir, order))
 
 
 Same = TypeVar("Same", bound=Register)
@@ -85,6 +91,17 @@ class Int(Register):
 
     def bit_count(self) -> Int:
         return Int(call("llvm.ctpop.i64", WORD, self.ir))
+
+    def widened(self, kind: ir.IntType) -> Int:
+        """Each lane, with zeros before it."""
+        return Int(builder().zext(self.ir, ir.VectorType(kind, self.ir.type.count)))
+
+    def truncated(self, kind: ir.IntType) -> Int:
+        return Int(builder().trunc(self.ir, ir.VectorType(kind, self.ir.type.count)))
+
+    def converted(self) -> Vector:
+        """Each lane's value, in float32."""
+        return Vector(builder().sitofp(self.ir, ir.VectorType(FLOAT, self.ir.type.count)))
 
     def as_pointer(self) -> Pointer:
         return Pointer(builder().inttoptr(self.ir, FLOAT.as_pointer()))
@@ -144,12 +161,6 @@ class Vector(Register):
     def at_most(self, high: Any) -> Vector:
         return choose(self > high, Vector(self.like(high)), self)
 
-    def shuffle(self, lanes: Sequence[int], other: Vector | None = None) -> Vector:
-        """Lanes past this vector's are the other's."""
-        return Vector(
-            builder().shuffle_vector(self.ir, (other or self).ir, ir.VectorType(INT32, len(lanes))(list(lanes)))
-        )
-
     def splat(self, lanes: int) -> Vector:
         return self.shuffle([0] * lanes)
 
@@ -162,6 +173,10 @@ class Vector(Register):
         """A bit for each lane that is not 0, a NaN included."""
         flags = builder().fcmp_unordered("!=", self.ir, self.like(0))
         return Int(builder().zext(builder().bitcast(flags, ir.IntType(self.lanes)), WORD))
+
+    def whole(self) -> Int:
+        """As int32, without the fraction."""
+        return Int(builder().fptosi(self.ir, ir.VectorType(INT32, self.lanes)))
 
     def as_bits(self) -> Int:
         return Int(builder().bitcast(self.ir, ir.VectorType(INT32, self.lanes)))
@@ -177,6 +192,9 @@ class Pointer(Register):
     def address(self) -> Int:
         return Int(builder().ptrtoint(self.ir, WORD))
 
+    def bytes_later(self, count: Int | int) -> Pointer:
+        return (self.to(BYTE) + count).to(FLOAT)
+
     def in_register(self) -> Pointer:
         """Keeps the compiler from adding it up again in each access, which costs Intel's cores an operation each."""
         kind = ir.FunctionType(self.ir.type, [self.ir.type])
@@ -189,10 +207,10 @@ class Pointer(Register):
         return Words(self.to(WORD).ir)
 
     def load(self, lanes: int) -> Vector:
-        return Vector(builder().load(self.to(ir.VectorType(FLOAT, lanes)).ir, align=4))
+        return Vector(builder().load(self.to(ir.VectorType(FLOAT, lanes)).ir, align=1))
 
     def store(self, values: Vector) -> None:
-        builder().store(values.ir, self.to(values.ir.type).ir, align=4)
+        builder().store(values.ir, self.to(values.ir.type).ir, align=1)
 
     def splat(self, lanes: int) -> Vector:
         return self.load(1).splat(lanes)
@@ -209,7 +227,7 @@ class Pointer(Register):
 
     def prefetch(self, level: int = 1) -> None:
         """Harmless at any address."""
-        call("llvm.prefetch.p0", ir.VoidType(), self.to(ir.IntType(8)).ir, INT32(0), INT32(4 - level), INT32(1))
+        call("llvm.prefetch.p0", ir.VoidType(), self.to(BYTE).ir, INT32(0), INT32(4 - level), INT32(1))
 
 
 class Words(Pointer):

@@ -4,7 +4,17 @@ import math
 
 from caffe_lite.cpu.kernels.support import halves
 from caffe_lite.cpu.kernels.support.control import as_long_as, loop, when
-from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, fetch_residual, finish, zero_sums
+from caffe_lite.cpu.kernels.support.epilogue import (
+    Maps,
+    Output,
+    Sums,
+    fetch_residual,
+    finish,
+    finish_integers,
+    starting_sums,
+    zero_sums,
+)
+from caffe_lite.cpu.kernels.support.quads import Dot
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import Block, Panels, load_weights, next_tile
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, integer, smaller
@@ -12,19 +22,22 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 _LINE_BYTES = 64
 
 
-def build(lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: str, gathers: bool) -> Body:
-    """`dtype` is that which the weights are unpacked from. `dot` names a function in `halves` that multiplies
-    whole words instead, if inputs and weights are both pairs of bfloat16."""
-    multiply_add = getattr(halves, dot) if dot else Vector.multiply_add
-    step_words = lanes * vectors // (1 if dtype == "float32" else 2)
+def build(
+    lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: str, gathers: bool, maps: Maps
+) -> Body:  # fmt: skip
+    """`dtype` is that of the weights. `dot` names the instruction, if the inputs have that dtype too."""
+    are_bytes = dtype == "int8"
+    multiply_add = Dot(dot) if are_bytes else getattr(halves, dot) if dot else Vector.multiply_add
+    unpacked_from = "float32" if dot else dtype
+    step_words = lanes * vectors // (1 if unpacked_from == "float32" else 2)
     unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
     fetches = math.ceil(unroll * step_words / 32)  # in a turn of the loop: two tiles then fetch a whole panel
 
-    def step(sums: Sums, rows: list[Pointer], offset: Int, weights: Variable[Pointer]) -> None:
-        factors = load_weights(weights.value, lanes, vectors, dtype)
+    def step(sums: Sums, inputs: list[Pointer], weights: Variable[Pointer]) -> None:
+        factors = load_weights(weights.value, lanes, vectors, unpacked_from)
         weights.value += step_words
-        for row, row_sums in zip(rows, sums):
-            x = (row + offset).splat(lanes)
+        for place, row_sums in zip(inputs, sums):
+            x = place.splat(lanes)
             for total, factor in zip(row_sums, factors):
                 total.value = multiply_add(x, factor, total.value)
 
@@ -34,13 +47,17 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: s
                 total.value = (earlier + pixel * (vectors * lanes) + v * lanes).load(lanes)
 
     def multiply(block: Block, panels: Panels, output: Output) -> None:
+        output = output.typed(maps)
         panel_words = block.taps * block.depth * step_words
         whole = block.depth // unroll * unroll
         # While the tiles pass over one panel, each fetches its share of the next from memory.
         fetch_bytes = smaller(integer(4 * unroll * step_words * heights[0] // fetches) // block.pixels + 1, _LINE_BYTES)
 
-        def offset(k: Int) -> Int:
-            return block.offsets[k] if gathers else k
+        def inputs_at(rows: list[Pointer], k: Int) -> list[Pointer]:
+            if not gathers:
+                return [row + k for row in rows]
+            offset = block.offsets[k]
+            return [row.bytes_later(offset) for row in rows]
 
         with loop(0, panels.panel_count) as panel:
             start = panels.weights + panel * panel_words
@@ -51,9 +68,13 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: s
                 pixels = [done.value + r for r in range(height)]
                 if height == heights[-1]:
                     pixels = [smaller(pixel, block.pixels - 1) for pixel in pixels]
-                sums, weights = zero_sums(height, vectors, lanes), Variable(start)
-                with when(panels.resumed.address.differs(0), likely=False):
-                    resume(sums, pixels, panels.resumed)
+                weights = Variable(start)
+                if are_bytes:
+                    sums = starting_sums(height, channels, lanes, output)
+                else:
+                    sums = zero_sums(height, vectors, lanes)
+                    with when(panels.resumed.address.differs(0), likely=False):
+                        resume(sums, pixels, panels.resumed)
                 with loop(0, block.taps) as tap:
                     rows = [block.inputs(tap, pixel) for pixel in pixels]
                     with loop(0, whole, unroll) as k:
@@ -61,10 +82,11 @@ def build(lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: s
                             ahead.value.as_pointer().prefetch(level=2)
                             ahead.value += fetch_bytes
                         for later in range(unroll):
-                            step(sums, rows, offset(k + later), weights)
+                            step(sums, inputs_at(rows, k + later), weights)
                     with loop(whole, block.depth) as k:
-                        step(sums, rows, offset(k), weights)
-                finish(sums, [block.first_pixel + pixel for pixel in pixels], channels, output)
+                        step(sums, inputs_at(rows, k), weights)
+                places = [block.first_pixel + pixel for pixel in pixels]
+                (finish_integers if are_bytes else finish)(sums, places, channels, output)
 
             with as_long_as(lambda: done.value < block.pixels):
                 fetch_residual(block.first_pixel + done.value, heights[0], channels, output)

@@ -5,13 +5,17 @@ An item is one row of outputs. Inputs outside the map are read from `zeros`.
 """
 
 from caffe_lite.cpu.kernels.support.control import loop
-from caffe_lite.cpu.kernels.support.epilogue import Output, Sums, finish, zero_sums
+from caffe_lite.cpu.kernels.support.epilogue import Maps, Output, Sums, finish, zero_sums
+from caffe_lite.cpu.kernels.support.narrow import typed
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, choose, smaller
 
 
-def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation: tuple[int, int], group: int) -> Body:
-    """`stride` is along the row. Weights are (vector, kernel row, turn, kernel column, lane)."""
+def build(
+    lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation: tuple[int, int], group: int, dtype: str,
+    maps: Maps,
+) -> Body:  # fmt: skip
+    """`stride` is along the row, and `dtype` is x's. Weights are (vector, kernel row, turn, kernel column, lane)."""
     (rows, columns), (row_gap, column_gap) = kernel, dilation
     reads = sorted({o * stride + j * column_gap for o in range(strip) for j in range(columns)})
     turned = [lane - lane % group + (lane + 1) % group for lane in range(lanes)]
@@ -38,6 +42,7 @@ def build(lanes: int, strip: int, kernel: tuple[int, int], stride: int, dilation
         zeros: Pointer, weights: Pointer, row_stride: Int, pad_top: Int, pad_left: Int, out_height: Int,
         out_width: Int, output: Output,
     ) -> None:  # fmt: skip
+        x, zeros, output = typed(x, dtype), typed(zeros, dtype), output.typed(maps)
         channels = output.channels
         with loop(first, last) as item:
             first_line, top = item // out_height * height, item % out_height * row_stride - pad_top

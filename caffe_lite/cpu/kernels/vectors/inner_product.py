@@ -3,7 +3,7 @@
 import operator
 
 from caffe_lite.cpu.kernels.support.control import loop
-from caffe_lite.cpu.kernels.support.epilogue import Output, finish, zero_sums
+from caffe_lite.cpu.kernels.support.epilogue import Maps, Output, finish, zero_sums
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import load_weights
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, smaller
@@ -11,7 +11,7 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, smalle
 _AHEAD = 128  # words
 
 
-def build(lanes: int, outputs: int, dtype: str) -> Body:
+def build(lanes: int, outputs: int, dtype: str, maps: Maps) -> Body:
     """An item is `outputs` rows of weights. In bfloat16 the number of inputs is a multiple of two vectors."""
     values_a_word = 1 if dtype == "float32" else 2
 
@@ -37,6 +37,6 @@ def build(lanes: int, outputs: int, dtype: str) -> Body:
         first: Int, last: Int, scratch: Pointer, x: Pointer, weights: Pointer, samples: Int, inputs: Int, output: Output
     ) -> None:
         with loop(first, last) as item, loop(0, samples) as sample:
-            multiply(x + sample * inputs, weights, inputs, sample, item * outputs, output)
+            multiply(x + sample * inputs, weights, inputs, sample, item * outputs, output.typed(maps))
 
     return run

@@ -8,8 +8,9 @@ from caffe_lite.cpu.kernels.support.vector import Int, Variable, Words, smaller
 _HEIGHT = 6
 
 
-def build(lanes: int) -> Body:
+def build(lanes: int, dtype: str) -> Body:
     def apply(addresses: Words, count: Int, pixel_bytes: Int, output: Output) -> None:
+        output = output.typed((dtype, "float32"))
         with loop(0, count, _HEIGHT) as done:
             pixels = [smaller(done + r, count - 1) for r in range(_HEIGHT)]
             rows = [addresses[pixel].as_pointer() for pixel in pixels]

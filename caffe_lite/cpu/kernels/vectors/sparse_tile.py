@@ -5,7 +5,7 @@ The sums keep the dense tile's order, so for finite weights they have its bits.
 """
 
 from caffe_lite.cpu.kernels.support.control import as_long_as, either, loop, when
-from caffe_lite.cpu.kernels.support.epilogue import Output, finish, zero_sums
+from caffe_lite.cpu.kernels.support.epilogue import Maps, Output, finish, zero_sums
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import Block, Panels
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, Words, choose, integer, smaller
@@ -13,7 +13,7 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 _LINE = 16
 
 
-def build(lanes: int, vectors: int, span: int, chunk: int) -> Body:
+def build(lanes: int, vectors: int, span: int, chunk: int, maps: Maps) -> Body:
     """The number of panels is a multiple of `span`."""
     width = lanes * vectors
 
@@ -53,7 +53,7 @@ def build(lanes: int, vectors: int, span: int, chunk: int) -> Body:
                 add_products(sums, masks[stage * block.pixels + pixel], block.inputs(tap, pixel) + start, weights)
                 with either(is_last) as (at_the_end, before):
                     with at_the_end:
-                        finish([sums], [block.first_pixel + pixel], channels, output)
+                        finish([sums], [block.first_pixel + pixel], channels, output.typed(maps))
                     with before:
                         for total, place in zip(sums, places):
                             place.store(total.value)

@@ -1,11 +1,11 @@
-"""The end of an epilogue, for one vector of channels at a few pixels: any formula, and a store in any dtype."""
+"""The end of an epilogue, for one vector of channels at a few pixels: any formula, and the store."""
 
 from functools import partial
 
 from caffe_lite.cpu.kernels.support.control import first_that_holds, loop
 from caffe_lite.cpu.kernels.support.epilogue import TAIL_SLOT
 from caffe_lite.cpu.kernels.support.functions import Steps, evaluate, number_count
-from caffe_lite.cpu.kernels.support.halves import typed
+from caffe_lite.cpu.kernels.support.narrow import typed
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Vector, Words
 

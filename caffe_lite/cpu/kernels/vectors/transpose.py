@@ -1,11 +1,12 @@
 """y[column, row] = x[row, column], in squares that are turned in registers. An item is a band of rows."""
 
 from caffe_lite.cpu.kernels.support.control import loop, vectors
+from caffe_lite.cpu.kernels.support.narrow import typed
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, smaller
 
 
-def build(lanes: int, band: int) -> Body:
+def build(lanes: int, band: int, dtype: str) -> Body:
     """Both sides are at least one vector long."""
     low, high = ([start + k // 2 + k % 2 * lanes for k in range(lanes)] for start in (0, lanes // 2))
 
@@ -13,6 +14,7 @@ def build(lanes: int, band: int) -> Body:
         first: Int, last: Int, scratch: Pointer, x: Pointer, x_pitch: Int, y: Pointer, y_pitch: Int, rows: Int,
         columns: Int,
     ) -> None:  # fmt: skip
+        x, y = typed(x, dtype), typed(y, dtype)
         with (
             loop(first * band, last * band, band) as first_row,
             vectors(columns, lanes) as column,

@@ -1,19 +1,20 @@
 """Winograd's transform of one tile's products into outputs, for a band of channels."""
 
 from caffe_lite.cpu.kernels.support.control import loop, when
-from caffe_lite.cpu.kernels.support.epilogue import Output, finish
+from caffe_lite.cpu.kernels.support.epilogue import Maps, Output, finish
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.transform import Matrix, transform
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, choose, local_floats, smaller
 
 
-def build(lanes: int, vertical: Matrix, horizontal: Matrix) -> Body:
+def build(lanes: int, vertical: Matrix, horizontal: Matrix, maps: Maps) -> Body:
     rows, columns = len(vertical[0]), len(horizontal[0])
 
     def inverse(
         products: Pointer, step: Int, first_channel: Int, channel_count: Int,
         image: Int, top: Int, left: Int, height: Int, width: Int, row_gap: Int, column_gap: Int, output: Output,
     ) -> None:  # fmt: skip
+        output = output.typed(maps)
         halfway = local_floats(len(vertical) * columns * lanes)
         # Columns past the map land on the tile's first, whose own value is stored after theirs.
         places = [left + column_gap * j for j in reversed(range(len(horizontal)))]

@@ -1,0 +1,109 @@
+"""Arithmetic on bytes, four to a word. Inputs have no sign, weights have one, and sums are int32.
+
+All travel as the bits of a Vector, so that a tile is the same for any dtype.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from llvmlite import ir
+
+from caffe_lite.cpu.kernels.support.vector import BYTE, INT16, INT32, Int, Vector, builder, call
+
+_SIGN_BITS = 0x80808080 - (1 << 32)
+
+
+def _as(kind: ir.IntType, words: Vector) -> Int:
+    return Int(builder().bitcast(words.ir, ir.VectorType(kind, words.lanes * 32 // kind.width)))
+
+
+def as_words(bits: Int) -> Vector:
+    """Of a vector of bytes or of int16."""
+    lanes = bits.ir.type.count * bits.ir.type.element.width // 32
+    return Int(builder().bitcast(bits.ir, ir.VectorType(INT32, lanes))).as_floats()
+
+
+def add(a: Vector, b: Vector) -> Vector:
+    return (a.as_bits() + b.as_bits()).as_floats()
+
+
+def as_numbers(sums: Vector) -> Vector:
+    return sums.as_bits().converted()
+
+
+def largest(a: Vector, b: Vector) -> Vector:
+    """Of each byte."""
+    first, second = _as(BYTE, a).ir, _as(BYTE, b).ir
+    return as_words(Int(call(f"llvm.umax.v{4 * a.lanes}i8", first.type, first, second)))
+
+
+def _four(parts: Sequence[Int]) -> list[Int]:
+    return [*parts] + [parts[-1]] * (4 - len(parts))
+
+
+def interleaved(parts: Sequence[Int]) -> Int:
+    """Equally long vectors of bytes as one: the first of each, then the second of each, and so on."""
+    count = parts[0].ir.type.count
+    padded = _four(parts)
+    low, high = (a.shuffle(range(2 * count), b) for a, b in (padded[:2], padded[2:]))
+    return low.shuffle([part * count + k for k in range(count) for part in range(len(parts))], high)
+
+
+def words_of(parts: Sequence[Int]) -> list[Vector]:
+    """From up to four vectors of bytes, four vectors of words that have a byte of each. The last fills any gap."""
+    a, b, c, d = _four(parts)
+    pairs = [[_as(INT16, half) for half in _zipped(*two)] for two in ((a, b), (c, d))]
+    return [words for low, high in zip(*pairs) for words in _zipped(low, high)]
+
+
+def _zipped(a: Int, b: Int) -> list[Vector]:
+    count = a.ir.type.count
+    halves = range(count // 2), range(count // 2, count)
+    return [as_words(a.shuffle([part + k for k in half for part in (0, count)], b)) for half in halves]
+
+
+def _vnni(x: Vector, weights: Vector, total: Vector) -> Vector:
+    operands = [each.as_bits().ir for each in (total, x, weights)]
+    return Int(call(f"llvm.x86.avx512.vpdpbusd.{32 * x.lanes}", operands[0].type, *operands)).as_floats()
+
+
+def _pairs(x: Vector, weights: Vector, total: Vector) -> Vector:
+    """By way of sums of two products in 16 bits, which hold them if no weight is beyond 64."""
+    first, second = {
+        4: ("ssse3.pmadd.ub.sw.128", "sse2.pmadd.wd"),
+        8: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
+        16: ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
+    }[x.lanes]
+    pairs = Int(call(f"llvm.x86.{first}", ir.VectorType(INT16, 2 * x.lanes), _as(BYTE, x).ir, _as(BYTE, weights).ir))
+    fours = Int(call(f"llvm.x86.{second}", ir.VectorType(INT32, x.lanes), pairs.ir, pairs.like(1)))
+    return add(total, fours.as_floats())
+
+
+def _sdot(x: Vector, weights: Vector, total: Vector) -> Vector:
+    operands = total.as_bits().ir, _as(BYTE, x).ir, _as(BYTE, weights).ir
+    return Int(call("llvm.aarch64.neon.sdot.v4i32.v16i8", operands[0].type, *operands)).as_floats()
+
+
+def _byte_by_byte(x: Vector, weights: Vector, total: Vector, is_signed: bool = False) -> Vector:
+    sums = total.as_bits()
+    for shift in range(0, 32, 8):
+        inputs, factors = ((each.as_bits() << shift) >> 24 for each in (x, weights))
+        sums += (inputs if is_signed else inputs & 255) * factors
+    return sums.as_floats()
+
+
+class Dot(NamedTuple):
+    """Adds the four products in each word to its sum. `Target.byte_dot` names the instruction."""
+
+    name: str
+
+    def __call__(self, x: Vector, weights: Vector, total: Vector) -> Vector:
+        is_signed = self.name == "sdot"  # it takes 128 off each input, which the starting sums make up for
+        if is_signed:
+            x = (x.as_bits() ^ _SIGN_BITS).as_floats()
+        if x.lanes < 4 or self.name not in _INSTRUCTIONS:
+            return _byte_by_byte(x, weights, total, is_signed)
+        return _INSTRUCTIONS[self.name](x, weights, total)
+
+
+_INSTRUCTIONS: dict[str, Callable[[Vector, Vector, Vector], Vector]] = {"vnni": _vnni, "pairs": _pairs, "sdot": _sdot}

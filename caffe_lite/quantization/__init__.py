@@ -1,0 +1,1 @@
+"""`Net.quantize`: measures which layers int8 speeds up without spoiling the answer."""
