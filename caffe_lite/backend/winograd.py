@@ -38,3 +38,19 @@ def transforms(tile: int, kernel: int) -> Transforms:
     return Transforms(
         *(tuple(map(tuple, np.round(np.array(m, float), 14).tolist())) for m in (inputs, filters, outputs))
     )
+
+
+# F(4, 3) at the points 0, ±1 and ±2, in integers. Transformed bytes fit 16 bits, and so do transformed weights.
+IN_INTEGERS = Transforms(
+    input=(
+        (4, 0, -5, 0, 1, 0),
+        (0, -4, -4, 1, 1, 0),
+        (0, 4, -4, -1, 1, 0),
+        (0, -2, -1, 2, 1, 0),
+        (0, 2, -1, -2, 1, 0),
+        (0, 4, 0, -5, 0, 1),
+    ),
+    filter=((6, 0, 0), (-4, -4, -4), (-4, 4, -4), (1, 2, 4), (1, -2, 4), (0, 0, 6)),
+    output=((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 4)),
+)
+INTEGER_EXCESS = 24 * 24  # they make so many times each sum

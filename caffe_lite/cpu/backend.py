@@ -8,7 +8,7 @@ from caffe_lite.backend.algorithms import Problem
 from caffe_lite.backend.base import COPY, FILL, Backend
 from caffe_lite.backend.program import Program, Runner, Step, Workspace
 from caffe_lite.backend.tensor import Tensor
-from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, INT8, INTEGERS, DType
+from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, INT8, DType
 from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.options import Options
 from caffe_lite.cpu import chain, depthwise, direct, inner_product, pooling, winograd
@@ -38,8 +38,7 @@ def _foresee(problem: Problem, options: Options) -> None:
     backend = CpuBackend(Program(Workspace(), options))
     if not depthwise.DEPTHWISE.applies(backend, problem):
         direct.foresee(backend, problem)
-        if problem.types != INTEGERS:
-            winograd.foresee(backend, problem)
+        winograd.foresee(backend, problem)
         inner_product.foresee(backend, problem)
 
 

@@ -22,6 +22,7 @@ from caffe_lite.support.shapes import ceil_div, round_up
 _FEW_OUTPUTS = 3  # up to this many, vectors run along the inputs
 _DOT_TILE = Tile(1, 1, (8,))
 _DOT_COST = 1.5  # of a vector multiply-add in that tile, which loads for each
+_UNFUSED_COST = 1.75  # of a dot product of bytes that takes three instructions
 
 
 def _dot_lanes(problem: Problem) -> int:
@@ -61,7 +62,9 @@ def foresee(backend: Backend, problem: Problem) -> None:
 
 
 def cost(problem: Problem) -> float:
-    tile, steps = _tile_for(problem), problem.inputs * problem.taps
+    tile, steps = _tile_for(problem), words_a_tap(problem) * problem.taps
+    if problem.types == INTEGERS and target().byte_dot != "vnni":
+        steps = int(_UNFUSED_COST * steps)
     if tile == _DOT_TILE:
         return _DOT_COST * problem.groups * problem.outputs * problem.pixels * steps / _dot_lanes(problem)
     return problem.groups * product_cost(tile, problem.pixels, steps, problem.outputs)

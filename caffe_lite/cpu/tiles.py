@@ -18,6 +18,12 @@ def dense_tile(tile: Tile, types: Types = FLOATS, gathers: bool = False, maps: M
     return kernel("dense_tile", **tile._asdict(), dtype=types.weights, dot=dot, gathers=gathers, maps=tuple(maps))
 
 
+def short_tile(tile: Tile) -> Kernel:
+    """For two int16 to a word. It stores its sums as they are."""
+    dot = "vnni" if target().byte_dot == "vnni" and tile.lanes == target().lanes else "pairs"
+    return kernel("dense_tile", **tile._asdict(), dtype="int16", dot=dot, gathers=False, maps=tuple(FLOAT_MAPS))
+
+
 def gains_from_half_weights(tile: Tile, rows: int) -> bool:
     return rows <= _HALF_BELOW_PIXELS and tile.vectors % 2 == 0
 

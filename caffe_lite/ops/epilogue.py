@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from caffe_lite.core.encoding import Encoding
 from caffe_lite.ops.formula import Steps
 
 PerChannel = np.ndarray | float  # a vector with one value a channel, or one value for all
@@ -34,6 +35,7 @@ class Epilogue(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
     tail: Tail | None = None
+    measured: Encoding | None = None  # for a prologue, whose result is no value: its encoding, should it be bytes
 
     @property
     def has_activation(self) -> bool:
@@ -60,7 +62,8 @@ class Epilogue(NamedTuple):
             return values[channels] if isinstance(values, np.ndarray) else values
 
         tail = self.tail and Tail(self.tail.steps, tuple(map(chosen, self.tail.constants)))
-        return Epilogue(chosen(self.scale), chosen(self.shift), chosen(self.slope), self.low, self.high, tail)
+        measured = self.measured and self.measured.select(channels)
+        return Epilogue(chosen(self.scale), chosen(self.shift), chosen(self.slope), self.low, self.high, tail, measured)
 
     def rows(self, channels: int) -> bytes:
         """Scale, shift and slope as rows of float32, neutral for the steps left out; then the tail's constants."""

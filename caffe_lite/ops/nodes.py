@@ -26,7 +26,7 @@ class Convolve(NamedTuple):
     prologue: Epilogue | None = None
     keeps_ties: bool = False  # a later node chooses among its pixels
     types: Types = FLOATS  # if its input is stored otherwise, its prologue converts that
-    encoding: Encoding | None = None  # of the inputs that it multiplies, should those be bytes
+    encoding: Encoding | None = None  # of the inputs that it multiplies, if those are bytes
 
 
 class Deconvolve(NamedTuple):

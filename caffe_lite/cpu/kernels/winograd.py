@@ -62,6 +62,7 @@ class Product(NamedTuple):
     panels: int  # of each group
     panel_bytes: int
     panel_width: int
+    depth: int  # the words of each group's inputs
 
 
 class Routines(NamedTuple):
@@ -86,7 +87,6 @@ def build() -> Body:
         all_panels = product.groups * product.panels
         band_width = items.band * product.panel_width
         blocks = (grid.tiles + items.block - 1) // items.block
-        depth = source.inputs // product.groups
         while first < last:
             index = first % blocks if items.multiplies else first // items.block
             start = index * items.block
@@ -118,8 +118,8 @@ def build() -> Body:
                 taken = smaller(items.band, all_panels - panel)
                 position = 0
                 while position < grid.positions:
-                    skip = 4 * (position * items.input_step + panel // product.panels * depth)
-                    block = addresses, 1, count, depth, skip, 0, 0
+                    skip = 4 * (position * items.input_step + panel // product.panels * product.depth)
+                    block = addresses, 1, count, product.depth, skip, 0, 0
                     weights = product.weights + (panel * grid.positions + position * taken) * product.panel_bytes
                     sums = products + 4 * position * items.product_step, band_width, 0, 0, 0, 0, 0
                     call(routines.multiply, block, (weights, taken, 0, NO_OVERLAP, 0), sums)

@@ -22,7 +22,7 @@ def make_prologues(graph: Graph, backends: Backends) -> Graph:
         reader = graph.sole_reader(run[-1]) if run else None
         if reader and _is_pointwise_on(reader, run[-1].out):
             layers = [layer for step in run for layer in step.layers]
-            work = reader.work._replace(prologue=prologue, encoding=graph.encodings.get(run[-1].out))
+            work = reader.work._replace(prologue=prologue._replace(measured=graph.encodings.get(run[-1].out)))
             fused = reader._replace(work=work, inputs=(x, *reader.inputs[1:]))
             replacements |= {step.out: [] for step in run}
             replacements[reader.out] = [fused._replace(absorbed=(*layers, *reader.absorbed))]

@@ -95,9 +95,7 @@ class _Folder:
                 self.encodings[out] = self.encodings[node.out].select(np.array(order))
         else:
             prologue = work.prologue and work.prologue.select(np.array(order))
-            encoding = work.encoding and work.encoding.select(np.array(order))
-            weights = work.weights.rearranged(_inputs_in_order, order)
-            work = work._replace(weights=weights, prologue=prologue, encoding=encoding)
+            work = work._replace(weights=work.weights.rearranged(_inputs_in_order, order), prologue=prologue)
             self.replacements[node.out] = [*copies, node._replace(work=work, inputs=(x, *node.inputs[1:]))]
 
     def _gather(self, node: Node, places: Places) -> Value | None:

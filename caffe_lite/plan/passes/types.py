@@ -77,7 +77,7 @@ class _Typing:
             self.refusals[node.layer] = f"the {algorithm} algorithm gains nothing from it at these sizes"
 
     def _input_encoding(self, node: Node) -> Encoding | None:
-        return node.work.encoding if Problem.of(node).has_prologue else self.encodings.covering(node.inputs[0])
+        return node.work.prologue.measured if Problem.of(node).has_prologue else self.encodings.covering(node.inputs[0])
 
     def note_wishes(self, node: Node) -> None:
         for index, value in enumerate(node.inputs):

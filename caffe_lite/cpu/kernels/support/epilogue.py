@@ -83,7 +83,7 @@ def finish(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: O
             steps.apply_for_floats()
     with either(output.tail.equals(0), likely=True) as (plain, with_tail):
         with plain:
-            _store(sums, pixels, channels, output)
+            store(sums, pixels, channels, output)
         with with_tail:
             _store_through_tail(sums, pixels, channels, output)
 
@@ -149,7 +149,7 @@ class _Steps(NamedTuple):
                 row[v].value = change(row[v].value, r, v)
 
 
-def _store(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
+def store(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
     for pixel, row in zip(pixels, sums):
         start = output.y + pixel * output.pitch
         for channel, total in zip(channels, row):

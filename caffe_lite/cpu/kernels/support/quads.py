@@ -4,7 +4,7 @@ All travel as the bits of a Vector, so that a tile is the same for any dtype.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from llvmlite import ir
 
@@ -13,7 +13,7 @@ from caffe_lite.cpu.kernels.support.vector import BYTE, INT16, INT32, Int, Vecto
 _SIGN_BITS = 0x80808080 - (1 << 32)
 
 
-def _as(kind: ir.IntType, words: Vector) -> Int:
+def lanes_of(kind: ir.IntType, words: Vector) -> Int:
     return Int(builder().bitcast(words.ir, ir.VectorType(kind, words.lanes * 32 // kind.width)))
 
 
@@ -33,7 +33,7 @@ def as_numbers(sums: Vector) -> Vector:
 
 def largest(a: Vector, b: Vector) -> Vector:
     """Of each byte."""
-    first, second = _as(BYTE, a).ir, _as(BYTE, b).ir
+    first, second = lanes_of(BYTE, a).ir, lanes_of(BYTE, b).ir
     return as_words(Int(call(f"llvm.umax.v{4 * a.lanes}i8", first.type, first, second)))
 
 
@@ -52,7 +52,7 @@ def interleaved(parts: Sequence[Int]) -> Int:
 def words_of(parts: Sequence[Int]) -> list[Vector]:
     """From up to four vectors of bytes, four vectors of words that have a byte of each. The last fills any gap."""
     a, b, c, d = _four(parts)
-    pairs = [[_as(INT16, half) for half in _zipped(*two)] for two in ((a, b), (c, d))]
+    pairs = [[lanes_of(INT16, half) for half in _zipped(*two)] for two in ((a, b), (c, d))]
     return [words for low, high in zip(*pairs) for words in _zipped(low, high)]
 
 
@@ -69,18 +69,29 @@ def _vnni(x: Vector, weights: Vector, total: Vector) -> Vector:
 
 def _pairs(x: Vector, weights: Vector, total: Vector) -> Vector:
     """By way of sums of two products in 16 bits, which hold them if no weight is beyond 64."""
-    first, second = {
-        4: ("ssse3.pmadd.ub.sw.128", "sse2.pmadd.wd"),
-        8: ("avx2.pmadd.ub.sw", "avx2.pmadd.wd"),
-        16: ("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"),
-    }[x.lanes]
-    pairs = Int(call(f"llvm.x86.{first}", ir.VectorType(INT16, 2 * x.lanes), _as(BYTE, x).ir, _as(BYTE, weights).ir))
-    fours = Int(call(f"llvm.x86.{second}", ir.VectorType(INT32, x.lanes), pairs.ir, pairs.like(1)))
-    return add(total, fours.as_floats())
+    name = {4: "ssse3.pmadd.ub.sw.128", 8: "avx2.pmadd.ub.sw", 16: "avx512.pmaddubs.w.512"}[x.lanes]
+    operands = lanes_of(BYTE, x).ir, lanes_of(BYTE, weights).ir
+    pairs = Int(call(f"llvm.x86.{name}", ir.VectorType(INT16, 2 * x.lanes), *operands))
+    return short_dot(as_words(pairs), as_words(Int(pairs.like(1))), total)
+
+
+def short_dot(x: Vector, weights: Vector, total: Vector) -> Vector:
+    """For two int16 to a word, on x86."""
+    name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[x.lanes]
+    operands = lanes_of(INT16, x).ir, lanes_of(INT16, weights).ir
+    return add(total, Int(call(f"llvm.x86.{name}", ir.VectorType(INT32, x.lanes), *operands)).as_floats())
+
+
+def fused_short_dot(x: Vector, weights: Vector, total: Vector) -> Vector:
+    """The same in one instruction, which LLVM would take apart again if it could see it."""
+    encoding = "" if x.lanes == 16 else "{vex} "
+    kind = ir.FunctionType(total.ir.type, [total.ir.type] * 3)
+    text, operands = f"{encoding}vpdpwssd $3, $2, $0", [total.ir, x.ir, weights.ir]
+    return Vector(builder().asm(kind, text, "=v,0,v,v" if x.lanes == 16 else "=x,0,x,x", operands, side_effect=False))
 
 
 def _sdot(x: Vector, weights: Vector, total: Vector) -> Vector:
-    operands = total.as_bits().ir, _as(BYTE, x).ir, _as(BYTE, weights).ir
+    operands = total.as_bits().ir, lanes_of(BYTE, x).ir, lanes_of(BYTE, weights).ir
     return Int(call("llvm.aarch64.neon.sdot.v4i32.v16i8", operands[0].type, *operands)).as_floats()
 
 
@@ -92,7 +103,8 @@ def _byte_by_byte(x: Vector, weights: Vector, total: Vector, is_signed: bool = F
     return sums.as_floats()
 
 
-class Dot(NamedTuple):
+@dataclass
+class Dot:
     """Adds the four products in each word to its sum. `Target.byte_dot` names the instruction."""
 
     name: str

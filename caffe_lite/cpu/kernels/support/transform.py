@@ -1,14 +1,17 @@
 """A small constant matrix times a list of vectors, with the sums that opposite points share made once."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
-from caffe_lite.cpu.kernels.support.vector import Vector
+from caffe_lite.cpu.kernels.support.vector import Int, Vector
 
+Values = TypeVar("Values", Vector, Int)
 Matrix = Sequence[Sequence[float]]
 
 
-def _combine(factors: Sequence[float], values: Sequence[Vector]) -> Vector:
-    (factor, total), *rest = sorted(((f, v) for f, v in zip(factors, values) if f), key=lambda term: term[0] != 1)
+def _combine(factors: Sequence[float], values: Sequence[Values]) -> Values:
+    terms = [(f, v) for f, v in zip(factors, values) if f]
+    (factor, total), *rest = sorted(terms, key=lambda term: term[0] != 1)
     total = total if factor == 1 else total * factor
     for factor, value in rest:
         total = total + value if factor == 1 else total - value if factor == -1 else value.multiply_add(factor, total)
@@ -22,14 +25,14 @@ def _mirror_sign(a: Sequence[float], b: Sequence[float]) -> int:
     return signs[0] if signs and any(a[::2]) and any(a[1::2]) else 0
 
 
-def transform(matrix: Matrix, values: Sequence[Vector]) -> list[Vector]:
+def transform(matrix: Matrix, values: Sequence[Values]) -> list[Values]:
     rows, values, columns = [list(row) for row in matrix], list(values), list(zip(*matrix))
     for j in range(len(columns) - 1):
         if len(rows) < len(columns) and _mirror_sign(columns[j], columns[j + 1]) == 1:
             values[j : j + 2] = values[j] + values[j + 1], values[j] - values[j + 1]
             for k, row in enumerate(rows):
                 row[j : j + 2] = (0, row[j]) if k % 2 else (row[j], 0)
-    results: list[Vector] = []
+    results: list[Values] = []
     while rows:
         row = rows.pop(0)
         sign = _mirror_sign(row, rows[0]) if rows else 0

@@ -85,6 +85,9 @@ class Int(Register):
         """Whether 0 <= self < size."""
         return Int(builder().icmp_unsigned("<", self.ir, size.ir))
 
+    def multiply_add(self, factor: Any, addend: Any) -> Int:
+        return self * factor + addend
+
     def lowest_bit(self) -> Int:
         """The position of the lowest 1. There must be one."""
         return Int(call("llvm.cttz.i64", WORD, self.ir, ir.IntType(1)(1)))

@@ -1,8 +1,9 @@
 """The register tile that matrix products are made of: a few pixels by a few vectors of outputs."""
 
 import math
+from collections.abc import Callable
 
-from caffe_lite.cpu.kernels.support import halves
+from caffe_lite.cpu.kernels.support import halves, quads
 from caffe_lite.cpu.kernels.support.control import as_long_as, loop, when
 from caffe_lite.cpu.kernels.support.epilogue import (
     Maps,
@@ -12,9 +13,9 @@ from caffe_lite.cpu.kernels.support.epilogue import (
     finish,
     finish_integers,
     starting_sums,
+    store,
     zero_sums,
 )
-from caffe_lite.cpu.kernels.support.quads import Dot
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.tile import Block, Panels, load_weights, next_tile
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, integer, smaller
@@ -22,12 +23,20 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 _LINE_BYTES = 64
 
 
+def _multiply_add(dtype: str, dot: str) -> Callable[[Vector, Vector, Vector], Vector]:
+    if dtype == "int8":
+        return quads.Dot(dot)
+    if dtype == "int16":
+        return quads.fused_short_dot if dot == "vnni" else quads.short_dot
+    return getattr(halves, dot) if dot else Vector.multiply_add
+
+
 def build(
     lanes: int, vectors: int, heights: tuple[int, ...], dtype: str, dot: str, gathers: bool, maps: Maps
 ) -> Body:  # fmt: skip
     """`dtype` is that of the weights. `dot` names the instruction, if the inputs have that dtype too."""
     are_bytes = dtype == "int8"
-    multiply_add = Dot(dot) if are_bytes else getattr(halves, dot) if dot else Vector.multiply_add
+    multiply_add = _multiply_add(dtype, dot)
     unpacked_from = "float32" if dot else dtype
     step_words = lanes * vectors // (1 if unpacked_from == "float32" else 2)
     unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
@@ -86,7 +95,9 @@ def build(
                     with loop(whole, block.depth) as k:
                         step(sums, inputs_at(rows, k), weights)
                 places = [block.first_pixel + pixel for pixel in pixels]
-                (finish_integers if are_bytes else finish)(sums, places, channels, output)
+                (finish_integers if are_bytes else store if dtype == "int16" else finish)(
+                    sums, places, channels, output
+                )
 
             with as_long_as(lambda: done.value < block.pixels):
                 fetch_residual(block.first_pixel + done.value, heights[0], channels, output)

@@ -1,5 +1,6 @@
 """Weights times their inputs' scales, rounded to signed bytes with a factor for each output. An item is one output.
 
+No byte is beyond `most_weight`, and before the rounding their magnitudes add up to at most `most_total`.
 `inputs` has three rows for each group, with a value for each weight: the scale, the zero point and the mean in steps.
 `outputs` gets three values for each output: its factor, its starting sum, and what the rounding takes from its mean.
 """
@@ -34,13 +35,16 @@ def build(lanes: int) -> Body:
 
     def run(
         first: Int, last: Int, scratch: Pointer, original: Pointer, rounded: Pointer, count: Int,
-        group_outputs: Int, limit: Vector, inputs: Pointer, outputs: Pointer,
+        group_outputs: Int, most_weight: Vector, most_total: Vector, inputs: Pointer, outputs: Pointer,
     ) -> None:  # fmt: skip
         with loop(first, last) as output:
             scales, zeros, means = (inputs + (output // group_outputs * 3 + row) * count for row in range(3))
 
             def scaled(k: Int, step: int) -> Vector:
                 return (original + output * count + k).load(step) * (scales + k).load(step)
+
+            def magnitudes(k: Int, step: int) -> list[Vector]:
+                return [scaled(k, step).apply("fabs")] * 2
 
             def round_some(k: Int, step: int) -> list[Vector]:
                 exact = scaled(k, step) * inverse.splat(step)
@@ -49,8 +53,8 @@ def build(lanes: int) -> Body:
                 start = -(nearest * (zeros + k).load(step))
                 return [start.whole().as_floats(), (exact - nearest) * (means + k).load(step)]
 
-            (largest,) = total_of(count, lambda k, step: [scaled(k, step).apply("fabs")], [Vector.at_least])
-            factor = choose(largest > _TINY, largest / limit, 1)
+            largest, total = total_of(count, magnitudes, [Vector.at_least, operator.add])
+            factor = choose(largest > _TINY, (largest / most_weight).at_least(total / most_total), 1)
             inverse = 1 / factor
             start, lost = total_of(count, round_some, [quads.add, operator.add])
             for index, value in enumerate([factor, start, lost * factor]):

@@ -1,17 +1,26 @@
 """Panels (panel, tap, input, output) to Winograd's (band, position, panel, input, output). An item is one panel."""
 
+from caffe_lite.cpu.kernels.support import quads
 from caffe_lite.cpu.kernels.support.control import loop
 from caffe_lite.cpu.kernels.support.signature import Body
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, local_floats, smaller
+from caffe_lite.cpu.kernels.support.vector import INT16, Int, Pointer, Variable, Vector, local_floats, smaller
 
 _WIDEST_KERNEL = 7
 
 
-def build(lanes: int) -> Body:
+def _multiply_add_shorts(*operands: Vector) -> Vector:
+    a, b, total = (quads.lanes_of(INT16, words) for words in operands)
+    return quads.as_words(a * b + total)
+
+
+def build(lanes: int, are_shorts: bool) -> Body:
+    """With `are_shorts`, each word of the weights and of the matrices holds two int16."""
+    multiply_add = _multiply_add_shorts if are_shorts else Vector.multiply_add
+
     def weighted_sum(factors: Pointer, values: Pointer, step: Int | int, count: Int) -> Vector:
         total = Variable(Vector.full(lanes, 0))
         with loop(0, count) as k:
-            total.value = (factors + k).splat(lanes).multiply_add((values + k * step).load(lanes), total.value)
+            total.value = multiply_add((factors + k).splat(lanes), (values + k * step).load(lanes), total.value)
         return total.value
 
     def run(
