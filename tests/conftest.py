@@ -64,10 +64,34 @@ def small_cache(monkeypatch):
 def any_tiles(request, monkeypatch):
     """Each instruction set's tiles in turn. LLVM splits vectors that are too wide, so any processor can run them."""
     lanes, registers = request.param
-    other, own = target()._replace(lanes=lanes, registers=registers), target
+    _pretend(monkeypatch, target()._replace(lanes=lanes, registers=registers))
+
+
+def _pretend(monkeypatch, other):
     for name, module in sys.modules.items():
-        if name.startswith("caffe_lite.cpu.") and name != own.__module__ and vars(module).get("target") is own:
+        if name.startswith("caffe_lite.cpu.") and name != target.__module__ and vars(module).get("target") is target:
             monkeypatch.setattr(module, "target", lambda: other)
+
+
+BYTE_DOTS = {  # the lanes, the registers and the features
+    "AVX-512 VNNI": (16, 32, "+avx2,+avx512bw,+avx512vnni"),
+    "AVX-512": (16, 32, "+avx2,+avx512bw"),
+    "AVX-VNNI": (8, 16, "+avx2,+avxvnni"),
+    "AVX2": (8, 16, "+avx2"),
+    "sdot": (4, 32, "+dotprod"),
+    "portable": (4, 32, ""),
+}
+
+
+@pytest.fixture(params=BYTE_DOTS.values(), ids=BYTE_DOTS)
+def any_byte_dot(request, monkeypatch):
+    """Each way to multiply bytes that this processor has, with its tiles. Gives the largest weight that it takes."""
+    lanes, registers, features = request.param
+    if not set(features.split(",")) <= {"", *target().features.split(",")}:
+        pytest.skip(f"this processor lacks one of {features}")
+    other = target()._replace(lanes=lanes, registers=registers, features=features)
+    _pretend(monkeypatch, other)
+    return 64 if other.byte_dot == "pairs" else 127
 
 
 @pytest.fixture

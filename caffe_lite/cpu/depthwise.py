@@ -90,7 +90,9 @@ def _lower(backend: Backend, convolution: Convolution, _: None) -> None:
     }  # fmt: skip
     cost = 6 * out_width * math.prod(weights.shape)
     by_rows = ByRows(window.stride[0], window.pad[0], window.extent[0], math.prod(weights.shape), {})
-    add_launch(backend, Launch(convolve, n * out_height, cost, arguments, by_rows=by_rows), convolution.problem.flops)
+    add_launch(
+        backend, Launch(convolve, n * out_height, cost, arguments, 0, "depthwise", by_rows), convolution.problem.flops
+    )
 
 
 DEPTHWISE = Algorithm("depthwise", _applies, best_if_it_applies, _takes, _lower)

@@ -108,8 +108,9 @@ class _Typing:
                 return wish
         if isinstance(work, Convolve | Product) and index == 0:
             return self._wish_to_multiply(node)
-        if isinstance(work, Convolve | Product) and work.epilogue.tail and self.precisions.get(node.layer) == INT8:
-            return None  # a tail does not decode its residual
+        tail = work.epilogue.tail if isinstance(work, Convolve | Product) else None
+        if tail and tail.takes_residual and self.precisions.get(node.layer) == INT8:
+            return None  # a tail does not decode bytes
         dtype, *others = {self.precisions.get(layer, FLOAT32) for layer in node.layers}
         can_read = not others and dtype in backend.narrow_dtypes and isinstance(work, backend.reads_narrow)
         return _Wish(dtype, _Use.READS) if can_read else None

@@ -10,10 +10,10 @@ Matrix = Sequence[Sequence[float]]
 
 
 def _combine(factors: Sequence[float], values: Sequence[Values]) -> Values:
-    terms = [(f, v) for f, v in zip(factors, values) if f]
-    (factor, total), *rest = sorted(terms, key=lambda term: term[0] != 1)
+    terms = sorted(((f, v) for f, v in zip(factors, values) if f), key=lambda term: term[0] != 1)
+    factor, total = terms[0]
     total = total if factor == 1 else total * factor
-    for factor, value in rest:
+    for factor, value in terms[1:]:
         total = total + value if factor == 1 else total - value if factor == -1 else value.multiply_add(factor, total)
     return total
 
