@@ -44,12 +44,6 @@ def _takes(backend: Backend, problem: Problem, _: None) -> list[Types]:
     return [Types(BFLOAT16, FLOAT32)] + [INTEGERS] * (problem.is_depthwise and problem.groups >= 4)
 
 
-def _byte_lanes(channels: int) -> int:
-    """A block has four vectors. Narrower ones are the better if the last block would mostly overlap."""
-    lanes = target().lanes_for(channels // 4)
-    return lanes
-
-
 def _pack_bytes(weights: np.ndarray, lanes: int) -> np.ndarray:
     """(block, kernel column, four rows, channel, row); the last block overlaps the one before."""
     channels, block = len(weights), 4 * lanes
@@ -68,9 +62,14 @@ def _kernel_and_weights(backend: Backend, convolution: Convolution) -> tuple[Ker
         "maps": tuple(problem.maps),
     }
     if problem.types == INTEGERS:
-        lanes = _byte_lanes(channels)
+        lanes = target().lanes_for(channels // 4)
+        strip = 2 if target().registers == 32 else 1
         packed = rounded_weights(backend, convolution, _pack_bytes, lanes)
-        return kernel("byte_depthwise", lanes=lanes, dot=target().byte_dot, **shape), packed.array, packed.rounding
+        return (
+            kernel("byte_depthwise", lanes=lanes, strip=strip, dot=target().byte_dot, **shape),
+            packed.array,
+            packed.rounding,
+        )
     lanes = target().lanes_for(channels)
     convolve = kernel("depthwise", lanes=lanes, strip=_STRIP, group=problem.inputs, dtype=problem.types.inputs, **shape)
     return convolve, backend.packed(convolution.weights, _pack, lanes), None

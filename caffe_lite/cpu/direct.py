@@ -33,7 +33,11 @@ def _dot_lanes(problem: Problem) -> int:
 
 def _tile_for(problem: Problem) -> Tile:
     is_dot = problem.outputs <= _FEW_OUTPUTS and _dot_lanes(problem) >= 4 and not gathers(problem)
-    return _DOT_TILE if is_dot else target().tile_for(problem.outputs)
+    tile = _DOT_TILE if is_dot else target().tile_for(problem.outputs)
+    if problem.types == INTEGERS and target().byte_dot == "pairs" and not is_dot:
+        room = target().registers - tile.vectors - 3  # for an input, a product and the ones that add pairs
+        return tile._replace(heights=tuple(height for height in tile.heights if height * tile.vectors <= room))
+    return tile
 
 
 def _takes(backend: object, problem: Problem, tile: Tile) -> list[Types]:

@@ -150,11 +150,16 @@ class _Steps(NamedTuple):
 
 
 def store(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
-    for pixel, row in zip(pixels, sums):
-        start = output.y + pixel * output.pitch
-        for channel, total in zip(channels, row):
-            place = start + channel
-            place.store_moderate(total.value) if isinstance(place, Bytes) else place.store(total.value)
+    starts = [output.y + pixel * output.pitch for pixel in pixels]
+    places = [start + channel for start in starts for channel in channels]
+    values = [total.value for row in sums for total in row]
+    if not isinstance(output.y, Bytes):
+        for place, value in zip(places, values):
+            place.store(value)
+        return
+    for first in range(0, len(values), 4):
+        for place, bits in zip(places[first:], quads.narrowed(values[first : first + 4])):
+            Bytes.at(place).store_bits(bits)
 
 
 def _store_through_tail(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:

@@ -3,7 +3,7 @@
 from llvmlite import ir
 
 from caffe_lite.cpu.kernels.support import halves
-from caffe_lite.cpu.kernels.support.vector import BYTE, INT16, INT32, Int, Pointer, Vector, builder, larger, smaller
+from caffe_lite.cpu.kernels.support.vector import BYTE, INT16, INT32, Int, Pointer, Vector, builder
 
 
 class _Narrow(Pointer):
@@ -46,10 +46,6 @@ class Bytes(_Narrow):
 
     def store(self, values: Vector) -> None:
         self.store_bits(saturated(values))
-
-    def store_moderate(self, values: Vector) -> None:
-        """Quicker, for values that an int32 can hold."""
-        self.store_bits(smaller(larger(values.whole(), 0), 255).truncated(BYTE))
 
 
 def saturated(values: Vector) -> Int:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
-from caffe_lite.cpu.kernels.support.vector import BYTE, INT16, INT32, Int, Vector, builder, call
+from caffe_lite.cpu.kernels.support import system
+from caffe_lite.cpu.kernels.support.vector import BYTE, INT16, INT32, Int, Same, Vector, builder, call, larger, smaller
 
 _SIGN_BITS = 0x80808080 - (1 << 32)
 
@@ -37,7 +38,7 @@ def largest(a: Vector, b: Vector) -> Vector:
     return as_words(Int(call(f"llvm.umax.v{4 * a.lanes}i8", first.type, first, second)))
 
 
-def _four(parts: Sequence[Int]) -> list[Int]:
+def _four(parts: Sequence[Same]) -> list[Same]:
     return [*parts] + [parts[-1]] * (4 - len(parts))
 
 
@@ -49,17 +50,50 @@ def interleaved(parts: Sequence[Int]) -> Int:
     return low.shuffle([part * count + k for k in range(count) for part in range(len(parts))], high)
 
 
-def words_of(parts: Sequence[Int]) -> list[Vector]:
+def _has_packing(lanes: int) -> bool:
+    """Whether x86's instructions that pack and unpack are at hand. They work within each four lanes."""
+    return lanes >= 8 and system.has("avx2" if lanes == 8 else "avx512bw")
+
+
+def _transposed(words: Vector, rows: int) -> Vector:
+    return words.shuffle([row * words.lanes // rows + k for k in range(words.lanes // rows) for row in range(rows)])
+
+
+def words_of(parts: Sequence[Vector]) -> list[Vector]:
     """From up to four vectors of bytes, four vectors of words that have a byte of each. The last fills any gap."""
+    lanes = parts[0].lanes
+    span = 4 if _has_packing(lanes) else lanes
+    if span < lanes:
+        parts = [_transposed(part, 4).in_register() for part in parts]
     a, b, c, d = _four(parts)
-    pairs = [[lanes_of(INT16, half) for half in _zipped(*two)] for two in ((a, b), (c, d))]
-    return [words for low, high in zip(*pairs) for words in _zipped(low, high)]
+    pairs = zip(_zipped(BYTE, a, b, span), _zipped(BYTE, c, d, span))
+    return [words for low, high in pairs for words in _zipped(INT16, low, high, span)]
 
 
-def _zipped(a: Int, b: Int) -> list[Vector]:
-    count = a.ir.type.count
-    halves = range(count // 2), range(count // 2, count)
-    return [as_words(a.shuffle([part + k for k in half for part in (0, count)], b)) for half in halves]
+def _zipped(kind: ir.IntType, a: Vector, b: Vector, span: int) -> list[Vector]:
+    """Their values by turns: from the first half of each `span` lanes, and then from the second."""
+    count, run = a.lanes * 32 // kind.width, span * 32 // kind.width
+    orders = [
+        [part + k for k in range(count) if 2 * (k % run) // run == half for part in (0, count)] for half in (0, 1)
+    ]
+    zipped = [as_words(lanes_of(kind, a).shuffle(order, lanes_of(kind, b))) for order in orders]
+    return [words.in_register() for words in zipped] if span < a.lanes else zipped
+
+
+def narrowed(vectors: Sequence[Vector]) -> list[Int]:
+    """Up to four vectors, each as bytes: without the fraction, and saturated. An int32 must hold their values."""
+    lanes, wholes = vectors[0].lanes, [vector.whole() for vector in vectors]
+    if len(vectors) == 1 or not _has_packing(lanes):
+        return [smaller(larger(whole, 0), 255).truncated(BYTE) for whole in wholes]
+
+    def packed(name: str, kind: ir.IntType, first: Int, second: Int) -> Int:
+        name = f"llvm.x86.avx2.{name}" if lanes == 8 else f"llvm.x86.avx512.{name}.512"
+        return Int(call(name, ir.VectorType(kind, lanes * 32 // kind.width), first.ir, second.ir))
+
+    a, b, c, d = _four(wholes)
+    scattered = packed("packuswb", BYTE, packed("packssdw", INT16, a, b), packed("packssdw", INT16, c, d))
+    words = _transposed(as_words(scattered), lanes // 4).in_register()
+    return [lanes_of(BYTE, words.shuffle(range(v * lanes // 4, (v + 1) * lanes // 4))) for v in range(len(vectors))]
 
 
 def _vnni(x: Vector, weights: Vector, total: Vector) -> Vector:
@@ -79,7 +113,8 @@ def short_dot(x: Vector, weights: Vector, total: Vector) -> Vector:
     """For two int16 to a word, on x86."""
     name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[x.lanes]
     operands = lanes_of(INT16, x).ir, lanes_of(INT16, weights).ir
-    return add(total, Int(call(f"llvm.x86.{name}", ir.VectorType(INT32, x.lanes), *operands)).as_floats())
+    products = Int(call(f"llvm.x86.{name}", ir.VectorType(INT32, x.lanes), *operands))
+    return add(total, products.as_floats()).in_register()  # reordered, the additions would not fit the registers
 
 
 def fused_short_dot(x: Vector, weights: Vector, total: Vector) -> Vector:

@@ -1,12 +1,17 @@
-"""What the thread pool needs from the processor and the system: atomics, waiting and the mode of arithmetic."""
+"""What kernels need from the processor and the system: its features, atomics, waiting and the mode of arithmetic."""
 
 from llvmlite import binding, ir
 
 from caffe_lite.cpu.kernels.support.vector import BYTE, INT32, WORD, Int, Words, builder, call, integer, local_words
+from caffe_lite.cpu.target import target
 
 _PROCESSOR = binding.get_process_triple().split("-")[0]
 _X86, _ARM = _PROCESSOR == "x86_64", _PROCESSOR in ("aarch64", "arm64")
 _VOID = ir.VoidType()
+
+
+def has(feature: str) -> bool:
+    return f"+{feature}" in target().features.split(",")
 
 
 def read(word: Words) -> Int:

@@ -181,6 +181,11 @@ class Vector(Register):
         """As int32, without the fraction."""
         return Int(builder().fptosi(self.ir, ir.VectorType(INT32, self.lanes)))
 
+    def in_register(self) -> Vector:
+        """On x86: keeps the compiler from merging or reordering what makes it with what uses it."""
+        kind = ir.FunctionType(self.ir.type, [self.ir.type])
+        return Vector(builder().asm(kind, "", "=v,0", [self.ir], side_effect=False))
+
     def as_bits(self) -> Int:
         return Int(builder().bitcast(self.ir, ir.VectorType(INT32, self.lanes)))
 

@@ -4,7 +4,7 @@ from caffe_lite.cpu.kernels.support import quads
 from caffe_lite.cpu.kernels.support.control import loop
 from caffe_lite.cpu.kernels.support.narrow import Bytes
 from caffe_lite.cpu.kernels.support.signature import Body
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, choose, integer, smaller
+from caffe_lite.cpu.kernels.support.vector import FLOAT, Int, Pointer, Variable, Vector, choose, integer, smaller
 
 
 def build(lanes: int, dot: str) -> Body:
@@ -24,7 +24,7 @@ def build(lanes: int, dot: str) -> Body:
             factors = quads.as_words(quads.interleaved(values)).splat(lanes)
             rows = [weights + k * width for k in inputs]
             with loop(0, width, 4 * lanes) as j:
-                for v, words in enumerate(quads.words_of([(row + j).load_bytes(4 * lanes) for row in rows])):
+                for v, words in enumerate(quads.words_of([(row + j).to(FLOAT).load(lanes) for row in rows])):
                     place = sums + j + v * lanes
                     place.store(quads.Dot(dot)(factors, words, place.load(lanes)))
 
