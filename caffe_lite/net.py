@@ -441,7 +441,7 @@ def align_crops(wiring: Wiring) -> None:
 
 def _require_same_weights(layers: Sequence[Layer], calibration: Calibration, advice: str) -> None:
     if edited := first_edited(layers, calibration):
-        raise edited.error(f"its weights are not those that the scales for int8 were measured with: {advice}")
+        raise edited.error(f"its weights or settings are not those that int8 was measured with: {advice}")
 
 
 def _among(arrays: Arrays, names: Sequence[str]) -> Arrays:

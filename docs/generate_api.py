@@ -47,6 +47,7 @@ PUBLIC = {
     "caffe_lite.tools.warming": "warm_up",
     "caffe_lite.tools.devices": "describe_devices tune_kernels",
     "caffe_lite.tools.tuning": "tune",
+    "caffe_lite.tools.quantizing": "quantize Quantized",
     "caffe_lite.tools.demonstration": "demonstrate",
 }
 # These serve the package's other modules, and so have no underscore.

@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from caffe_lite.acl.catalogue import all_creators
 from caffe_lite.cpu import backend as cpu_backend
 from caffe_lite.cpu import chain
 from caffe_lite.cpu.target import target
+from caffe_lite.quantization import choice
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 all_creators()  # tests that copy the registry need it whole
@@ -92,6 +94,22 @@ def any_byte_dot(request, monkeypatch):
     other = target()._replace(lanes=lanes, registers=registers, features=features)
     _pretend(monkeypatch, other)
     return 64 if other.byte_dot == "pairs" else 127
+
+
+@pytest.fixture
+def int8_gains(monkeypatch):
+    """A clock for `quantize`, by which each layer gains from int8. Set `.gain` below 0 for the opposite."""
+    clock = SimpleNamespace(gain=0.001)
+
+    def layer_seconds(trials, case):
+        for trial in trials:
+            trial.run(*case)
+        positions = range(len(trials[0].bench.layers))
+        return [{p: 0.002 - clock.gain * (p in trial.granted) for p in positions} for trial in trials]
+
+    monkeypatch.setattr(choice, "layer_seconds", layer_seconds)
+    monkeypatch.setattr(choice, "pass_seconds", lambda *given: [sum(own.values()) for own in layer_seconds(*given)])
+    return clock
 
 
 @pytest.fixture

@@ -97,11 +97,19 @@ class Backend(ABC):
     def choices(self, problem: Problem) -> list[Choice]:
         """The ways to run a convolution, the cheapest first. A forced algorithm is the only one, where it applies."""
         if problem not in self._choices:
-            ranked = self._rank(problem)
+            ranked = self._rank(self.as_ranked(problem))
             if problem.types != FLOATS:
                 ranked = [choice for choice in ranked if problem.types in self._taken(choice, problem)]
             self._choices[problem] = ranked
         return self._choices[problem]
+
+    def has_one_way(self, problem: Problem) -> bool:
+        """Whether it must take the same algorithm for every batch."""
+        return False
+
+    def as_ranked(self, problem: Problem) -> Problem:
+        """The problem whose costs choose this one's algorithm."""
+        return problem._replace(batch=1) if self.has_one_way(problem) else problem
 
     def offers(self, problem: Problem, dtype: DType) -> list[Types]:
         """The types with this dtype that the best algorithm for it takes. None if float32 is the better.

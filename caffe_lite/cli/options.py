@@ -186,13 +186,13 @@ shape_option = click.option(
 )
 
 _RUN_OPTIONS = [
-    click.option("--mode", type=click.Choice(["cpu", "gpu"]), help="gpu means OpenCL. The next six imply it."),
+    click.option("--mode", type=click.Choice(["cpu", "gpu"]), help="gpu means OpenCL. The next five imply it."),
     click.option("--device", metavar="INDEX|NAME", help="The OpenCL device, as `caffe-lite devices` lists them."),
     click.option("--bypass", metavar="MASK|CLASSES", help="Keep these classes of layers on the CPU: 0x14c or conv,fc."),
     click.option("--bypass-layers", multiple=True, metavar="GLOBS", help="Keep the layers so named on the CPU."),
     click.option("--accelerate-layers", multiple=True, metavar="GLOBS", help="Run only the layers so named on OpenCL."),
     click.option("--schedule", type=click.Choice(["off", "fixed", "auto"]), help="Choose sides by rules or by timing."),
-    click.option("--placement", type=click.Path(), metavar="FILE", help="Place layers as `caffe-lite tune` saved."),
+    click.option("--placement", type=click.Path(), metavar="FILE", help="As `tune` or `quantize` saved it."),
     click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="CPU threads. [default: one a core]"),
     click.option("--precision", type=click.Choice(list(dtypes.BYTES)), help="[default: float32]"),
     click.option("--no-python-layers", is_flag=True, help="Refuse Python layers, whatever else allows them."),

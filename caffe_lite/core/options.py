@@ -211,12 +211,15 @@ def allows_python_layers() -> bool:
 
 
 def get_precision() -> str:
-    """One of "float32", "bfloat16" and "float16"."""
+    """One of "float32", "bfloat16", "float16" and "int8"."""
     return process.current().precision
 
 
 def set_precision(name: str) -> None:
-    """Ask for "bfloat16" on the CPU or "float16" on OpenCL, or "float32", in the layers that have none of their own."""
+    """Ask for "bfloat16" on the CPU or "float16" on OpenCL, or "float32", in the layers that have none of their own.
+
+    "int8" needs the scales that `Net.quantize` measures.
+    """
     set_for_process("precision", name)
 
 

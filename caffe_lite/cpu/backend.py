@@ -8,7 +8,7 @@ from caffe_lite.backend.algorithms import Problem
 from caffe_lite.backend.base import COPY, FILL, Backend
 from caffe_lite.backend.program import Program, Runner, Step, Workspace
 from caffe_lite.backend.tensor import Tensor
-from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, INT8, DType
+from caffe_lite.core.dtypes import BFLOAT16, FLOAT32, INT8, INTEGERS, DType
 from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.options import Options
 from caffe_lite.cpu import chain, depthwise, direct, inner_product, pooling, winograd
@@ -70,6 +70,10 @@ class CpuBackend(Backend):
 
     def foresee(self, problem: Problem) -> None:
         _foresee(problem.enlarged, self.program.options)
+
+    def has_one_way(self, problem: Problem) -> bool:
+        """Algorithms for floats differ in the last bit, which a later rounding to bytes would magnify."""
+        return self.program.options.calibration is not None and problem.types != INTEGERS
 
     def converts_input(self, problem: Problem) -> bool:
         return self.needs_floats(problem) or (problem.is_pointwise and self._is_direct(problem))

@@ -79,7 +79,8 @@ def _is_worth_skipping(problem: Problem) -> bool:
 
 
 def can_skip(backend: Backend, problem: Problem) -> bool:
-    return _is_worth_skipping(problem) and problem.batch == 1 and problem.is_few_rows
+    is_one_row = problem.batch == 1 and problem.is_few_rows and not backend.has_one_way(problem)
+    return is_one_row and _is_worth_skipping(problem)
 
 
 def _skipping_takes(backend: Backend, problem: Problem, _: None) -> list[Types]:

@@ -168,7 +168,7 @@ class Executor:
         return recording
 
     def _for_stage(self, stage: Stage, conditions: Conditions) -> Conditions:
-        """Without the calibration if an earlier stage's weights were edited. A stage looks after its own."""
+        """Without the calibration if an earlier stage was edited. A stage looks after its own."""
         calibration = conditions.options.calibration
         if calibration and first_edited(self.wiring.layers[: stage.first], calibration):
             return conditions._replace(options=conditions.options._replace(calibration=None))

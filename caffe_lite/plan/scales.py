@@ -1,6 +1,7 @@
-"""Which layers a calibration still holds for. An edit of weights changes every map after it."""
+"""Which layers a calibration still holds for. An edit of weights or settings changes every map after it."""
 
 import itertools
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 from caffe_lite.blob import Blob
@@ -10,30 +11,46 @@ from caffe_lite.core.weights import Weights
 from caffe_lite.layer import Layer
 from caffe_lite.ops import Value
 
-NO_SCALES = "it has no scales for these weights, which net.quantize measures"
+NO_SCALES = "it has no scales for the net as it is now, which net.quantize measures"
 
 
-def present_weights(layer: Layer) -> list[Weights]:
+def fingerprints(layers: Iterable[Layer]) -> frozenset[str]:
+    return frozenset(_fingerprint(layer, _present_weights(layer)) for layer in layers if _shapes_maps(layer))
+
+
+def _shapes_maps(layer: Layer) -> bool:
+    """An input's size and a detector's thresholds are free to change."""
+    return bool(layer.blobs or (layer.parameters and not layer.is_host and not layer.chooses_boxes))
+
+
+def _present_weights(layer: Layer) -> list[Weights]:
     return [blob.storage.freeze(shape) for blob, shape in zip(layer.blobs, layer.parameter_shapes())]
 
 
+def _fingerprint(layer: Layer, weights: Iterable[Weights]) -> str:
+    blocks = [getattr(layer.layer_param, field).SerializeToString(deterministic=True) for field in layer.parameters]
+    settings = zlib.crc32(b"".join([layer.name.encode(), *blocks]))
+    return "-".join(f"{part:08x}" for part in [settings, *(each.checksum for each in weights)])
+
+
+def _is_unchanged(layer: Layer, weights: Iterable[Weights], calibration: Calibration) -> bool:
+    return not _shapes_maps(layer) or _fingerprint(layer, weights) in calibration.fingerprints
+
+
 def first_edited(layers: Iterable[Layer], calibration: Calibration) -> Layer | None:
-    weighted = (layer for layer in layers if layer.blobs)
-    return next(
-        (each for each in weighted if not calibration.was_measured_with(each.name, present_weights(each))), None
-    )
+    return next((layer for layer in layers if not _is_unchanged(layer, _present_weights(layer), calibration)), None)
 
 
 def calibrated_positions(
     layers: Mapping[int, Layer], weights: Mapping[Blob, Weights], calibration: Calibration | None
 ) -> list[int]:
-    """Those of a stage's layers, up to the first with other weights."""
+    """Those of a stage's layers, up to the first that was edited."""
     if calibration is None:
         return []
 
     def is_unchanged(position: int) -> bool:
         layer = layers[position]
-        return not layer.blobs or calibration.was_measured_with(layer.name, map(weights.__getitem__, layer.blobs))
+        return _is_unchanged(layer, [weights[blob] for blob in layer.blobs], calibration)
 
     return list(itertools.takewhile(is_unchanged, layers))
 

@@ -1,17 +1,20 @@
 """Chooses the layers that run in int8: those that gain the most time for their error, until the tolerance is spent."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from caffe_lite.core.calibration import Calibration
 from caffe_lite.quantization.measures import Case, error_of, layer_seconds, pass_seconds
+from caffe_lite.quantization.samples import evenly
 from caffe_lite.quantization.trial import Bench, Trial
 
 _PASSES_ALONE = 400  # for the errors of all the layers, each alone
 _SLOWER = 1.0, 1.3  # a layer that loses a little may still spare its neighbours from converting
 _LEAST_GAIN = 0.02  # of its time, so that those layers have a rank too
 _BISECTIONS = 6
+
+Step = tuple[int, Sequence[int], Sequence[int]]  # a position, and the blobs through which its layer is entered and left
 
 
 class Finding(NamedTuple):
@@ -38,7 +41,9 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    """`optional` layers may be put in int8 and `forced` ones are. `passive` ones have no weights, and go along."""
+    """`optional` layers may be put in int8 and `forced` ones are. `passive` ones have no weights, and go along with
+    their neighbours.
+    """
 
     def __init__(
         self, bench: Bench, calibration: Calibration, forced: Collection[int], passive: Collection[int]
@@ -49,7 +54,12 @@ class Chooser:
         self._passive = set(passive)
 
     def _trial(self, chosen: Collection[int], chains: bool = True) -> Trial:
-        return self._bench.trial({*chosen, *self._forced, *self._passive}, self._calibration, chains)
+        in_bytes = {*chosen, *self._forced}
+        links = list(enumerate(self._bench.executor.wiring.links))
+        onwards = [(position, link.bottoms, link.tops) for position, link in links]
+        backwards = [(position, link.tops, link.bottoms) for position, link in reversed(links)]
+        companions = _reached(in_bytes, self._passive, onwards) | _reached(in_bytes, self._passive, backwards)
+        return self._bench.trial(in_bytes | companions, self._calibration, chains)
 
     def choose(
         self, optional: set[int], fitted: list[Case], unseen: list[Case], tolerance: float, advance: Callable[[], None]
@@ -58,7 +68,7 @@ class Chooser:
         in_floats, in_bytes = self._bench.trial(chains=False), self._trial(optional, chains=False)
         floats, ints = layer_seconds([in_floats, in_bytes], fitted[0])
         findings = {}
-        few = _evenly(fitted, max(_PASSES_ALONE // max(len(optional), 1), 2))
+        few = evenly(unseen + fitted, max(_PASSES_ALONE // max(len(optional), 1), 2))
         for position in sorted(optional | self._forced):
             if position in in_bytes.granted and position in floats and position in ints:
                 alone = self._bench.trial([position], self._calibration)
@@ -75,7 +85,7 @@ class Chooser:
 
         chosen = _within(tolerance, accurate, error)
         float_seconds, seconds = pass_seconds([self._bench.trial(), self._trial(chosen)], fitted[0])
-        if seconds >= float_seconds and not self._forced:
+        if (not chosen or seconds >= float_seconds) and not self._forced:
             return Choice(set(), findings, slower | chosen, 0, float_seconds, float_seconds)
         final = self._trial(chosen)
         final_error = error_of(final, unseen or fitted)
@@ -94,8 +104,17 @@ class Chooser:
         return set(ordered[seconds.index(min(seconds))])
 
 
-def _evenly(cases: list[Case], count: int) -> list[Case]:
-    return cases if count >= len(cases) else [cases[index * len(cases) // count] for index in range(count)]
+def _reached(starts: set[int], passive: set[int], steps: Iterable[Step]) -> set[int]:
+    """The layers that these lead to through passive ones alone."""
+    reached: set[int] = set()
+    blobs: set[int] = set()
+    for position, entries, exits in steps:
+        if position in starts or (position in passive and not blobs.isdisjoint(entries)):
+            reached.add(position)
+            blobs.update(exits)
+        else:
+            blobs.difference_update(exits)
+    return reached
 
 
 def _within(tolerance: float, findings: dict[int, Finding], error: Callable[[set[int]], float]) -> set[int]:

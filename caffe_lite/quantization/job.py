@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caffe_lite.core.calibration import Calibration, fingerprint
+from caffe_lite.core.calibration import Calibration
 from caffe_lite.core.dtypes import FLOAT32, INT8, DType
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.plan.executor import Executor
-from caffe_lite.plan.scales import present_weights
+from caffe_lite.plan.scales import fingerprints
 from caffe_lite.quantization.choice import Choice, Chooser
 from caffe_lite.quantization.measures import Case
 from caffe_lite.quantization.ranges import Ranges
 from caffe_lite.quantization.report import LayerQuantization, Quantization
 from caffe_lite.quantization.samples import FEWEST_FOR_A_CHECK, Sample, checked, fit_and_keep
 from caffe_lite.quantization.trial import Bench, Trial
+from caffe_lite.support.looking import only_looking
 from caffe_lite.support.progress import progress
 
 
@@ -29,16 +30,17 @@ class Result(NamedTuple):
     report: Quantization
 
 
+@only_looking()
 def quantize(executor: Executor, samples: Iterable[Any], tolerance: float) -> Result:
     if not isinstance(tolerance, numbers.Real) or not 0 <= tolerance < math.inf:
         raise CaffeError(f"the tolerance must be a number from 0 up, such as 0.05; found {tolerance!r}")
     wiring, layers = executor.wiring, executor.wiring.layers
-    fingerprints = frozenset(fingerprint(layer.name, present_weights(layer)) for layer in layers if layer.blobs)
+    measured_with = fingerprints(layers)
     bench = Bench(executor)
     ranges = Ranges(bench)
     inputs = {wiring.blob_names[number]: number for number in wiring.inputs}
     kept = fit_and_keep(checked(samples, inputs), ranges.add)
-    calibration = Calibration(ranges.encodings(), fingerprints, {})
+    calibration = Calibration(ranges.encodings(), measured_with, {})
     in_floats = bench.trial()
     fitted, unseen = ([_case(in_floats, sample) for sample in group] for group in (kept.fitted, kept.unseen))
 
@@ -86,7 +88,7 @@ def _warn_of_doubts(report: Quantization) -> None:
             f"with {report.samples} sample(s), the error is checked only on those that the scales were fitted to, "
             f"and may be larger on others; give at least {FEWEST_FOR_A_CHECK}"
         )
-        warnings.warn(message, CaffeWarning, stacklevel=4)
+        warnings.warn(message, CaffeWarning, stacklevel=5)
     if report.error > report.tolerance:
         message = f"the layers whose precision is set to int8 err by {report.error:.2g}, which is above the tolerance"
-        warnings.warn(message, CaffeWarning, stacklevel=4)
+        warnings.warn(message, CaffeWarning, stacklevel=5)

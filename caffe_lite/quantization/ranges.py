@@ -1,6 +1,6 @@
 """Measures how far the values of each map reach, and fits encodings to that."""
 
-import os
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,9 +21,9 @@ from caffe_lite.quantization.trial import Bench, Trial, Variant
 Bottom = tuple[int, int]  # a layer's position, and the index among its bottoms
 
 _ENOUGH_VALUES = 1000  # of a channel, for its own extremes to say anything about other inputs
-_OWN_SHARE = float(os.environ.get("OWN", 0.5))
-_HEADROOM = float(os.environ.get("ROOM", 1.0))
-_QUIETEST = float(os.environ.get("QUIET", 1 / 64))
+_OWN_SHARE = 2 / 3  # of a channel's reach, as an exponent; the rest is the whole map's
+_QUIETEST = 1 / 64  # of the map's reach: a channel that stayed below may only have been asleep
+_DOUBT = 4  # the fewer values were seen, the farther others may reach
 
 
 def multiplies(node: Node) -> bool:
@@ -48,17 +48,20 @@ class _Range(NamedTuple):
         lows, highs = np.minimum(self.lows, other.lows), np.maximum(self.highs, other.highs)
         return _Range(lows, highs, self.sums + other.sums, self.values + other.values)
 
-    def encoding(self) -> Encoding:
+    def encoding(self) -> Encoding | None:
         """A channel's range lies between its own and the whole map's.
 
         Its own would give the finest steps, but other inputs would exceed it, and the weights that take over such
-        unequal scales would be rounded coarsely.
+        unequal scales would be rounded coarsely. A map that was all zeros has none.
         """
+        if not (self.lows.any() or self.highs.any()):
+            return None
+        headroom = 1 + _DOUBT / math.sqrt(self.values * len(self.lows))
         share = _OWN_SHARE if self.values >= _ENOUGH_VALUES else 0
 
         def reach(extremes: np.ndarray) -> np.ndarray:
             farthest = max(extremes.max(), 0)
-            return _HEADROOM * np.maximum(extremes, _QUIETEST * farthest) ** share * farthest ** (1 - share)
+            return headroom * np.maximum(extremes, _QUIETEST * farthest) ** share * farthest ** (1 - share)
 
         return Encoding.spanning(-reach(-self.lows), reach(self.highs), self.sums / self.values)
 

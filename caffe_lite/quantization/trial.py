@@ -67,7 +67,8 @@ class Bench:
         self, in_bytes: Collection[int] = (), calibration: Calibration | None = None, chains: bool = True
     ) -> "Trial":
         """With the layers at these positions in int8. Without chains, each layer has a time of its own."""
-        options = self.options._replace(skip_passes=self.options.skip_passes + ("chain_rows",) * (not chains))
+        skipped = self.options.skip_passes + ("chain_rows",) * (not chains)
+        options = self.options._replace(skip_passes=skipped, calibration=calibration)
 
         def vary(recording: Recording) -> Variant:
             reads = [(self.layers[position], values) for position, values in recording.reads.items()]

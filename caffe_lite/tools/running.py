@@ -39,7 +39,7 @@ class RunOptions:
     @property
     def places_layers(self) -> bool:
         """Whether any flag says where layers run."""
-        return bool(self._acl_flags())
+        return bool(self._acl_flags() or self.placement)
 
     @property
     def narrows_the_cpu(self) -> bool:
@@ -77,7 +77,7 @@ class RunOptions:
         """A flag that would do nothing in CPU mode turns GPU mode on, unless the mode is given."""
         device = int(self.device) if isinstance(self.device, str) and self.device.isdecimal() else self.device
         schedule = None if self.schedule is None else SCHEDULES[self.schedule]
-        names_layers = self.bypass_layers or self.accelerate_layers or self.placement
+        names_layers = self.bypass_layers or self.accelerate_layers
         needs_gpu = device is not None or self.bypass is not None or schedule or names_layers
         flags = {
             "device": device,

@@ -307,7 +307,7 @@ def test_an_adaptive_cluster_is_woken(images, plain, tmp_path):
         distributed.LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
-        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=10**6)  # closing hangs if it is shrinking
         extract(digits(), images, tmp_path, scheduler=client, **JOB)
     assert rows(tmp_path) == rows(plain)
 

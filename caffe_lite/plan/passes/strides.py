@@ -30,7 +30,7 @@ def _suits(node: Node, work: Convolve, backend: Backend) -> bool:
         return False
     backend.foresee(problem)  # another size may decide otherwise
     backend.foresee(_folded_problem(problem))
-    return _pays(problem, backend)
+    return _pays(backend.as_ranked(problem), backend)
 
 
 def _pays(problem: Problem, backend: Backend) -> bool:

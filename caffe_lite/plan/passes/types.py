@@ -61,7 +61,7 @@ class _Typing:
         backend = self.backends[node.side]
         for layer in self.precisions.keys() & node.layers:
             if self.precisions[layer] not in backend.narrow_dtypes:
-                self.refusals[layer] = f"its side has only {', '.join((FLOAT32, *backend.narrow_dtypes))}"
+                self.refusals[layer] = f"its side has only {' and '.join((FLOAT32, *backend.narrow_dtypes))}"
         dtype = self.precisions.get(node.layer)
         if not (isinstance(node.work, Convolve | Product) and dtype in backend.narrow_dtypes and node.out.count):
             return

@@ -71,7 +71,7 @@ def export_onnx(
         first = "".join(f': it ends before layer "{layer.name}" ({layer.type})' for layer in cut.left_out[:1])
         raise CaffeError(f"the net has no output to export{first}")
     require_weights(net.internals.wiring.layers[position] for position in cut.positions)
-    blueprint = Blueprint.of(net, cut.positions)._replace(precisions={})  # the file is in float32
+    blueprint = Blueprint.of(net, cut.positions).in_float32()
     translation, notes = _translate(batch.with_free_reshapes(blueprint) if free_reshapes else blueprint, free_batch)
     probes = translation.probes
     model, names = translation.model(cut.outputs, kept_inputs=[] if cut.left_out else net.inputs)

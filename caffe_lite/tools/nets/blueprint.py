@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from caffe_lite.blob import Blob
-from caffe_lite.core.dtypes import FLOAT32, DType
+from caffe_lite.core.calibration import Calibration
+from caffe_lite.core.dtypes import FLOAT32, INT8, DType
 from caffe_lite.core.fillers import untouched_filling
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import NetParameter
@@ -20,6 +21,7 @@ class Blueprint(NamedTuple):
     definition: bytes  # a NetParameter whose inputs have the shapes that the net's had
     weights: list[list[np.ndarray]]  # for each layer but the Splits. They may be the net's own arrays: do not write
     precisions: Mapping[str, DType]  # by name, for the layers that ask for another than float32
+    calibration: Calibration | None
 
     @classmethod
     def of(
@@ -44,7 +46,11 @@ class Blueprint(NamedTuple):
                 weights.append(list(map(_unless_random, wiring.layers[position].blobs, values[position])))
         asked = net.internals.executor.asked_precisions()
         precisions = {wiring.layers[position].name: dtype for position, dtype in asked.items()}
-        return cls(definition.SerializeToString(deterministic=True), weights, precisions)
+        calibration = net.acl.scope.options.calibration if INT8 in precisions.values() else None
+        return cls(definition.SerializeToString(deterministic=True), weights, precisions, calibration)
+
+    def in_float32(self) -> "Blueprint":
+        return self._replace(precisions={}, calibration=None)
 
     def build(self, load: Callable[..., Net] = Net) -> Net:
         definition = NetParameter.FromString(self.definition)
@@ -56,6 +62,7 @@ class Blueprint(NamedTuple):
             if built.shapes_to_load(found) != found:
                 raise built.error(f"its weights of shapes {found} do not fit the inputs' present shapes")
         wiring.set_weights(weights)
+        net.acl.use_precisions({}, self.calibration)
         for built in wiring.layers:
             if not built.is_host:
                 built.precision = self.precisions.get(built.name, FLOAT32)
@@ -68,11 +75,13 @@ class Blueprint(NamedTuple):
         return asked.pop() if len(asked) == 1 else dict(self.precisions)
 
     def digest(self) -> str:
-        """The same for nets that have the same layers and weights, whatever files they came from."""
+        """The same for nets that have the same layers, weights and scales, whatever files they came from."""
         digest = hashlib.sha256(self.definition)
         for arrays in self.weights:
             for array in arrays:
                 digest.update(array.reshape(-1).data)
+        for encoding in self.calibration.distinct_encodings() if self.calibration else ():
+            digest.update(encoding.packed)
         return digest.hexdigest()
 
 
