@@ -1,5 +1,6 @@
 """Goes through a range of a net's layers: stage by stage, and on the host for the layers between stages."""
 
+import itertools
 import time
 import warnings
 from collections import defaultdict
@@ -71,6 +72,7 @@ class Executor:
         self._carried = self.blobs[len(wiring.blobs) :]
         self._before_choices = frozenset(wiring.upstream(wiring.chosen_from))
         self.host_layers = [layer for layer in wiring.layers if layer.is_host]  # as the net was built
+        self._leading_inputs = len(list(itertools.takewhile(lambda layer: layer.type == "Input", wiring.layers)))
         self.kept_tops = KeptTops()
         self.edits = Edits()
         self.notes: defaultdict[int, dict[str, Any]] = defaultdict(dict)  # by position: what backward passes keep
@@ -97,13 +99,18 @@ class Executor:
         with self.lock:
             for number in wanted:
                 self.blobs[number].storage.is_watched = True
-            self._walk_or_rewind(first, last, run_stage, run_on_host)
+            walk = self._walk_or_rewind if self._carried else self.walk
+            walk(first if times else self.first_with_work(first), last, self.blobs, run_stage, run_on_host)
 
-    def _walk_or_rewind(self, first: int, last: int, on_stage: OnStage, on_host: OnHost) -> None:
+    def first_with_work(self, first: int) -> int:
+        """An Input layer has none, unless a user has changed it."""
+        return max(first, self._leading_inputs) if self.edits.are_all_noted else first
+
+    def _walk_or_rewind(self, first: int, last: int, blobs: NumberedBlobs, on_stage: OnStage, on_host: OnHost) -> None:
         """A failed pass does not count as steps of a sequence."""
         carried = [(blob, blob.data.copy()) for blob in self._carried]
         try:
-            self.walk(first, last, self.blobs, on_stage, on_host)
+            self.walk(first, last, blobs, on_stage, on_host)
         except BaseException:
             for blob, values in carried:
                 blob.reshape(values.shape)
@@ -170,7 +177,8 @@ class Executor:
     def _for_stage(self, stage: Stage, conditions: Conditions) -> Conditions:
         """Without the calibration if an earlier stage was edited. A stage looks after its own."""
         calibration = conditions.options.calibration
-        if calibration and first_edited(self.wiring.layers[: stage.first], calibration):
+        earlier = self.wiring.layers[self._leading_inputs : stage.first]
+        if calibration and earlier and first_edited(earlier, calibration):
             return conditions._replace(options=conditions.options._replace(calibration=None))
         return conditions
 

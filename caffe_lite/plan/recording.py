@@ -42,6 +42,7 @@ class Recording:
         self.sizes = recorder.run(flow.sizing, shapes, recorder.record_layer).sizes  # of the flow's `top_blobs`
         self.nodes = keeping_ties(recorder.nodes, flow.before_choices)
         self.inputs = recorder.inputs  # for the flow's input slots
+        self.input_counts = [value.count for value in self.inputs]
         self.results = [recorder.held[slot] for slot in flow.written]
         self.reads = recorder.reads  # by position: the values of the layer's bottoms
         self.writes = recorder.writes  # and of its tops

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from operator import methodcaller
+from operator import attrgetter, methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from caffe_lite.layer import Layer
 from caffe_lite.support.shapes import Shape, Size
 
 _serialised = methodcaller("SerializeToString")
+_latest, _are_all_noted = attrgetter("latest"), attrgetter("are_all_noted")
 
 
 class _Parameter(NamedTuple):
@@ -57,7 +58,7 @@ class Revision:
         return any(edits.latest_load > moment for edits in self._edits)
 
     def is_current(self) -> bool:
-        latest_edits = [each.latest for each in self._edits]
+        latest_edits = list(map(_latest, self._edits))
         checked_edits, doubtful = self._checked
         if latest_edits != checked_edits:
             if [layer.settings_version for layer in self._layers] != self._versions:
@@ -69,9 +70,7 @@ class Revision:
             if not all(parameter.is_unchanged() for parameter in doubtful):
                 return False
             self._checked = _Checked(latest_edits, _lent(doubtful))
-        if all(edits.are_all_noted for edits in self._edits):
-            return self.editables.have_the_same_classes()
-        return self.editables.have_the_same_classes() and self.editables.have_the_same_contents()
+        return all(map(_are_all_noted, self._edits)) or self.editables.are_unchanged()
 
 
 def _lent(parameters: list[_Parameter]) -> list[_Parameter]:
@@ -112,11 +111,9 @@ class _Editables:
             contents += [array.tobytes() for array in self._arrays]
         return contents
 
-    def have_the_same_classes(self) -> bool:
-        return _are_equal(self._classes, self._class_copies)
-
-    def have_the_same_contents(self) -> bool:
-        return _are_equal(self._containers, self._copies) and self._read_contents() == self._contents
+    def are_unchanged(self) -> bool:
+        have_their_items = _are_equal(self._classes, self._class_copies) and _are_equal(self._containers, self._copies)
+        return have_their_items and self._read_contents() == self._contents
 
 
 def _are_equal(containers: object, copies: object) -> bool:

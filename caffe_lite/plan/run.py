@@ -2,7 +2,10 @@
 
 import weakref
 from collections.abc import Collection, Container, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
+
+import numpy as np
 
 from caffe_lite.blob import Blob
 from caffe_lite.core.ledger import Ledger
@@ -14,10 +17,12 @@ from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.times import PassTimes
-from caffe_lite.support.interrupts import item, publish
+from caffe_lite.support.interrupts import items, publish
 from caffe_lite.support.locks import Lock, is_held_by_this_thread
 from caffe_lite.support.memory import Block
 from caffe_lite.support.shapes import Size
+
+_is_watched = attrgetter("is_watched")
 
 
 class Run(NamedTuple):
@@ -55,7 +60,10 @@ class _Prepared(NamedTuple):
 
     key: object
     plan: Plan
-    stored: dict[Storage, Value]
+    counts: dict[Storage, int]  # of the values that it stores
+    inputs: list[Block]
+    copies: list[np.ndarray]  # the parts of those blocks that the inputs fill
+    asides: dict[Storage, Block]
     sizes: Mapping[weakref.ref[Blob], Size]
     values: Mapping[weakref.ref[Storage], Value]
 
@@ -77,6 +85,7 @@ class StageRunner:
         self.stage = stage
         self.read_later = read_later  # the blobs that the rest of the pass reads, by number
         self._ledger = ledger
+        self._positions = range(stage.first, stage.stop)
         self._tops = [blobs[number] for number in stage.top_blobs]
         self._sources = [blobs[slot].storage for slot in stage.inputs]
         self._written = [blobs[slot].storage for slot in stage.written]
@@ -94,46 +103,45 @@ class StageRunner:
         return {storage: value for storage, value in zip(self._written, recording.results) if storage in stored}
 
     def run(self, recording: Recording, times: PassTimes | None) -> None:
-        sources = [storage.read(value.count) for storage, value in zip(self._sources, recording.inputs)]
+        sources = list(map(Storage.read, self._sources, recording.input_counts))
         with self.stage.lock:
             prepared = self._prepare(recording, stepwise=times is not None)
-            positions = range(self.stage.first, self.stage.stop)
-            inputs = _grown(self._copies, [len(values) for values in sources])
-            run = Run(now(), positions, self.stage.lock, recording, inputs, prepared.sizes, prepared.values)
+            run = Run(
+                now(), self._positions, self.stage.lock, recording, prepared.inputs, prepared.sizes, prepared.values
+            )
             # The last run may have these very blocks, so they are filled in the step that replaces it.
-            copying = [item(block.array, slice(len(values)), values) for block, values in zip(inputs, sources)]
-            publish([*copying, self._ledger.entering(run)])
+            publish([items(prepared.copies, ..., sources), self._ledger.entering(run)])
             self._store(run, prepared, times)
-            for storage in self._watched():
+            for storage in filter(_is_watched, self._owable):
                 storage.keep_views_current()
 
-    def _watched(self) -> list[Storage]:
-        return [storage for storage in self._owable if storage.is_watched]
-
     def _prepare(self, recording: Recording, stepwise: bool) -> _Prepared:
-        watched = self._watched()
+        watched = list(filter(_is_watched, self._owable))
         key = recording, watched, stepwise
         if self._prepared is None or self._prepared.key != key:
             stored = self.outputs_for(recording, watched)
             plan = self.stage.plan(recording, tuple(stored.values()), stepwise)
+            counts = {storage: value.count for storage, value in stored.items()}
+            inputs = _grown(self._copies, recording.input_counts)
+            copies = [block.array[:count] for block, count in zip(inputs, recording.input_counts)]
+            asides = dict(zip(self._never_owed, _grown(self._asides, [counts[each] for each in self._never_owed])))
             sizes = dict(zip(map(weakref.ref, self._tops), recording.sizes))
             results = zip(self._written, recording.results)
             values = {weakref.ref(storage): value for storage, value in results if storage not in self._never_owed}
-            self._prepared = _Prepared(key, plan, stored, sizes, values)
+            self._prepared = _Prepared(key, plan, counts, inputs, copies, asides, sizes, values)
         return self._prepared
 
     def _store(self, run: Run, prepared: _Prepared, times: PassTimes | None) -> None:
         """A storage that is never owed must not be seen half written, so its values are made aside."""
-        rooms = {storage: storage.room(value.count) for storage, value in prepared.stored.items()}
-        counts = {storage: prepared.stored[storage].count for storage in self._never_owed}
-        asides = dict(zip(counts, _grown(self._asides, list(counts.values()))))
+        counts, asides = prepared.counts, prepared.asides
+        rooms = dict(zip(counts, map(Storage.room, counts, counts.values())))
         blocks = [*run.inputs, *(rooms | asides).values()]
         if times is None:
             prepared.plan.program.run(blocks)
         else:
             times.run(prepared.plan, blocks)
-        for storage, count in counts.items():
-            rooms[storage].array[:count] = asides[storage].array[:count]
+        for storage, aside in asides.items():
+            rooms[storage].array[: counts[storage]] = aside.array[: counts[storage]]
         for storage in rooms:
             storage.filled_at = run.moment
 

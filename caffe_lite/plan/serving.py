@@ -59,7 +59,8 @@ class Inference:
         return any(stage.revision.was_loaded_after(self._began) for stage in self._stages.values())
 
     def _run_layers(self) -> None:
-        executor, position = self._executor, 0
+        executor = self._executor
+        position = 0 if self._times else executor.first_with_work(0)
         while position <= self._last and may_overlap(executor.wiring.layers[position]):
             position = executor.step(position, self._last, self._blobs, self._run_stage, self._run_on_host)
         if position <= self._last:
