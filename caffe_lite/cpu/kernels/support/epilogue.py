@@ -35,6 +35,22 @@ class Output(NamedTuple):
         return self.epilogue + _HEADER + self.channels * index + channel
 
 
+class Neighbours(list[Int]):
+    """So many pixels from the first on. Their addresses then take an addition each, and no product."""
+
+    def __init__(self, first: Int, count: int) -> None:
+        super().__init__(first + index for index in range(count))
+
+
+def starts_of(pixels: Sequence[Int], base: Pointer, pitch: Int | int) -> list[Pointer]:
+    if not isinstance(pixels, Neighbours):
+        return [base + pixel * pitch for pixel in pixels]
+    starts = [base + pixels[0] * pitch]
+    for _ in pixels[1:]:
+        starts.append(starts[-1] + pitch)
+    return starts
+
+
 def zero_sums(rows: int, vectors: int, lanes: int) -> Sums:
     return [[Variable(Vector.full(lanes, 0)) for _ in range(vectors)] for _ in range(rows)]
 
@@ -137,7 +153,7 @@ class _Steps(NamedTuple):
         self._update(lambda total, r, v: choose(total < 0, total * slopes[v], total))
 
     def _residual(self) -> Callable[[int, int], Vector]:
-        places = [self.output.residual + pixel * self.output.residual_pitch for pixel in self.pixels]
+        places = starts_of(self.pixels, self.output.residual, self.output.residual_pitch)
         return lambda r, v: (places[r] + self.channels[v]).load(self.lanes)
 
     def _row(self, index: int) -> list[Vector]:
@@ -150,8 +166,7 @@ class _Steps(NamedTuple):
 
 
 def store(sums: Sums, pixels: Sequence[Int], channels: Sequence[Int], output: Output) -> None:
-    starts = [output.y + pixel * output.pitch for pixel in pixels]
-    places = [start + channel for start in starts for channel in channels]
+    places = [start + channel for start in starts_of(pixels, output.y, output.pitch) for channel in channels]
     values = [total.value for row in sums for total in row]
     if not isinstance(output.y, Bytes):
         for place, value in zip(places, values):

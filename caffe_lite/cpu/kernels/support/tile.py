@@ -1,13 +1,17 @@
 """What the routines that multiply a block of pixels by panels of weights share."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from caffe_lite.cpu.kernels.support import halves
 from caffe_lite.cpu.kernels.support.control import first_that_holds
-from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, Words, smaller
+from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, Words, integer, smaller
 
 NO_OVERLAP = 1 << 40  # a `last_vector` for sums that are stored as whole panels
+
+_MANY = 62  # rows, from which on the tallest tile is always right
+_TILE_COST = 2  # besides its rows, in rows
 
 
 class Block(NamedTuple):
@@ -47,22 +51,42 @@ def load_weights(panel: Pointer, lanes: int, vectors: int, dtype: str = "float32
 
 
 def next_tile(heights: Sequence[int], left: Int, write: Callable[[int], None]) -> Int:
-    """Write a tile for each height, and run the one that spreads the rows that are left most evenly.
+    """Write a tile for each height, and run the tallest that leaves rows which the others can share without waste.
 
     Return the rows done. Only the lowest tile can be given fewer rows than it has.
     """
-    tiles = (left + (heights[0] - 1)) // heights[0]
     done = Variable(left)
 
     def branch(height: int) -> Callable[[], None]:
         def write_and_count() -> None:
             write(height)
-            done.value = smaller(left, height)
+            done.value = integer(height)
 
         return write_and_count
 
-    taller = [
-        ((left > tiles * below) & (left >= height), branch(height)) for height, below in zip(heights, heights[1:])
-    ]
+    taller = [(_suits(height, heights, left), branch(height)) for height in heights[:-1]]
     first_that_holds(*taller, otherwise=branch(heights[-1]))
     return done.value
+
+
+def _suits(height: int, heights: Sequence[int], left: Int) -> Int:
+    """Looked up in the bits of a number, which has one for each count of rows up to `_MANY`."""
+    bits = sum(1 << rows for rows in range(1, _MANY + 1) if _first_height(tuple(heights), rows) == height)
+    return (integer(bits) >> smaller(left, _MANY) & 1) > 0
+
+
+def _first_height(heights: tuple[int, ...], rows: int) -> int:
+    if rows == _MANY:
+        return heights[0]
+    return min(_possible(heights, rows), key=lambda height: _cost(heights, rows - height) + height + _TILE_COST)
+
+
+def _possible(heights: tuple[int, ...], rows: int) -> list[int]:
+    return [height for height in heights if height <= rows or height == heights[-1]]
+
+
+@functools.cache
+def _cost(heights: tuple[int, ...], rows: int) -> int:
+    if rows <= 0:
+        return 0
+    return min(_cost(heights, rows - height) + height + _TILE_COST for height in _possible(heights, rows))

@@ -7,12 +7,14 @@ from caffe_lite.cpu.kernels.support import halves, quads
 from caffe_lite.cpu.kernels.support.control import as_long_as, loop, when
 from caffe_lite.cpu.kernels.support.epilogue import (
     Maps,
+    Neighbours,
     Output,
     Sums,
     fetch_residual,
     finish,
     finish_integers,
     starting_sums,
+    starts_of,
     store,
     zero_sums,
 )
@@ -37,10 +39,12 @@ def build(
     """`dtype` is that of the weights. `dot` names the instruction, if the inputs have that dtype too."""
     are_bytes = dtype == "int8"
     multiply_add = _multiply_add(dtype, dot)
+    end = finish_integers if are_bytes else store if dtype == "int16" else finish
     unpacked_from = "float32" if dot else dtype
     step_words = lanes * vectors // (1 if unpacked_from == "float32" else 2)
     unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
-    fetches = math.ceil(unroll * step_words / 32)  # in a turn of the loop: two tiles then fetch a whole panel
+    # In a turn of the loop: two tiles then fetch a whole panel. A first layer's few weights are in the cache.
+    fetches = 0 if gathers else math.ceil(unroll * step_words / 32)
 
     def step(sums: Sums, inputs: list[Pointer], weights: Variable[Pointer]) -> None:
         factors = load_weights(weights.value, lanes, vectors, unpacked_from)
@@ -51,16 +55,18 @@ def build(
                 total.value = multiply_add(x, factor, total.value)
 
     def resume(sums: Sums, pixels: list[Int], earlier: Pointer) -> None:
-        for pixel, row_sums in zip(pixels, sums):
+        for start, row_sums in zip(starts_of(pixels, earlier, vectors * lanes), sums):
             for v, total in enumerate(row_sums):
-                total.value = (earlier + pixel * (vectors * lanes) + v * lanes).load(lanes)
+                total.value = (start + v * lanes).load(lanes)
 
     def multiply(block: Block, panels: Panels, output: Output) -> None:
         output = output.typed(maps)
         panel_words = block.taps * block.depth * step_words
-        whole = block.depth // unroll * unroll
+        odd = block.depth % unroll
         # While the tiles pass over one panel, each fetches its share of the next from memory.
-        fetch_bytes = smaller(integer(4 * unroll * step_words * heights[0] // fetches) // block.pixels + 1, _LINE_BYTES)
+        fetch_bytes = smaller(
+            integer(4 * unroll * step_words * heights[0] // max(fetches, 1)) // block.pixels + 1, _LINE_BYTES
+        )
 
         def inputs_at(rows: list[Pointer], k: Int) -> list[Pointer]:
             if not gathers:
@@ -74,9 +80,12 @@ def build(
             channels = panels.channels(panel, lanes, vectors)
 
             def tile(height: int) -> None:
-                pixels = [done.value + r for r in range(height)]
-                if height == heights[-1]:
-                    pixels = [smaller(pixel, block.pixels - 1) for pixel in pixels]
+                def counted_from(first: Int | int) -> list[Int]:
+                    if height > heights[-1]:
+                        return Neighbours(first + done.value, height)
+                    return [first + smaller(done.value + r, block.pixels - 1) for r in range(height)]
+
+                pixels = counted_from(0)
                 weights = Variable(start)
                 if are_bytes:
                     sums = starting_sums(height, channels, lanes, output)
@@ -86,18 +95,15 @@ def build(
                         resume(sums, pixels, panels.resumed)
                 with loop(0, block.taps) as tap:
                     rows = [block.inputs(tap, pixel) for pixel in pixels]
-                    with loop(0, whole, unroll) as k:
+                    with loop(0, odd) as k:
+                        step(sums, inputs_at(rows, k), weights)
+                    with loop(odd, block.depth, unroll) as k:
                         for _ in range(fetches):
                             ahead.value.as_pointer().prefetch(level=2)
                             ahead.value += fetch_bytes
                         for later in range(unroll):
                             step(sums, inputs_at(rows, k + later), weights)
-                    with loop(whole, block.depth) as k:
-                        step(sums, inputs_at(rows, k), weights)
-                places = [block.first_pixel + pixel for pixel in pixels]
-                (finish_integers if are_bytes else store if dtype == "int16" else finish)(
-                    sums, places, channels, output
-                )
+                end(sums, counted_from(block.first_pixel), channels, output)
 
             with as_long_as(lambda: done.value < block.pixels):
                 fetch_residual(block.first_pixel + done.value, heights[0], channels, output)
