@@ -172,7 +172,7 @@ def _packed(
 def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[int, bool]:
     """The tiles in a block, and whether a thread takes a block through all three steps."""
     # Each block of tiles reads all the weights, so large weights call for large blocks.
-    block = tile.heights[0] * (2 if weight_count < target().cache_floats else 4 if weight_count < 1 << 20 else 10)
+    block = tile.heights[0] * (3 if weight_count < target().cache_floats else 4 if weight_count < 1 << 20 else 10)
     blocks = ceil_div(tiles, block)
     fused = blocks >= 4 * threads or threads == 1
     if fused:
