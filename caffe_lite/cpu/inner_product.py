@@ -16,7 +16,7 @@ from caffe_lite.cpu.tiles import HALF_WEIGHTS
 from caffe_lite.support.memory import aligned_empty
 from caffe_lite.support.shapes import ceil_div, round_up
 
-_STREAMS = 4
+_STREAMS = 8
 # Skipping pays for weights that come from memory, in rows that are long enough to stream.
 _SKIPPING_WEIGHTS, _SKIPPING_OUTPUTS = 1 << 23, 1024
 SKIPPING_BLOCK = 256

@@ -10,6 +10,7 @@ from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector
 
 NO_OVERLAP = 1 << 40  # a `last_vector` for sums that are stored as whole panels
 
+_LINE, _AHEAD = 16, 128  # words
 _MANY = 62  # rows, from which on the tallest tile is always right
 _TILE_COST = 2  # besides its rows, in rows
 
@@ -41,6 +42,12 @@ class Panels(NamedTuple):
     def channels(self, panel: Int, lanes: int, vectors: int) -> list[Int]:
         start = self.first_channel + panel * (lanes * vectors)
         return [smaller(start + v * lanes, self.last_vector) for v in range(vectors)]
+
+
+def fetch_ahead(weights: Pointer, words: int) -> None:
+    """For a stream from memory, of which so many words are read in a turn."""
+    for line in range(0, words, _LINE):
+        (weights + _AHEAD + line).prefetch()
 
 
 def load_weights(panel: Pointer, lanes: int, vectors: int, dtype: str = "float32") -> list[Vector]:

@@ -4,9 +4,8 @@ from caffe_lite.cpu.kernels.support.control import loop
 from caffe_lite.cpu.kernels.support.epilogue import Maps, Output, finish_lanes, zero_sums
 from caffe_lite.cpu.kernels.support.quads import Dot
 from caffe_lite.cpu.kernels.support.signature import Body
+from caffe_lite.cpu.kernels.support.tile import fetch_ahead
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, smaller
-
-_AHEAD = 128  # words
 
 
 def build(lanes: int, outputs: int, dot: str, maps: Maps) -> Body:
@@ -23,7 +22,7 @@ def build(lanes: int, outputs: int, dot: str, maps: Maps) -> Body:
             with loop(0, words, lanes) as k:
                 values = (x.bytes_later(sample * inputs) + k).load(lanes)
                 for total, row in zip(sums[0], rows):
-                    (row + k + _AHEAD).prefetch()
+                    fetch_ahead(row + k, lanes)
                     total.value = Dot(dot)(values, (row + k).load(lanes), total.value)
             finish_lanes(sums, [sample], channels, output.typed(maps), are_integers=True)
 

@@ -5,10 +5,8 @@ import operator
 from caffe_lite.cpu.kernels.support.control import loop
 from caffe_lite.cpu.kernels.support.epilogue import Maps, Output, finish, zero_sums
 from caffe_lite.cpu.kernels.support.signature import Body
-from caffe_lite.cpu.kernels.support.tile import load_weights
+from caffe_lite.cpu.kernels.support.tile import fetch_ahead, load_weights
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, smaller
-
-_AHEAD = 128  # words
 
 
 def build(lanes: int, outputs: int, dtype: str, maps: Maps) -> Body:
@@ -24,7 +22,7 @@ def build(lanes: int, outputs: int, dtype: str, maps: Maps) -> Body:
             values = load_weights(x + k, lanes, 2)
             for total, row in zip(sums, rows):
                 here = row + k // values_a_word
-                (here + _AHEAD).prefetch()
+                fetch_ahead(here, 2 * lanes // values_a_word)
                 for value, w in zip(values, load_weights(here, lanes, 2, dtype)):
                     total.value = value.multiply_add(w, total.value)
         totals = [Variable(total.value.fold(operator.add)) for total in sums]

@@ -1,15 +1,15 @@
 """A large InnerProduct for one sample, which never reads the weights of an input that is zero.
 
-After a ReLU, that is half of them or more. Weights are (input, output), so that what is read comes in long runs, which
-the processor fetches ahead by itself. An item is a block of inputs, and makes one row of partial sums.
+After a ReLU, that is half of them or more. Weights are (input, output), so that what is read comes in long runs.
+An item is a block of inputs, and makes one row of partial sums.
 """
 
 from caffe_lite.cpu.kernels.support.control import loop
 from caffe_lite.cpu.kernels.support.signature import Body
-from caffe_lite.cpu.kernels.support.tile import load_weights
+from caffe_lite.cpu.kernels.support.tile import fetch_ahead, load_weights
 from caffe_lite.cpu.kernels.support.vector import Int, Pointer, Variable, Vector, choose, integer, smaller
 
-_ROWS = 4  # read together
+_ROWS = 8  # read together
 
 
 def build(lanes: int, dtype: str) -> Body:
@@ -32,6 +32,7 @@ def build(lanes: int, dtype: str) -> Body:
             with loop(0, width // values_a_word, 2 * lanes // values_a_word) as j:
                 totals = load_weights(sums + j * values_a_word, lanes, 2)
                 for factor, row in zip(factors, rows):
+                    fetch_ahead(row + j, 2 * lanes // values_a_word)
                     row_weights = load_weights(row + j, lanes, 2, dtype)
                     totals = [factor.multiply_add(w, total) for w, total in zip(row_weights, totals)]
                 for v, total in enumerate(totals):
