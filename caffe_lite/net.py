@@ -237,9 +237,10 @@ class Net:
         self._require_inputs(inputs)
         for name, values in inputs.items():
             blob, values = self.blobs[name], np.asarray(values)
-            if values.shape[:1] != blob.shape[:1]:
-                raise CaffeError(f'Input "{name}" is not batch sized: its shape is {values.shape}, not {blob.shape}')
-            blob.data[...] = values
+            shape = blob.shape
+            if values.shape[:1] != shape[:1]:
+                raise CaffeError(f'Input "{name}" is not batch sized: its shape is {values.shape}, not {shape}')
+            blob.storage.fill(shape, values)
 
     def _forward(self, start: int, end: int) -> None:
         if operator.index(start) < 0 or operator.index(end) >= len(self._layer_names):

@@ -16,6 +16,8 @@ from caffe_lite.support.memory import Block, OutOfMemoryError, same_bits
 
 Result = TypeVar("Result")
 
+_WORTH_SHARING = 1 << 15  # values; fewer are copied sooner than a new block is had
+
 
 class Source(Protocol):
     """Where a storage's values come from: a net's ledger, or a filler."""
@@ -39,6 +41,12 @@ class InMemory:
         self.baseline = baseline  # the same values, unpacked, to find edits by
 
 
+class Lasting(InMemory):
+    """Its block is never written, so a run can keep it in the place of a copy. A writer gets another."""
+
+    __slots__ = ()
+
+
 State = InMemory | Weights | None
 
 
@@ -49,6 +57,7 @@ class Storage:
     |----------|-----------------------------|-----------------------------------------------------|
     | None     | zeros, without memory       | a new storage, growing, a filler                    |
     | InMemory | in a block that can be lent | `read`, `lend`, `room`; loading while a view is out |
+    | Lasting  | in a block that runs share  | `fill`, while no view is out                        |
     | Weights  | frozen, and perhaps packed  | `freeze` or loading, while no view is out           |
 
     While its source has newer values than these, they are owed instead, and any read settles that debt first.
@@ -115,7 +124,25 @@ class Storage:
     def room(self, count: int) -> Block:
         """The memory, for someone who will replace what it holds."""
         with self.lock:
-            return self._in_memory(count).block
+            return self._writable(count).block
+
+    def fill(self, shape: tuple[int, ...], values: np.ndarray) -> None:
+        """The same as writing through a view, but it may spare the next pass a copy."""
+        old, count = self.state, math.prod(shape)
+        if isinstance(old, InMemory) and len(old.block.array) == count >= _WORTH_SHARING and _was_returned(old):
+            block = Block.allocate(count)
+            block.array.reshape(shape)[...] = values
+            with self.lock:
+                if self.debt is None and self._replace(old, Lasting(block, old.loan, old.frozen, old.baseline)):
+                    return
+        self.lend(count).reshape(shape)[...] = values
+
+    def snapshot(self, count: int, spare: Block) -> tuple[Block, list[Change]]:
+        """A block that keeps the present values once the changes are made: `spare`, unless its own will do."""
+        state = self.state
+        if isinstance(state, Lasting) and len(state.block.array) >= count and self.debt is None:
+            return state.block, []
+        return spare, [item(spare.array, slice(count), self.read(count))]
 
     def read(self, count: int) -> np.ndarray:
         """The values, to look at and not to keep. This neither unfreezes them nor has later passes store them."""
@@ -182,6 +209,11 @@ class Storage:
             self._replace(old, new)
         return old
 
+    def _writable(self, count: int) -> InMemory:
+        while isinstance(old := self._in_memory(count), Lasting):
+            self._replace(old, InMemory(Block.copy_of(old.block.array), old.loan, old.frozen, old.baseline))
+        return old
+
     def _allocate(self, count: int) -> Block:
         try:
             return Block.allocate(max(count, self.capacity), zeroed=True)
@@ -196,7 +228,7 @@ class Storage:
 
     def _lend(self, count: int) -> np.ndarray:
         self.is_watched = True
-        while (loan := _loan_of(old := self._in_memory(count))) is None:
+        while (loan := _loan_of(old := self._writable(count))) is None:
             # NumPy's views skip over other arrays to reach their base, but stop at a memoryview.
             loan = np.asarray(old.block.array.data)
             if self._replace(old, InMemory(old.block, weakref.ref(loan), old.frozen, old.baseline)):
@@ -214,10 +246,15 @@ class Storage:
             if frozen is None or baseline is None or not same_bits(values, baseline):
                 baseline = values.copy() if is_lent else values
                 frozen = Weights(baseline.reshape(shape) if len(baseline) == count else baseline)
-            if self._replace(old, InMemory(old.block, old.loan, frozen, baseline) if is_lent else frozen):
+            if self._replace(old, type(old)(old.block, old.loan, frozen, baseline) if is_lent else frozen):
                 break
         return frozen
 
 
 def _loan_of(state: State) -> np.ndarray | None:
     return state.loan() if isinstance(state, InMemory) and state.loan else None
+
+
+def _was_returned(state: InMemory) -> bool:
+    """Whether it has been lent, and no view is out."""
+    return state.loan is not None and state.loan() is None

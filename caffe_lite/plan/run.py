@@ -5,8 +5,6 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from caffe_lite.blob import Blob
 from caffe_lite.core.ledger import Ledger
 from caffe_lite.core.moments import now
@@ -17,7 +15,7 @@ from caffe_lite.plan.lowering import Plan
 from caffe_lite.plan.recording import Recording
 from caffe_lite.plan.stage import Stage
 from caffe_lite.plan.times import PassTimes
-from caffe_lite.support.interrupts import items, publish
+from caffe_lite.support.interrupts import publish
 from caffe_lite.support.locks import Lock, is_held_by_this_thread
 from caffe_lite.support.memory import Block
 from caffe_lite.support.shapes import Size
@@ -61,8 +59,6 @@ class _Prepared(NamedTuple):
     key: object
     plan: Plan
     counts: dict[Storage, int]  # of the values that it stores
-    inputs: list[Block]
-    copies: list[np.ndarray]  # the parts of those blocks that the inputs fill
     asides: dict[Storage, Block]
     sizes: Mapping[weakref.ref[Blob], Size]
     values: Mapping[weakref.ref[Storage], Value]
@@ -103,14 +99,16 @@ class StageRunner:
         return {storage: value for storage, value in zip(self._written, recording.results) if storage in stored}
 
     def run(self, recording: Recording, times: PassTimes | None) -> None:
-        sources = list(map(Storage.read, self._sources, recording.input_counts))
+        inputs, copying = [], []
+        counts = recording.input_counts
+        for block, changes in map(Storage.snapshot, self._sources, counts, _grown(self._copies, counts)):
+            inputs.append(block)
+            copying += changes
         with self.stage.lock:
             prepared = self._prepare(recording, stepwise=times is not None)
-            run = Run(
-                now(), self._positions, self.stage.lock, recording, prepared.inputs, prepared.sizes, prepared.values
-            )
+            run = Run(now(), self._positions, self.stage.lock, recording, inputs, prepared.sizes, prepared.values)
             # The last run may have these very blocks, so they are filled in the step that replaces it.
-            publish([items(prepared.copies, ..., sources), self._ledger.entering(run)])
+            publish([*copying, self._ledger.entering(run)])
             self._store(run, prepared, times)
             for storage in filter(_is_watched, self._owable):
                 storage.keep_views_current()
@@ -122,13 +120,11 @@ class StageRunner:
             stored = self.outputs_for(recording, watched)
             plan = self.stage.plan(recording, tuple(stored.values()), stepwise)
             counts = {storage: value.count for storage, value in stored.items()}
-            inputs = _grown(self._copies, recording.input_counts)
-            copies = [block.array[:count] for block, count in zip(inputs, recording.input_counts)]
             asides = dict(zip(self._never_owed, _grown(self._asides, [counts[each] for each in self._never_owed])))
             sizes = dict(zip(map(weakref.ref, self._tops), recording.sizes))
             results = zip(self._written, recording.results)
             values = {weakref.ref(storage): value for storage, value in results if storage not in self._never_owed}
-            self._prepared = _Prepared(key, plan, counts, inputs, copies, asides, sizes, values)
+            self._prepared = _Prepared(key, plan, counts, asides, sizes, values)
         return self._prepared
 
     def _store(self, run: Run, prepared: _Prepared, times: PassTimes | None) -> None:

@@ -32,11 +32,6 @@ def item(container: Any, key: object, value: object) -> Change:
     return map(operator.setitem, [container], [key], [value])
 
 
-def items(containers: Iterable[Any], key: object, values: Iterable[object]) -> Change:
-    """Like `attributes`."""
-    return map(operator.setitem, containers, repeat(key), values)
-
-
 def contents(dictionary: Any, new: dict[Any, Any]) -> list[Change]:
     kind = type(dictionary)
     return [map(kind.clear, [dictionary]), map(kind.update, [dictionary], [new])]
