@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from caffe_lite.cpu.sparse import Sparse
+from caffe_lite.cpu.sparse import FEWEST_PIXELS, Sparse
 from caffe_lite.cpu.target import Tile, target
 from caffe_lite.support.shapes import ceil_div, round_up
 
@@ -10,7 +10,7 @@ MOST_ADDRESSES = 4096  # in a block
 
 _MOST_TILES = 128  # in a block
 _NEAR_INPUTS = 4096  # floats, which stay in level 1 while all the panels pass over them
-_FEWEST_PIXELS, _FEWEST_SPARSE_PIXELS = 24, 96
+_FEWEST_DENSE_PIXELS, _FEWEST_SPARSE_PIXELS = 24, 96
 _PANEL_SHARE = 0.2  # of the level 2 cache
 _ITEMS_A_THREAD = 8
 _OWN_PIXELS = 80  # with so many, a thread's arithmetic hides reading all the weights, and maps stay with their cores
@@ -31,10 +31,10 @@ def blocking(
     span = sparse.span if sparse else 1
     tiles = ceil_div(pixels, rows)
     weight_floats = panels * tile.width * steps
-    by_band = weight_floats > input_floats and panels >= max(2, span) * threads and pixels < _OWN_PIXELS * threads
+    by_band = weight_floats > input_floats and panels >= 2 * threads and pixels < _OWN_PIXELS * threads
 
     if weight_floats <= half_the_cache and not by_band:
-        fewest = _FEWEST_SPARSE_PIXELS if sparse else _FEWEST_PIXELS
+        fewest = _FEWEST_SPARSE_PIXELS if sparse else _FEWEST_DENSE_PIXELS
         block_tiles = max(_NEAR_INPUTS // (rows * steps), fewest // rows)
     else:
         inputs_a_pixel = min(steps, ceil_div(input_floats, pixels))
@@ -47,8 +47,15 @@ def blocking(
 
     wanted_items = _ITEMS_A_THREAD * threads if threads > 1 else 1
     bands = min(ceil_div(wanted_items, ceil_div(pixels, block)), panels)
-    band = span if by_band else round_up(ceil_div(panels, bands), span)
+    band = _shared_band(panels, span, pixels, threads) if by_band else round_up(ceil_div(panels, bands), span)
     return Blocking(min(block, pixels), band, by_band)
+
+
+def _shared_band(panels: int, span: int, pixels: int, threads: int) -> int:
+    """Skipping zeros takes `span` panels at a time, which must not leave a thread idle."""
+    bands = ceil_div(panels, span)
+    is_even = bands % threads == 0 or bands >= _ITEMS_A_THREAD * threads // 2
+    return span if pixels >= FEWEST_PIXELS and is_even else 1
 
 
 def slice_depth(tile: Tile, steps: int) -> int:
