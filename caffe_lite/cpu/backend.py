@@ -17,6 +17,7 @@ from caffe_lite.cpu.loader import Kernel, compile_missing, kernel
 from caffe_lite.cpu.replay import Launch, Replay, add_launch, scratch_count
 from caffe_lite.cpu.strided import strided_launch
 from caffe_lite.cpu.target import target
+from caffe_lite.cpu.transposing import transposer, transposing_copy
 from caffe_lite.ops.formula import Steps
 from caffe_lite.ops.nodes import Convolve, Copy, Join, NormaliseAcrossChannels, Pool, Product, Reduction
 from caffe_lite.ops.value import Map
@@ -46,6 +47,7 @@ def _foresee_moves(steps: Sequence[Step[Any]]) -> None:
     """The kernels that a size may add to a plan: copies, fills and chains."""
     _formula_kernel(COPY, (FLOAT32, FLOAT32))
     _formula_kernel(FILL, (FLOAT32,))
+    transposer()
     # Not only those that run by rows: Winograd does not, but may give way to a direct convolution at another size.
     windows = [step for step in steps if isinstance(step.launch, Launch) and "out_height" in step.launch.arguments]
     if len(windows) > 1:
@@ -85,6 +87,8 @@ class CpuBackend(Backend):
         return self.choices(problem)[0].algorithm is direct.DIRECT
 
     def elementwise(self, steps: Steps, numbers: list[float], operands: Sequence[Tensor], out: Tensor) -> None:
+        if steps == COPY and (turned := transposing_copy(operands[0], out)):
+            return add_launch(self, turned)
         tensors = [out, *operands]
         launch = strided_launch(
             _formula_kernel(steps, tuple(x.dtype for x in tensors)), tensors, numbers, 8 + 2 * len(steps)

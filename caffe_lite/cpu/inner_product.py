@@ -8,11 +8,12 @@ from caffe_lite.core.dtypes import FLOAT32, INT8, INTEGERS, DType, Types
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.epilogue import output_arguments
 from caffe_lite.cpu.loader import Kernel, kernel
-from caffe_lite.cpu.packing import in_dtype, transpose, transposer
+from caffe_lite.cpu.packing import in_dtype
 from caffe_lite.cpu.replay import Launch, add_launch
 from caffe_lite.cpu.rounding import padded, rounded_weights, takes_bytes
 from caffe_lite.cpu.target import target
 from caffe_lite.cpu.tiles import HALF_WEIGHTS
+from caffe_lite.cpu.transposing import transpose, transposer
 from caffe_lite.support.memory import aligned_empty
 from caffe_lite.support.shapes import ceil_div, round_up
 

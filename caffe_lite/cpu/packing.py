@@ -5,16 +5,14 @@ import math
 
 import numpy as np
 
-from caffe_lite.core.dtypes import FLOAT32, INT8, DType
+from caffe_lite.core.dtypes import FLOAT32, DType
 from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.weights import Weights
 from caffe_lite.cpu.loader import Kernel, kernel
 from caffe_lite.cpu.replay import Launch, run_now
-from caffe_lite.cpu.target import Tile, target
+from caffe_lite.cpu.target import Tile
 from caffe_lite.support.memory import LINE, aligned_empty
 from caffe_lite.support.shapes import Shape, ceil_div
-
-_TRANSPOSED_ROWS = 4 * LINE  # in an item
 
 
 class Panels:
@@ -69,28 +67,6 @@ def panels_of(weights: Weights, groups: int, tile: Tile, dtype: DType) -> Panels
 
     weights.drop_original(unpack)
     return panels
-
-
-def transposer(dtype: DType = FLOAT32) -> Kernel:
-    return kernel("transpose", lanes=min(target().lanes, 8), band=_TRANSPOSED_ROWS, dtype=dtype)
-
-
-def transpose(source: np.ndarray, into: np.ndarray) -> np.ndarray:
-    """For matrices with dense rows, and at least a vector each way."""
-    (rows, columns), size = source.shape, source.itemsize
-    arguments = {
-        "x": source, "x_pitch": source.strides[0] // size, "y": into, "y_pitch": into.strides[0] // size,
-        "rows": rows, "columns": columns,
-    }  # fmt: skip
-    run_now(
-        Launch(
-            transposer(INT8 if size == 1 else FLOAT32),
-            ceil_div(rows, _TRANSPOSED_ROWS),
-            16 * _TRANSPOSED_ROWS * columns,
-            arguments,
-        )
-    )
-    return into
 
 
 def in_dtype(values: np.ndarray, dtype: DType, lanes: int) -> np.ndarray:
