@@ -1,15 +1,18 @@
-"""Each engine as a function from a NumPy array to NumPy arrays, in float32, on the files in the current folder."""
+"""Each engine as a function from a NumPy array to NumPy arrays, on the files in the current folder."""
 
+import functools
 import importlib.util
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 PROTOTXT, CAFFEMODEL, ONNX, MNN_MODEL = "deploy.prototxt", "weights.caffemodel", "model.onnx", "model.mnn"
 NCNN_DEFINITION, NCNN_WEIGHTS = "model.ncnn.param", "model.ncnn.bin"
+SAMPLES, PLACEMENT, ONNX_INT8 = "samples.npy", "int8.json", "int8.onnx"
 
 Run = Callable[[np.ndarray], list[np.ndarray]]
 Engine = Callable[[tuple[int, ...], Sequence[str], int], Run]  # from the input's shape, output names and threads
@@ -20,10 +23,16 @@ def _ours(mode: str, precision: str = "float32") -> Engine:
         import caffe_lite as caffe
 
         getattr(caffe, f"set_mode_{mode}")()
-        caffe.set_precision(precision)
         caffe.set_num_threads(threads)
         net = caffe.Net(PROTOTXT, caffe.TEST, weights=CAFFEMODEL)
         net.blobs[net.inputs[0]].reshape(*shape)
+        if precision != "int8":
+            net.acl.set_precision(precision)
+        elif Path(PLACEMENT).exists():
+            net.load_placement(PLACEMENT)
+        else:
+            net.quantize({net.inputs[0]: x} for x in np.load(SAMPLES))
+            net.save_placement(PLACEMENT)
         return lambda x: list(net.forward(**{net.inputs[0]: x}).values())
 
     return load
@@ -43,23 +52,41 @@ def _opencv(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run
     return run
 
 
-def _onnx_runtime(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+def _quantised_onnx() -> str:
+    """By ONNX Runtime's quantiser, with a scale for each output channel and the 7-bit weights that AVX2 needs."""
+    if not Path(ONNX_INT8).exists():
+        import onnxruntime
+        from onnxruntime import quantization
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()  # which fold BatchNorm and Scale into the convolutions
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = "folded.onnx"
+        (source,) = onnxruntime.InferenceSession(ONNX, options, ["CPUExecutionProvider"]).get_inputs()
+        samples = ({source.name: x} for x in np.load(SAMPLES))
+        reader = SimpleNamespace(get_next=lambda: next(samples, None))
+        settings = {"per_channel": True, "reduce_range": True, "activation_type": quantization.QuantType.QUInt8}
+        quantization.quantize_static(options.optimized_model_filepath, ONNX_INT8, reader, **settings)
+    return ONNX_INT8
+
+
+def _onnx_runtime(shape: tuple[int, ...], outputs: Sequence[str], threads: int, in_int8: bool = False) -> Run:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(ONNX, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(_quantised_onnx() if in_int8 else ONNX, options, ["CPUExecutionProvider"])
     (source,) = session.get_inputs()
     return lambda x: session.run(None, {source.name: x})
 
 
-def _openvino(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
+def _openvino(shape: tuple[int, ...], outputs: Sequence[str], threads: int, in_int8: bool = False) -> Run:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # no usage reports
     import openvino
 
     core = openvino.Core()
-    model = core.read_model(ONNX)
+    model = core.read_model(_quantised_onnx() if in_int8 else ONNX)
     model.reshape(list(shape))
     compiled = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"})
     request = compiled.create_infer_request()
@@ -120,11 +147,14 @@ def _ncnn(shape: tuple[int, ...], outputs: Sequence[str], threads: int) -> Run:
 ENGINES: dict[str, Engine] = {
     "caffe_lite": _ours("cpu"),
     "caffe_lite bfloat16": _ours("cpu", "bfloat16"),
+    "caffe_lite int8": _ours("cpu", "int8"),
     "caffe_lite OpenCL": _ours("gpu"),
     "OpenVINO": _openvino,
     "ONNX Runtime": _onnx_runtime,
+    "OpenVINO int8": functools.partial(_openvino, in_int8=True),
+    "ONNX Runtime int8": functools.partial(_onnx_runtime, in_int8=True),
     "MNN": _mnn,
     "ncnn": _ncnn,
     "OpenCV 4": _opencv,
 }
-NEED_ONNX = {"OpenVINO", "ONNX Runtime", "ncnn"}
+NEED_ONNX = {"OpenVINO", "ONNX Runtime", "OpenVINO int8", "ONNX Runtime int8", "ncnn"}

@@ -26,6 +26,7 @@ PUBLIC = {
     "caffe_lite.dnn": "readNetFromCaffe readNet patch_cv2 registerLayer unregisterLayer",
     "caffe_lite.formats": "read_definition select_layers read_weights read_binaryproto",
     "caffe_lite.formats.images": "read_image",
+    "caffe_lite.quantization.report": "Quantization LayerQuantization",
     "caffe_lite.support.files": "atomic_path",
     "caffe_lite.tools.preprocessing": "Preprocessing",
     "caffe_lite.tools.running": "RunOptions",
@@ -59,6 +60,7 @@ INTERNAL = {
         shapes_to_load chooses_among_pixels learns_blobs needs_stored_weights taking_blobs message_title named
         refuse_in_place""",
     "Preprocessing": "with_values",
+    "Quantization": "rows totals",
     "RunOptions": "narrows_the_cpu",
     "OpsLayer": "bottom_diffs touches_data is_host Reshape placement",
 }

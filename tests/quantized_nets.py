@@ -9,7 +9,7 @@ SHAPE = 1, 3, 16, 16
 WEIGHTED = ["first", "wide", "depthwise", "narrow", "fc"]
 
 
-def block_net(seed=1, between=()):
+def block_net(seed=1, between=(), **fields):
     """Each kind of kernel, and a residual sum. `between` are layers from "pooled" to "pooled"."""
     caffe.set_random_seed(seed)
     dense = {"num_output": 10, "weight_filler": {"type": "xavier"}}
@@ -27,6 +27,7 @@ def block_net(seed=1, between=()):
             layer("Eltwise", "pooled narrow", "sum"),
             layer("Pooling", "sum", "mean", pooling_param={"global_pooling": True, "pool": "AVE"}),
             layer("InnerProduct", "mean", "fc", inner_product_param=dense),
+            **fields,
         )
     )
 

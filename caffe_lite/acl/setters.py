@@ -99,7 +99,7 @@ class Flags:
             self._enter_gpu_mode()
 
     def set_precision(self, name: str) -> None:
-        """Ask for "float32", "bfloat16" or "float16" in the layers that have no precision of their own."""
+        """Like `caffe.set_precision`. It does not reach the layers that have a precision of their own."""
         self._set("precision", name)
 
     def set_strict(self, strict: bool = True) -> None:
@@ -213,7 +213,7 @@ class NetFlags(Flags):
         process.nets.add(self)
 
     def reset(self) -> None:
-        """Follow the process in everything again, and forget a loaded placement."""
+        """Follow the process in everything again, and forget a loaded placement and what `quantize` chose."""
         self.adopt({})
 
     def own(self) -> dict[str, Any]:

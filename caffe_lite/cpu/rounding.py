@@ -58,7 +58,7 @@ def rounded_weights(
     return backend.packed(convolution.weights, _round, convolution.encoding, most_weight, centre, arrange, *arguments)
 
 
-def rounder() -> Kernel:
+def _rounder() -> Kernel:
     return kernel("round_weights", lanes=target().lanes)
 
 
@@ -89,7 +89,7 @@ def _round(
         "most_weight": most_weight, "most_total": _most_total(array.shape),
         "inputs": np.ascontiguousarray(by_weight), "outputs": results,
     }  # fmt: skip
-    run_now(Launch(rounder(), outputs, 16 * count, launched))
+    run_now(Launch(_rounder(), outputs, 16 * count, launched))
     factors, starts, lost = results.T
     return RoundedWeights(arrange(rounded, *arguments), Rounding(factors, starts.view(np.int32), lost))
 

@@ -13,30 +13,37 @@ _NUMERIC_COLUMNS = 2, 3
 
 @dataclass(frozen=True)
 class LayerQuantization:
+    """`error` is the net's with this layer alone in int8, and `gain_seconds` what that saves. None if not tried."""
+
     name: str
     precision: DType
-    error: float | None  # of the net, with this layer alone in int8. None if it cannot run so
-    gain_seconds: float | None  # what int8 saves in it
+    error: float | None
+    gain_seconds: float | None
     reason: str
 
 
 @dataclass(frozen=True, repr=False)
 class Quantization:
-    """`layers` are those that multiply by weights. Times are those of a pass on the first sample."""
+    """`layers` are those that multiply by weights. Times are those of a pass on the first sample.
+
+    `error` is the whole net's, on the `unseen_samples` that the scales were not fitted to, or else on the others.
+    """
 
     layers: list[LayerQuantization]
     tolerance: float
-    error: float  # of the whole net: on the unseen samples, or else on the others
+    error: float
     samples: int
-    unseen_samples: int  # that the scales were not fitted to
+    unseen_samples: int
     seconds_before: float
     seconds_after: float
 
     @property
     def int8_layers(self) -> list[str]:
+        """Their names."""
         return [layer.name for layer in self.layers if layer.precision == INT8]
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, for JSON."""
         return dataclasses.asdict(self)
 
     def __repr__(self) -> str:

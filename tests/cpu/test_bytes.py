@@ -7,11 +7,11 @@ from support import layer, make_net, plan_of, source
 
 import caffe_lite as caffe
 from caffe_lite import acl
-from caffe_lite.core.calibration import Calibration, fingerprint
+from caffe_lite.core.calibration import Calibration
 from caffe_lite.core.encoding import Encoding
 from caffe_lite.cpu import inner_product, winograd
 from caffe_lite.cpu.target import target
-from caffe_lite.plan.scales import present_weights
+from caffe_lite.plan.scales import fingerprints
 
 # The kernel that must run; then inputs, outputs, kernel and whatever else differs from the plain case.
 CASES = {
@@ -39,10 +39,9 @@ def calibrate(net, encodings):
         return Encoding.of_rows(np.array([np.full(len(zeros), scale), zeros, np.zeros(len(zeros))]))
 
     layers = net.internals.wiring.layers
-    fingerprints = frozenset(fingerprint(each.name, present_weights(each)) for each in layers)
     by_layer = {name: tuple(each and encoding(*each) for each in own) for name, own in encodings.items()}
     net.acl.use_precisions(
-        {each.name: "int8" for each in layers if not each.is_host}, Calibration(by_layer, fingerprints, {})
+        {each.name: "int8" for each in layers if not each.is_host}, Calibration(by_layer, fingerprints(layers), {})
     )
     return net
 

@@ -44,6 +44,7 @@ CASES = {
     "repeat_inputs": ((1, 16, 9, 9), [convolution("x", "y", 32, 3, groups=16)]),
     "fold_strides": ((1, 3, 227, 227), [convolution("x", "y", 96, 11, 4)]),
     "split_groups": ((1, 96, 27, 27), [convolution("x", "y", 250, 5, groups=2)]),
+    "widen_groups": ((1, 16, 9, 9), [convolution("x", "y", 16, 3, groups=8)]),
     "set_types": ((1, 64, 1, 1), [convolution("x", "y", 8)]),
     "join_in_place": (
         (2, 8, 5, 5),
@@ -51,7 +52,7 @@ CASES = {
     ),
     "chain_rows": ((1, 16, 160, 160), [convolution("x", "wide", 96), convolution("wide", "y", 96, 3, 2, 96)]),
 }
-CPU_ONLY = "make_prologues", "chain_rows"
+CPU_ONLY = "make_prologues", "widen_groups", "chain_rows"
 
 
 def test_every_pass_has_a_case():
@@ -67,10 +68,14 @@ def test_a_pass_changes_the_plan_and_not_the_answers(backend, name, monkeypatch)
     if name == "set_types":
         net.params["y"][0].data[...] = np.rint(noise(8, 64, 1, 1))  # which any dtype holds exactly
         net.layer_dict["y"].precision = "bfloat16" if backend == "cpu" else "float16"
+    if name == "widen_groups":
+        net.layer_dict["y"].precision = "int8"
+        net.quantize({"x": noise(*shape, seed=seed)} for seed in range(8))
     with net.acl.flags(algorithm="winograd" if name in ("fold_strides", "split_groups") else None):
         plan, result = plan_of(net), net.infer(x=x)["y"]
         with net.acl.flags(skip_passes=name):
-            assert_close(net.infer(x=x)["y"], result, 1e-4)
+            # No kernel takes such narrow groups in bytes, so they then run in float32.
+            assert_close(net.infer(x=x)["y"], result, 0.05 if name == "widen_groups" else 1e-4)
             assert (plan_of(net) == plan) == (backend == "opencl" and name in CPU_ONLY)
 
 

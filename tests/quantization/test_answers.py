@@ -10,6 +10,7 @@ from support import noise
 
 import caffe_lite as caffe
 from caffe_lite.core import registry
+from caffe_lite.tools.export import export_onnx
 
 
 @pytest.mark.parametrize("in_float32", [None, "first", "wide", "fc"])
@@ -65,3 +66,18 @@ def test_random_nets_keep_their_tolerance_and_their_answers(seed, monkeypatch):
     for name in net.outputs:
         assert distance(found[name], exact[name]) <= 0.1001
         assert np.array_equal(found[name][:1], alone[name])
+
+
+def test_export_writes_the_net_in_float32(tmp_path):
+    pytest.importorskip("onnxruntime")
+    for name, net in {"quantized": quantized(), "plain": block_net()}.items():
+        export_onnx(net, tmp_path / f"{name}.onnx")
+    assert (tmp_path / "quantized.onnx").read_bytes() == (tmp_path / "plain.onnx").read_bytes()
+
+
+def test_backward_works_at_the_blobs_that_int8_gave():
+    diffs = []
+    for net in block_net(force_backward=True), quantized(force_backward=True):
+        net.forward(x=noise(*SHAPE, seed=99))
+        diffs.append(net.backward(fc=np.ones((1, 10)))["x"].copy())
+    assert distance(*diffs) < 0.1
