@@ -123,6 +123,9 @@ class Storage:
 
     def room(self, count: int) -> Block:
         """The memory, for someone who will replace what it holds."""
+        state = self.state
+        if type(state) is InMemory and len(state.block.array) >= count:
+            return state.block
         with self.lock:
             return self._writable(count).block
 

@@ -152,7 +152,7 @@ def _items_of(chosen: Blocking, sparse: Sparse | None, arguments: Arguments) -> 
     block = chosen.block
     addresses = block * arguments["kernel_height"] * arguments["kernel_width"]
     items: Arguments = {"block": block, "band": chosen.band, "by_band": int(chosen.by_band)}
-    if sparse and block >= FEWEST_PIXELS:
+    if sparse and block >= FEWEST_PIXELS and chosen.band >= sparse.span:
         masks = addresses * ceil_div(arguments["depth"], sparse.chunk)
         waiting_panels = sparse.span
         items |= {"find_nonzeros": sparse.find_nonzeros, "sparse_tile": sparse.tile}

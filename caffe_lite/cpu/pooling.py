@@ -18,15 +18,15 @@ LRN_REACH = 4  # the kernel unrolls its window
 _LRN_PIXELS = 8
 
 
-def _pooling_kernel(kind: str, x: Tensor, out: Tensor, encodings: Sequence[Encoding | None]) -> Kernel:
+def _pooling_kernel(work: Pool, x: Tensor, out: Tensor, encodings: Sequence[Encoding | None]) -> Kernel:
     channels = x.shape[1]
-    keeps_bytes = kind == "max" and x.dtype == INT8 and encodings[0] == encodings[1] and channels >= 4
+    keeps_bytes = work.only_chooses and x.dtype == INT8 and encodings[0] == encodings[1] and channels >= 4
     words = channels // 4 if keeps_bytes else channels
     lanes = target().lanes_for(words)
     vectors = 4 if words > 2 * lanes else 2 if words > lanes or not keeps_bytes else 1
     dtypes = x.dtype, out.dtype
     return kernel(
-        "pooling", lanes=lanes, vectors=vectors, average=kind == "average", dtypes=dtypes, keeps_bytes=keeps_bytes
+        "pooling", lanes=lanes, vectors=vectors, average=work.kind == "average", dtypes=dtypes, keeps_bytes=keeps_bytes
     )
 
 
@@ -38,7 +38,7 @@ def _codes(channels: int, of_x: Encoding | None, of_out: Encoding | None) -> np.
 
 
 def pooling(work: Pool, x: Tensor, out: Tensor, encodings: Sequence[Encoding | None]) -> Launch:
-    kind, window, counted = work
+    kind, window, counted, floor = work
     n, channels, out_height, out_width = out.shape
     arguments = {
         "x": x, "x_pitch": x.pitch, "row_mask": -1, "height": x.shape[2], "width": x.shape[3], "channels": channels,
@@ -47,11 +47,12 @@ def pooling(work: Pool, x: Tensor, out: Tensor, encodings: Sequence[Encoding | N
         "row_stride": window.stride[0], "column_stride": window.stride[1],
         "pad_top": window.pad[0], "pad_left": window.pad[1],
         "counted_top": counted[0][0], "counted_bottom": counted[0][1],
-        "counted_left": counted[1][0], "counted_right": counted[1][1], "codes": _codes(channels, *encodings),
+        "counted_left": counted[1][0], "counted_right": counted[1][1],
+        "floor": floor, "codes": _codes(channels, *encodings),
     }  # fmt: skip
     cost = 6 * out_width * (channels + 16) * math.prod(map(min, window.kernel, x.shape[2:]))
     by_rows = ByRows(window.stride[0], window.pad[0], window.kernel[0], 0, {})
-    pool = _pooling_kernel(kind, x, out, encodings)
+    pool = _pooling_kernel(work, x, out, encodings)
     return Launch(pool, n * out_height, cost + 1, arguments, 0, f"{kind} pooling", by_rows)
 
 

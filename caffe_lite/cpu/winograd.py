@@ -169,7 +169,7 @@ def _packed(
     return backend.packed(convolution.weights, _transform_weights, *layout), None
 
 
-def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[int, bool]:
+def _blocking(tile: Tile, tiles: int, bands: int, weight_count: int, threads: int) -> tuple[int, bool]:
     """The tiles in a block, and whether a thread takes a block through all three steps."""
     # Each block of tiles reads all the weights, so large weights call for large blocks.
     block = tile.heights[0] * (3 if weight_count < target().cache_floats else 4 if weight_count < 1 << 20 else 10)
@@ -177,6 +177,8 @@ def _blocking(tile: Tile, tiles: int, weight_count: int, threads: int) -> tuple[
     fused = blocks >= 4 * threads or threads == 1
     if fused:
         blocks = round_up(blocks, threads)
+    elif blocks * bands < 4 * threads:  # so few items must divide evenly
+        blocks = min(round_up(blocks, threads // math.gcd(bands, threads)), ceil_div(tiles, tile.heights[-1]))
     return ceil_div(tiles, blocks), fused
 
 
@@ -202,8 +204,9 @@ def _lower(backend: Backend, convolution: Convolution, side: int) -> None:
     tile = target().tile_for(problem.outputs)
     panels = panel_count(problem.outputs, tile)
     band = min(max(32 // tile.width, 1), panels) if problem.groups == 1 else 1
-    block, fused = _blocking(tile, tiles, positions * depth * channels, backend.program.options.threads)
-    blocks, bands = ceil_div(tiles, block), ceil_div(problem.groups * panels, band)
+    bands = ceil_div(problem.groups * panels, band)
+    block, fused = _blocking(tile, tiles, bands, positions * depth * channels, backend.program.options.threads)
+    blocks = ceil_div(tiles, block)
 
     packed, rounding = _packed(backend, convolution, side, tile, band)
     input_pitch = spaced(inputs) if inputs % 256 == 0 else inputs

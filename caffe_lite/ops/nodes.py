@@ -18,6 +18,8 @@ from caffe_lite.support.shapes import Shape
 Reduction = Literal["sum", "max"]
 Pooling = Literal["max", "average"]
 
+_LOWEST = float(np.finfo(np.float32).min)
+
 
 class Convolve(NamedTuple):
     weights: Weights  # (outputs, inputs / groups, height, width), which gives the groups
@@ -64,6 +66,12 @@ class Pool(NamedTuple):
     kind: Pooling
     window: Window
     counted: tuple[Pair, ...]
+    floor: float = _LOWEST  # which a maximum starts from
+
+    @property
+    def only_chooses(self) -> bool:
+        """Whether each result is one of its inputs."""
+        return self.kind == "max" and self.floor == _LOWEST
 
 
 class PositionsOfMaxima(NamedTuple):

@@ -23,7 +23,9 @@ def only_moves(node: Node) -> bool:
     work = node.work
     if isinstance(work, View):
         return work.kind in _FOLLOWED_VIEWS
-    return isinstance(work, Copy | Join) or (isinstance(work, Pool) and work.kind == "max")
+    if isinstance(work, Pool):
+        return work.only_chooses
+    return isinstance(work, Copy | Join)
 
 
 class Encodings:

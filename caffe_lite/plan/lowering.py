@@ -1,7 +1,7 @@
 """From a graph to a plan: the passes run, values get their layouts, and each side picks its kernels."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError, DeviceError, PlanAgain, with_title
 from caffe_lite.ops import Value
 from caffe_lite.ops.nodes import Softmax
-from caffe_lite.ops.value import Node, Recorder
+from caffe_lite.ops.value import Map, Node, Recorder
 from caffe_lite.plan.graph import Graph
 from caffe_lite.plan.passes import PASSES
 from caffe_lite.support.collector import collector_paused
@@ -102,7 +102,7 @@ class _Lowering:
         if 0 in node.out.shape:
             return backend.empty(node.out.shape)
         inputs = [self._fetch(value, backend) for value in node.inputs]
-        return lower(node.work, Task(backend, node, inputs, self._home(node, backend)))
+        return lower(node.work, Task(backend, node, inputs, self._home(node, backend, inputs)))
 
     def _source(self, value: Value) -> tuple[Backend, Tensor]:
         if value.constant is None:
@@ -118,13 +118,19 @@ class _Lowering:
             self.crossed[value] = maker.send(tensor) if backend is self.host else backend.receive(tensor)
         return self.crossed[value]
 
-    def _home(self, node: Node, backend: Backend) -> Tensor | None:
+    def _home(self, node: Node, backend: Backend, inputs: Sequence[Tensor]) -> Tensor | None:
         value = node.out
         if value not in self.graph.homes:
-            # A net's last layer is often a softmax, whose kernels write any layout, and so need no copy after them.
-            is_last = value in self.exits and backend is self.host and isinstance(node.work, Softmax)
-            return self.exits[value][0] if is_last else None
+            is_stored = value in self.exits and backend is self.host
+            return self.exits[value][0] if is_stored and _writes_planes(node, inputs) else None
         whole, axis, start = self.graph.homes[value]
         if whole not in self.wholes:
             self.wholes[whole] = backend.room_for(whole)
         return self.wholes[whole].narrow(axis, start, value.shape[axis])
+
+
+def _writes_planes(node: Node, inputs: Sequence[Tensor]) -> bool:
+    """Whether its kernel can store in Caffe's order at no cost, and so needs no copy after it."""
+    if isinstance(node.work, Map):
+        return all(x.is_contiguous for x in inputs)
+    return isinstance(node.work, Softmax)

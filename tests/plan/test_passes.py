@@ -28,6 +28,10 @@ CASES = {
             layer("ReLU6", "e", "y"),
         ],
     ),
+    "floor_maxima": (
+        (2, 8, 5, 5),
+        [layer("Pooling", "x", "p", pooling_param={"kernel_size": 2}), layer("ReLU", "p", "y")],
+    ),
     "make_prologues": ((2, 8, 5, 5), [layer("ReLU", "x", "r"), convolution("r", "y", 8)]),
     "fold_affine": (
         (2, 8, 5, 5),

@@ -5,7 +5,7 @@
 __kernel void pooling(
     int items, INPUT(x), int x_pitch, int height, int width, int channels, OUTPUT(y), int pitch, PATCHES,
     int kernel_height, int kernel_width, int row_stride, int column_stride, int pad_top, int pad_left,
-    int counted_top, int counted_bottom, int counted_left, int counted_right
+    int counted_top, int counted_bottom, int counted_left, int counted_right, float least
 ) {
     const int item = get_global_id(0);
     if (item >= items) return;
@@ -24,7 +24,7 @@ __kernel void pooling(
             vec results[VECTORS];
             UNROLLED (int v = 0; v < VECTORS; v++) {
                 starts[v] = channel + v * LANES < channels ? channel + v * LANES : channel;
-                results[v] = AVERAGE ? 0 : -FLT_MAX;
+                results[v] = AVERAGE ? 0 : least;
             }
             for (int i = 0; i < rows; i++) {
                 for (int j = 0; j < columns; j++) {

@@ -98,7 +98,7 @@ class OpenCLBackend(Launcher):
         return tiles.copy_estimate(self.device, self.variant, count)
 
     def pool(self, work: Pool, x: Tensor, out: Tensor, encodings: object) -> None:
-        kind, window, counted = work
+        kind, window, counted, floor = work
         _require_countable(window)
         self.require_short_loops(math.prod(map(min, window.kernel, x.shape[2:])))
         x, channels = self.channels_last(x), out.shape[1]
@@ -111,7 +111,9 @@ class OpenCLBackend(Launcher):
             arguments |= dict(zip(names, pair))
         defines = vector_defines(lanes, [channels, x.offset, x.pitch, out.offset, out.pitch])
         defines |= {"VECTORS": vectors, "AVERAGE": kind == "average"}
-        launch = Launch(source("pooling"), items, {"x": x, "y": out, **arguments}, defines, self.variant.group)
+        launch = Launch(
+            source("pooling"), items, {"x": x, "y": out, "least": floor, **arguments}, defines, self.variant.group
+        )
         self.add(f"{kind} pooling", launch)
 
     def normalise_across_channels(self, work: NormaliseAcrossChannels, x: Tensor, out: Tensor) -> None:

@@ -88,10 +88,10 @@ def _list_inputs(addresses: Ints, start: int, count: int, source: Input, window:
         image = line // items.out_height
         top = line % items.out_height * window.row_stride - window.pad_top
         end = smaller(done + items.out_width - column, count)
-        tap = 0
-        while tap < window.kernel_height * window.kernel_width:
-            row = top + tap // window.kernel_width * window.row_gap
-            left = column * window.column_stride - window.pad_left + tap % window.kernel_width * window.column_gap
+        tap, kernel_row, kernel_column = 0, 0, 0
+        while kernel_row < window.kernel_height:
+            row = top + kernel_row * window.row_gap
+            left = column * window.column_stride - window.pad_left + kernel_column * window.column_gap
             ring_row = (image * source.height + row) & source.row_mask
             row_start = source.x + image * source.image_step + ring_row * source.row_step
             row_width = source.width if 0 <= row < source.height else 0
@@ -102,6 +102,9 @@ def _list_inputs(addresses: Ints, start: int, count: int, source: Input, window:
                 index += 1
                 left += window.column_stride
             tap += 1
+            kernel_column += 1
+            if kernel_column == window.kernel_width:
+                kernel_row, kernel_column = kernel_row + 1, 0
         done = end
 
 

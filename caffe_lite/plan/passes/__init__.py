@@ -12,6 +12,7 @@ from caffe_lite.plan.passes.epilogues import make_epilogues
 from caffe_lite.plan.passes.groups import split_groups
 from caffe_lite.plan.passes.joins import join_in_place
 from caffe_lite.plan.passes.maps import merge_maps
+from caffe_lite.plan.passes.maxima import floor_maxima
 from caffe_lite.plan.passes.multipliers import repeat_inputs
 from caffe_lite.plan.passes.narrow_groups import widen_groups
 from caffe_lite.plan.passes.prologues import make_prologues
@@ -24,6 +25,7 @@ from caffe_lite.plan.passes.upsampling import upsample_by_rows
 PASSES: list[Callable[[Graph, Backends], Graph]] = [
     push_through_joins,
     make_epilogues,
+    floor_maxima,
     make_prologues,
     fold_affine,
     merge_maps,

@@ -83,17 +83,13 @@ def _suits(height: int, heights: Sequence[int], left: Int) -> Int:
 
 
 def _first_height(heights: tuple[int, ...], rows: int) -> int:
-    if rows == _MANY:
-        return heights[0]
-    return min(_possible(heights, rows), key=lambda height: _cost(heights, rows - height) + height + _TILE_COST)
-
-
-def _possible(heights: tuple[int, ...], rows: int) -> list[int]:
-    return [height for height in heights if height <= rows or height == heights[-1]]
+    return heights[0] if rows == _MANY else _cheapest(heights, rows)[1]
 
 
 @functools.cache
-def _cost(heights: tuple[int, ...], rows: int) -> int:
+def _cheapest(heights: tuple[int, ...], rows: int) -> tuple[float, int]:
+    """The cost of so many rows, and the height to start with. Of as many tiles, even ones are the better."""
     if rows <= 0:
-        return 0
-    return min(_cost(heights, rows - height) + height + _TILE_COST for height in _possible(heights, rows))
+        return 0, 0
+    possible = [height for height in heights if height <= rows or height == heights[-1]]
+    return min((height + _TILE_COST + 1 / height + _cheapest(heights, rows - height)[0], height) for height in possible)

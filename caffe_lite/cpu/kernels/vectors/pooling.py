@@ -8,8 +8,6 @@ from caffe_lite.cpu.kernels.support.narrow import typed
 from caffe_lite.cpu.kernels.support.signature import Body
 from caffe_lite.cpu.kernels.support.vector import FLOAT, Int, Pointer, Variable, Vector, larger, smaller
 
-_LOWEST = -(2 - 2**-23) * 2.0**127  # of float32
-
 
 def _overlap(start: Int, size: Int, low: Int | int, high: Int) -> Int:
     return smaller(start + size, high) - larger(start, low)
@@ -21,16 +19,16 @@ def build(lanes: int, vectors: int, average: bool, dtypes: tuple[str, str], keep
     With `keeps_bytes` the maximum is taken of the bytes themselves, four to a lane.
     """
     span = 4 * lanes if keeps_bytes else lanes  # channels in a vector
-    neutral = 0 if average or keeps_bytes else _LOWEST
     combine = operator.add if average else quads.largest if keeps_bytes else Vector.at_least
 
     def run(
         first: Int, last: Int, scratch: Pointer, x: Pointer, x_pitch: Int, row_mask: Int, height: Int, width: Int,
         channels: Int, y: Pointer, pitch: Int, out_height: Int, out_width: Int, kernel_height: Int, kernel_width: Int,
         row_stride: Int, column_stride: Int, pad_top: Int, pad_left: Int,
-        counted_top: Int, counted_bottom: Int, counted_left: Int, counted_right: Int, codes: Pointer,
+        counted_top: Int, counted_bottom: Int, counted_left: Int, counted_right: Int, floor: Vector, codes: Pointer,
     ) -> None:  # fmt: skip
         x, y = typed(x, dtypes[0]), typed(y, dtypes[1])
+        neutral = Vector.full(lanes, 0) if average or keeps_bytes else floor.splat(lanes)
 
         def recoded(values: Vector, side: int, channel: Int) -> Vector:
             if dtypes[side] != "int8":
@@ -52,7 +50,7 @@ def build(lanes: int, vectors: int, average: bool, dtypes: tuple[str, str], keep
             factor = (1 / counted.as_number()).splat(lanes)
             with loop(0, channels, span * vectors) as block:
                 starts = [smaller(block + v * span, channels - span) for v in range(vectors)]
-                results = [Variable(Vector.full(lanes, neutral)) for _ in starts]
+                results = [Variable(neutral) for _ in starts]
                 with loop(line, line + rows) as row, loop(0, columns) as column:
                     pixel = source + ((row & row_mask) * width + column) * x_pitch
                     for result, start in zip(results, starts):
