@@ -69,6 +69,7 @@ def _show(result: "Quantized") -> None:
         output.say(line)
     for blob, kind, same, answers in result.agreements:
         if answers:
-            output.say(f'In "{blob}", {same:,} of {answers:,} {kind} agree with float32 ({same / answers:.1%}).')
+            percent = 1000 * same // answers / 10  # rounded down, so that 100 means all
+            output.say(f'In "{blob}", {same:,} of {answers:,} {kind} agree with float32 ({percent}%).')
         else:
             output.say(f'In "{blob}", neither precision finds any {kind} in the samples.')

@@ -63,13 +63,10 @@ def _kernel_and_weights(backend: Backend, convolution: Convolution) -> tuple[Ker
     }
     if problem.types == INTEGERS:
         lanes = target().lanes_for(channels // 4)
-        strip = 2 if target().registers == 32 else 1
+        strip = 2 if target().registers == 32 else 1  # outputs, whose sums and window must fit the registers
         packed = rounded_weights(backend, convolution, _pack_bytes, lanes)
-        return (
-            kernel("byte_depthwise", lanes=lanes, strip=strip, dot=target().byte_dot, **shape),
-            packed.array,
-            packed.rounding,
-        )
+        convolve = kernel("byte_depthwise", lanes=lanes, strip=strip, dot=target().byte_dot, **shape)
+        return convolve, packed.array, packed.rounding
     lanes = target().lanes_for(channels)
     convolve = kernel("depthwise", lanes=lanes, strip=_STRIP, group=problem.inputs, dtype=problem.types.inputs, **shape)
     return convolve, backend.packed(convolution.weights, _pack, lanes), None

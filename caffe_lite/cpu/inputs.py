@@ -80,7 +80,7 @@ def _gathered_bytes(backend: Backend, x: Tensor, problem: Problem, encoding: Enc
         "table": np.concatenate(encoding.coding).tolist(),
     }  # fmt: skip
     add_launch(
-        backend, Launch(pixel_encoder(problem), problem.batch * height, 16 * channels * width, arguments, 0, "copy")
+        backend, Launch(_pixel_encoder(problem), problem.batch * height, 16 * channels * width, arguments, 0, "copy")
     )
     rows = [row * window.dilation[0] * width * channels for row in range(window.kernel[0])]
     offsets = [row + word for row in rows for word in range(0, window.extent[1] * channels, 4)]
@@ -91,7 +91,7 @@ def _gathered_bytes(backend: Backend, x: Tensor, problem: Problem, encoding: Enc
     }
 
 
-def pixel_encoder(problem: Problem) -> Kernel:
+def _pixel_encoder(problem: Problem) -> Kernel:
     return kernel("byte_pixels", lanes=target().lanes, channels=problem.inputs)
 
 

@@ -174,7 +174,7 @@ def _blocking(tile: Tile, tiles: int, bands: int, weight_count: int, threads: in
     # Each block of tiles reads all the weights, so large weights call for large blocks.
     block = tile.heights[0] * (3 if weight_count < target().cache_floats else 4 if weight_count < 1 << 20 else 10)
     blocks = ceil_div(tiles, block)
-    fused = blocks >= 4 * threads or threads == 1
+    fused = blocks >= 4 * threads or threads == 1 or (weight_count < target().cache_floats and tiles >= 8 * threads)
     if fused:
         blocks = round_up(blocks, threads)
     elif blocks * bands < 4 * threads:  # so few items must divide evenly

@@ -180,6 +180,9 @@ class Side(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def narrow_dtypes(self) -> tuple[DType, ...]: ...
+
     def __call__(self, program: Any, /) -> Any: ...
 
 

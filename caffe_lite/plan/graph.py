@@ -56,7 +56,8 @@ class Graph:
         return self.replace(nodes=kept[::-1])
 
     def asks_for_bytes(self, node: Node) -> bool:
-        return self.precisions.get(node.layer) == INT8
+        """Of a side that has them."""
+        return self.precisions.get(node.layer) == INT8 and node.side is not None and INT8 in node.side.narrow_dtypes
 
     def nodes_of(self, kind: type) -> list[Node]:
         return [node for node in self.nodes if type(node.work) is kind]

@@ -41,9 +41,7 @@ class Choice(NamedTuple):
 
 
 class Chooser:
-    """`optional` layers may be put in int8 and `forced` ones are. `passive` ones have no weights, and go along with
-    their neighbours.
-    """
+    """Layers go by position. `forced` ones are in int8 anyway. `passive` ones have no weights, and go along."""
 
     def __init__(
         self, bench: Bench, calibration: Calibration, forced: Collection[int], passive: Collection[int]
@@ -54,6 +52,7 @@ class Chooser:
         self._passive = set(passive)
 
     def _trial(self, chosen: Collection[int], chains: bool = True) -> Trial:
+        """With the passive layers that lead to the chosen ones, or follow them."""
         in_bytes = {*chosen, *self._forced}
         links = list(enumerate(self._bench.executor.wiring.links))
         onwards = [(position, link.bottoms, link.tops) for position, link in links]
@@ -67,15 +66,19 @@ class Chooser:
         # These two stay alive throughout, and with them the packed weights that all other trials share.
         in_floats, in_bytes = self._bench.trial(chains=False), self._trial(optional, chains=False)
         floats, ints = layer_seconds([in_floats, in_bytes], fitted[0])
+        timed = in_bytes.granted & floats.keys() & ints.keys()
         findings = {}
         few = evenly(unseen + fitted, max(_PASSES_ALONE // max(len(optional), 1), 2))
         for position in sorted(optional | self._forced):
-            if position in in_bytes.granted and position in floats and position in ints:
-                alone = self._bench.trial([position], self._calibration)
-                findings[position] = Finding(error_of(alone, few), floats[position], ints[position])
+            if position in timed:
+                error = error_of(self._bench.trial([position], self._calibration), few)
+                findings[position] = Finding(error, floats[position], ints[position])
             advance()
+        return self._best(optional & findings.keys(), findings, fitted, unseen, tolerance)
 
-        able = optional & findings.keys()
+    def _best(
+        self, able: set[int], findings: dict[int, Finding], fitted: list[Case], unseen: list[Case], tolerance: float
+    ) -> Choice:
         slower = self._slower(able, findings, fitted[0])
         accurate = {position: findings[position] for position in able - slower if findings[position].error <= tolerance}
 
@@ -84,10 +87,10 @@ class Chooser:
             return max(error_of(trial, fitted), error_of(trial, unseen))
 
         chosen = _within(tolerance, accurate, error)
-        float_seconds, seconds = pass_seconds([self._bench.trial(), self._trial(chosen)], fitted[0])
+        final = self._trial(chosen)
+        float_seconds, seconds = pass_seconds([self._bench.trial(), final], fitted[0])
         if (not chosen or seconds >= float_seconds) and not self._forced:
             return Choice(set(), findings, slower | chosen, 0, float_seconds, float_seconds)
-        final = self._trial(chosen)
         final_error = error_of(final, unseen or fitted)
         return Choice(final.granted, findings, slower, final_error, float_seconds, seconds)
 
