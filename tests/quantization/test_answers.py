@@ -10,7 +10,6 @@ from support import noise
 
 import caffe_lite as caffe
 from caffe_lite.core import registry
-from caffe_lite.tools.export import export_onnx
 
 
 @pytest.mark.parametrize("in_float32", [None, "first", "wide", "fc"])
@@ -70,6 +69,8 @@ def test_random_nets_keep_their_tolerance_and_their_answers(seed, monkeypatch):
 
 def test_export_writes_the_net_in_float32(tmp_path):
     pytest.importorskip("onnxruntime")
+    from caffe_lite.tools.export import export_onnx
+
     for name, net in {"quantized": quantized(), "plain": block_net()}.items():
         export_onnx(net, tmp_path / f"{name}.onnx")
     assert (tmp_path / "quantized.onnx").read_bytes() == (tmp_path / "plain.onnx").read_bytes()
