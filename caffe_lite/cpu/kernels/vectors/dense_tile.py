@@ -42,7 +42,8 @@ def build(
     end = finish_integers if are_bytes else store if dtype == "int16" else finish
     unpacked_from = "float32" if dot else dtype
     step_words = lanes * vectors // (1 if unpacked_from == "float32" else 2)
-    unroll = 1 if gathers else 2 if heights[0] * vectors > 16 else 4  # unrolled, a gathering tile spills its sums
+    # Unrolled, a gathering tile spills its sums.
+    unroll = 1 if gathers else 2 if dot and heights[0] * vectors > 16 else 4
     # In a turn of the loop: two tiles then fetch a whole panel. A first layer's few weights are in the cache.
     fetches = 0 if gathers else math.ceil(unroll * step_words / 32)
 
