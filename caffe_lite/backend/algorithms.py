@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from caffe_lite.backend.tensor import Tensor
-from caffe_lite.core.dtypes import FLOAT32, FLOATS, INT8, DType, Types
+from caffe_lite.core.dtypes import FLOAT32, FLOATS, DType, Types
 from caffe_lite.core.encoding import Encoding
 from caffe_lite.core.weights import Weights
 from caffe_lite.ops.epilogue import Epilogue
@@ -28,10 +28,6 @@ class Maps(NamedTuple):
     def of(cls, node: Node) -> "Maps":
         """Without a residual it takes the result's, which spares compiling one more kernel."""
         return cls(node.out.dtype, node.inputs[1].dtype if len(node.inputs) > 1 else node.out.dtype)
-
-    @property
-    def have_bytes(self) -> bool:
-        return INT8 in self
 
 
 FLOAT_MAPS = Maps()

@@ -132,7 +132,8 @@ class Storage:
     def fill(self, shape: tuple[int, ...], values: np.ndarray) -> None:
         """The same as writing through a view, but it may spare the next pass a copy."""
         old, count = self.state, math.prod(shape)
-        if isinstance(old, InMemory) and len(old.block.array) == count >= _WORTH_SHARING and _was_returned(old):
+        is_shareable = count >= _WORTH_SHARING and self.was_lent and not self.is_lent
+        if is_shareable and isinstance(old, InMemory) and len(old.block.array) == count:
             block = Block.allocate(count)
             block.array.reshape(shape)[...] = values
             with self.lock:
@@ -256,8 +257,3 @@ class Storage:
 
 def _loan_of(state: State) -> np.ndarray | None:
     return state.loan() if isinstance(state, InMemory) and state.loan else None
-
-
-def _was_returned(state: InMemory) -> bool:
-    """Whether it has been lent, and no view is out."""
-    return state.loan is not None and state.loan() is None

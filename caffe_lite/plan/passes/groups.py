@@ -17,7 +17,7 @@ _MOST_GROUPS = 4  # each has launches of its own, and those of many small groups
 
 def split_groups(graph: Graph, backends: Backends) -> Graph:
     def suits(node: Node, work: Convolve, backend: Backend) -> bool:
-        return _suits(node, work, backend) and not graph.asks_for_bytes(node)
+        return not graph.asks_for_bytes(node) and _suits(node, work, backend)
 
     return graph.expanded(Convolve, suits, _expand, backends)
 

@@ -16,7 +16,7 @@ from caffe_lite.support.shapes import ceil_div
 
 def fold_strides(graph: Graph, backends: Backends) -> Graph:
     def suits(node: Node, work: Convolve, backend: Backend) -> bool:
-        return _suits(node, work, backend) and not graph.asks_for_bytes(node)
+        return not graph.asks_for_bytes(node) and _suits(node, work, backend)
 
     return graph.expanded(Convolve, suits, lambda node, work: _expand(node, work, graph), backends)
 
