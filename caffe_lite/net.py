@@ -412,6 +412,7 @@ class Net:
             wiring.set_weights(matched)
             if data_layers or is_whole_model:
                 wiring.training_inputs = formats.TrainingInputs(path or "the weights", data_layers)
+                wiring.card_file = None if path is None else formats.CardFile.beside(path)
         if missing := checkpoint.still_unloaded(wiring.layers, wiring.loaded):
             message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"
             warnings.warn(message, CaffeWarning, stacklevel=3)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from caffe_lite.assembly.wiring import Wiring
-from caffe_lite.formats import TrainingInputs
+from caffe_lite.formats import CardFile, TrainingInputs
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 
 # Stored pickles have these names for this module. They name their net's class first, whose import leads here.
@@ -38,6 +38,7 @@ class NetState:
     # Not every stored pickle has these.
     filler_seeds: tuple[tuple[int, int, int], ...] = ()  # a layer's position, a blob's index, and its filler's seed
     training_inputs: tuple[str, tuple[bytes, ...]] = "", ()  # their origin, and each LayerParameter
+    card: tuple[str, bytes | None] | None = None  # its path and its content
 
     @classmethod
     def of(
@@ -65,7 +66,8 @@ class NetState:
         origin, sources = wiring.training_inputs
         training_inputs = origin, tuple(source.SerializeToString() for source in sources)
         definition = wiring.definition.SerializeToString()
-        return cls(definition, allow_python_layers, layers, inputs, attributes, flags, seeds, training_inputs)
+        card = wiring.card_file and (wiring.card_file.path, wiring.card_file.read())
+        return cls(definition, allow_python_layers, layers, inputs, attributes, flags, seeds, training_inputs, card)
 
     def restore(self, wiring: Wiring, blobs: object) -> dict[str, Any]:
         """Fill a net that was just built from the definition. Return the attributes to add to it."""
@@ -83,6 +85,7 @@ class NetState:
             storage.filler = filling
         origin, sources = self.training_inputs
         wiring.training_inputs = TrainingInputs(origin, tuple(map(LayerParameter.FromString, sources)))
+        wiring.card_file = self.card and CardFile(*self.card)
         wiring.loaded = {layer: True for layer, state in zip(wiring.layers, self.layers) if state.loaded}
         for number, values in self.inputs.items():
             wiring.blobs[number].reshape(values.shape)

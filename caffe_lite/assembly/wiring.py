@@ -51,6 +51,7 @@ class Wiring:
         self.loaded: dict[Layer, bool] = {}  # the layers that were given weights, and do not rely on their fillers
         self.chosen_from: list[int] = []  # the blobs among whose pixels a layer chooses
         self.training_inputs = formats.TrainingInputs()  # as the weights tell them
+        self.card_file: formats.CardFile | None = None  # beside the weights, if they came from a file
         self.lock = new_lock()  # held while weights are replaced, and while a stage is planned or run
         self._create = create
         self._owners: dict[str, Blob] = {}
@@ -155,6 +156,7 @@ class Wiring:
             self._publish(blobs, changes)
             if other.training_inputs.layers:
                 self.training_inputs = other.training_inputs
+            self.card_file = self.card_file or other.card_file
 
     def _publish(self, blobs: Mapping[Layer, Sequence[Blob]], changes: list[Change]) -> None:
         replaced = [layer for layer in blobs if blobs[layer] is not layer.blobs]

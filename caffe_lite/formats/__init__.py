@@ -2,6 +2,7 @@
 
 from caffe_lite.formats.blobs import StoredBlob, StoredLayer, blob_from_proto, read_binaryproto
 from caffe_lite.formats.caffemodel import read_weights, write_weights
+from caffe_lite.formats.card_file import CardFile
 from caffe_lite.formats.definition import read_definition
 from caffe_lite.formats.dialects import unsupported_fields
 from caffe_lite.formats.graph import insert_splits, select_layers
@@ -12,6 +13,7 @@ from caffe_lite.formats.text import read_lines
 from caffe_lite.formats.training_inputs import TrainingInputs
 
 __all__ = [
+    "CardFile",
     "Source",
     "StoredBlob",
     "StoredLayer",

@@ -111,7 +111,10 @@ def _read_layer(reader: WireReader, end: int, layout: _Layout) -> StoredLayer:
 def write_weights(
     path: PathLike, definition: caffe_pb2.NetParameter, blobs: Sequence[Sequence[np.ndarray | StoredBlob]]
 ) -> None:
-    """Write a caffemodel: the definition, with one list of arrays for each of its layers."""
+    """Write a caffemodel: the definition, with one list of arrays for each of its layers.
+
+    Arrays of float16 are stored as such, in NVCaffe's way, and all others as float32.
+    """
     with writing(path) as stream:
         size = stream.write(without_layers(definition).SerializeToString())
         for layer, arrays in zip(definition.layer, blobs, strict=True):
@@ -134,13 +137,15 @@ def _settings(layer: caffe_pb2.LayerParameter) -> memoryview:
 
 def _blob_pieces(blob: np.ndarray | StoredBlob) -> list[memoryview]:
     array, is_legacy = blob if isinstance(blob, StoredBlob) else (blob, False)
-    values = np.ascontiguousarray(array, "<f4").reshape(-1).view(np.uint8).data
-    sizes = caffe_pb2.BlobProto()
+    is_half = array.dtype == np.float16
+    values = np.ascontiguousarray(array, "<f2" if is_half else "<f4").reshape(-1).view(np.uint8).data
+    layout = caffe_pb2.BlobProto(raw_data_type=caffe_pb2.FLOAT16 if is_half else None)
     if is_legacy and array.ndim == 4:  # only then does it also fit a layer's blob of fewer axes
-        sizes.num, sizes.channels, sizes.height, sizes.width = array.shape
+        layout.num, layout.channels, layout.height, layout.width = array.shape
     elif array.shape:  # a scalar has no shape at all: OpenCV cannot read an empty one
-        sizes.shape.dim.extend(array.shape)
-    return _as_field(_CURRENT.blobs, [*_as_field(blob_fields.DATA, [values]), memoryview(sizes.SerializeToString())])
+        layout.shape.dim.extend(array.shape)
+    field = blob_fields.RAW_DATA if is_half else blob_fields.DATA
+    return _as_field(_CURRENT.blobs, [*_as_field(field, [values]), memoryview(layout.SerializeToString())])
 
 
 def _as_field(number: int, pieces: list[memoryview]) -> list[memoryview]:

@@ -41,6 +41,23 @@ def read_tolerantly(source: Source) -> tuple[caffe_pb2.NetParameter, list[Unknow
         return _finish(_from_file(stream, lambda text: parse_tolerantly(text, unknown))), unknown
 
 
+def read_stored_definition(source: Source) -> tuple[caffe_pb2.NetParameter, set[str]]:
+    """The net that a caffemodel of any fork holds, and the names of the layers whose settings cannot be trusted."""
+    with reading(source, "weights") as stream:
+        net, doubtful = _parse_binary(stream), set()
+        for layer in (*net.layer, *net.layers):
+            try:
+                _vet_binary_fields(layer, "a layer")
+                if isinstance(layer, caffe_pb2.LayerParameter):
+                    _vet_contested_fields(layer, net)
+            except CaffeError:
+                is_v0 = isinstance(layer, caffe_pb2.V1LayerParameter) and layer.HasField("layer")
+                doubtful.add(_as_text(layer.layer.name if is_v0 else layer.name))
+                layer.DiscardUnknownFields()
+        _vet_binary_fields(net, "the net")
+        return _finish(net), doubtful
+
+
 def read_as_written(source: Source, problems: list[str] | None = None) -> caffe_pb2.NetParameter:
     """The definition in its own format, not upgraded. `problems` is as for `parse_prototxt`."""
     with reading(source, "definition") as stream:
@@ -77,6 +94,14 @@ def _from_file(stream: Stream, parse: Callable[[str], caffe_pb2.NetParameter]) -
 
 
 def _from_binary(stream: Stream) -> caffe_pb2.NetParameter:
+    net = _parse_binary(stream)
+    _vet_binary_fields(net, "the net")
+    for layer in net.layer:
+        _vet_contested_fields(layer, net)
+    return net
+
+
+def _parse_binary(stream: Stream) -> caffe_pb2.NetParameter:
     reader = WireReader(stream)
     if reader.size > MAX_MESSAGE_BYTES:
         raise CaffeError(f"the file has {reader.size:,} bytes; the limit for a binary definition is 2 GiB")
@@ -84,18 +109,18 @@ def _from_binary(stream: Stream) -> caffe_pb2.NetParameter:
         pass
     stream.seek(0)
     try:
-        net = caffe_pb2.NetParameter.FromString(stream.read())
+        return caffe_pb2.NetParameter.FromString(stream.read())
     except (DecodeError, UnicodeDecodeError):
         raise CaffeError(f"the file is damaged, or is a fork's: {_USE_THE_PROTOTXT}") from None
-    _vet_binary_fields(net, "the net")
-    for layer in net.layer:
-        doubtful = [name for _, name in ambiguous_fields(layer)]
-        # FLOOR has the bytes of some forks' `ceil_mode: true`. Net.save stores the net's state, and no Caffe does.
-        if layer.pooling_param.HasField("round_mode") and not net.HasField("state"):
-            doubtful.append("round_mode")
-        for name in doubtful:
-            raise CaffeError(f'layer "{layer.name}" has a field that may or may not be {name}: {_USE_THE_PROTOTXT}')
-    return net
+
+
+def _vet_contested_fields(layer: caffe_pb2.LayerParameter, net: caffe_pb2.NetParameter) -> None:
+    doubtful = [name for _, name in ambiguous_fields(layer)]
+    # FLOOR has the bytes of some forks' `ceil_mode: true`. Net.save stores the net's state, and no Caffe does.
+    if layer.pooling_param.HasField("round_mode") and not net.HasField("state"):
+        doubtful.append("round_mode")
+    for name in doubtful:
+        raise CaffeError(f'layer "{layer.name}" has a field that may or may not be {name}: {_USE_THE_PROTOTXT}')
 
 
 def _from_message(message: Message) -> caffe_pb2.NetParameter:

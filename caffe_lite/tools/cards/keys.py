@@ -1,0 +1,97 @@
+"""The keys of a card, and what each may hold."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from caffe_lite.formats.planes import Channels, Interpolation
+
+VERSION = 1
+
+Count = Annotated[int, Meta(ge=1, le=1 << 16)]
+Pixel = Annotated[int, Meta(ge=0)]
+Length = Annotated[float, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Anchor = Length | tuple[Length, Length]  # in pixels of the input: a square's side, or a width and a height
+Level = Annotated[tuple[Anchor, ...], Meta(min_length=1)]  # the anchors of each cell of one map
+
+
+class _Keys(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, repr_omit_defaults=True):
+    pass
+
+
+class _Output(_Keys, frozen=True, tag_field="kind"):
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Classes(_Output, frozen=True, tag="classes"):
+    blob: str | None = None
+
+
+class Segments(_Output, frozen=True, tag="segments"):
+    blob: str | None = None
+    threshold: float | None = None
+
+
+class Picture(_Output, frozen=True, tag="picture"):
+    blob: str | None = None
+    range: tuple[float, float] | None = None  # black and white
+
+
+class Points(_Output, frozen=True, tag="points"):
+    blob: str | None = None
+    range: tuple[float, float] = (0, 1)  # the input's two edges
+    order: Literal["xyxy", "xxyy"] = "xyxy"
+    count: Count | None = None  # the first so many
+
+
+class Anchored(_Output, frozen=True):
+    strides: tuple[Length, ...] = ()
+    anchors: tuple[Level, ...] = ()  # for each stride
+    overlap: Share = 0.45
+
+
+class Yolo(Anchored, frozen=True, tag="yolo"):
+    blobs: tuple[str, ...] = ()
+    softmax: bool = False  # over the classes, as in YOLOv2
+    scale_x_y: Length = 1
+
+
+class Ssd(Anchored, frozen=True, tag="ssd"):
+    boxes: tuple[str, ...] | str = ()
+    scores: tuple[str, ...] | str = ()
+    points: tuple[str, ...] | str = ()
+    variances: tuple[Length, Length] = (0.1, 0.2)  # of the centre, and of the size
+    clip: bool = False  # whether an anchor is no larger than the input
+
+
+class RetinaFace(Ssd, frozen=True, tag="retinaface"):
+    variances: tuple[Length, Length] = (1, 1)
+
+
+class TwoStage(_Output, frozen=True, tag="rcnn"):
+    short_side: Count = 600
+    long_side: Count = 1000
+    deviations: tuple[Length, Length, Length, Length] = (1, 1, 1, 1)  # that training divided the offsets by
+    overlap: Share = 0.3
+
+
+Output = Classes | Segments | Picture | Points | Yolo | Ssd | RetinaFace | TwoStage
+
+
+class Card(_Keys, frozen=True):
+    """What a card says. Each key is an attribute, and is None if it is left out. A file is named by its whole path."""
+
+    size: Count | tuple[Count, Count] | None = None
+    crop: tuple[Pixel, Pixel, Pixel, Pixel] | None = None
+    resize: Count | None = None
+    interpolation: Interpolation | None = None
+    transpose: bool | None = None
+    channels: Channels | None = None
+    mean: float | tuple[float, ...] | str | None = None
+    scale: float | tuple[float, ...] | str | None = None
+    labels: tuple[str, ...] | str | None = None
+    encoding: str | None = None  # of the labels' file
+    output: Output | None = None
