@@ -42,8 +42,11 @@ def command(as_json: bool, **job: Any) -> None:
     for what, layers in {"Added": result.added, "Left out": result.left_out, "Folded": result.folded}.items():
         if layers:
             output.say(f"{what}: {_some(layers)}")
-    output.say(f"Wrote {result.prototxt} and {result.caffemodel}.")
-    output.say(f"They agree with the original to {result.largest_error:.1e}.")
+    output.say(f"Wrote {result.prototxt}, {result.caffemodel} and {result.card}.")
+    output.say(f"The result agrees with the original to {result.largest_error:.1e}.")
+    if result.unknown:
+        probe = f"caffe-lite probe {result.prototxt} {result.caffemodel} PICTURES --save"
+        output.say(f"Still unknown: {', '.join(result.unknown)}. Look for the recipe with `{probe}`.")
 
 
 def _some(names: Sequence[str]) -> str:

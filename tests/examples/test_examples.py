@@ -47,7 +47,7 @@ def test_python_layer(run):
 
 def test_net_surgery(run, tmp_path, rng):
     run("net_surgery.py", tmp_path / "folded")
-    folded = caffe.Net(tmp_path / "folded.prototxt", tmp_path / "folded.caffemodel", caffe.TEST)
+    folded = caffe.Net(tmp_path / "folded/deploy.prototxt", tmp_path / "folded/weights.caffemodel", caffe.TEST)
     original, x = caffe.Net(demo.PROTOTXT, demo.CAFFEMODEL, caffe.TEST), rng.random((1, 1, 28, 28))
     assert {layer.type for layer in original.layers} - {layer.type for layer in folded.layers} == {"BatchNorm", "Scale"}
     assert_close(folded.forward(["fc"], data=x)["fc"], original.forward(["fc"], data=x)["fc"], 1e-4)

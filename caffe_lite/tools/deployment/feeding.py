@@ -1,4 +1,4 @@
-"""What a data layer says of the samples that it gives. Its database or list is never opened."""
+"""What a model's files say of the pictures that fed it. A data layer's database or list is never opened."""
 
 import os
 from contextlib import suppress
@@ -11,9 +11,11 @@ from caffe_lite import formats
 from caffe_lite.errors import CaffeError
 from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import native_path
+from caffe_lite.tools.cards import Card
 from caffe_lite.tools.deployment.source import SourceModel
 
 Size = tuple[int, int]  # height and width
+READING_IMAGE_FILES = "ImageData", "DenseImageData"
 
 
 class MeanImage(NamedTuple):
@@ -38,6 +40,13 @@ def stretch_of(layer: LayerParameter) -> Size | None:
     return _first_given(*((p.new_height, p.new_width) for p in listed), *((p.height, p.width) for p in warps))
 
 
+def size_on(card: Card) -> Size | None:
+    """As the input has it."""
+    if isinstance(card.size, int):
+        return card.size, card.size
+    return card.size[::-1] if card.size and card.transpose else card.size
+
+
 def _first_given(*sizes: Size) -> Size | None:
     return next(filter(all, sizes), None)
 
@@ -46,7 +55,7 @@ def channels_of(layer: LayerParameter) -> int | None:
     transform = layer.transform_param
     if transform.force_gray or transform.force_color:
         return 1 if transform.force_gray else 3
-    if layer.type in ("ImageData", "DenseImageData"):
+    if layer.type in READING_IMAGE_FILES:
         return 3 if layer.image_data_param.is_color and layer.dense_image_data_param.is_color else 1
     return len(transform.mean_value) if len(transform.mean_value) > 1 else None
 

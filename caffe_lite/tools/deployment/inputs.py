@@ -56,7 +56,8 @@ def _picture_shape(
     if top != feeder.top[0]:
         return None
     mean = feeding.find_mean(feeder.transform_param.mean_file, source)
-    size = feeding.crop_of(feeder) or feeding.stretch_of(feeder) or (mean and mean.planes.shape[1:])
+    told = feeding.size_on(source.card) or feeding.crop_of(feeder) or feeding.stretch_of(feeder)
+    size = told or (mean and mean.planes.shape[1:])
     channels = _channels_read(top, layers, source) or feeding.channels_of(feeder) or (mean and len(mean.planes))
     return [1, channels, *size] if size and channels else None
 

@@ -10,24 +10,26 @@ from google.protobuf import text_format
 
 from caffe_lite import formats
 from caffe_lite.assembly.checkpoint import require_weights
-from caffe_lite.errors import CaffeWarning
+from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats.graph import without_layers
-from caffe_lite.formats.targets import CAFFEMODEL, PROTOTXT, check_target
+from caffe_lite.formats.targets import CAFFEMODEL, PROTOTXT, Inputs, check_target
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
 from caffe_lite.support.files import PathLike, writing
 from caffe_lite.support.looking import only_looking
 from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.cards import save_card
 from caffe_lite.tools.deployment import folding
+from caffe_lite.tools.deployment.carding import for_outputs
 from caffe_lite.tools.deployment.check import check
 from caffe_lite.tools.deployment.halving import halved
 from caffe_lite.tools.deployment.parts import Part, parts_of
 from caffe_lite.tools.deployment.publishing import staging_for
-from caffe_lite.tools.deployment.source import read_source
+from caffe_lite.tools.deployment.source import SourceModel, read_source
 from caffe_lite.tools.deployment.surgery import operate
 from caffe_lite.tools.running import Shapes
 
-_PROTOTXT_NAME, _WEIGHTS_NAME = "deploy.prototxt", "weights.caffemodel"
+_PROTOTXT_NAME, _WEIGHTS_NAME, _CARD_NAME = "deploy.prototxt", "weights.caffemodel", "weights.card.json"
 _TOLERANCE, _TOLERANCE_OF_HALF = 1e-3, 0.1
 
 
@@ -37,12 +39,14 @@ class Deployment:
 
     prototxt: str
     caffemodel: str
+    card: str
     inputs: dict[str, Shape]
     outputs: dict[str, Shape]
     added: list[str]  # layers, in the place of losses
     left_out: list[str]
     folded: list[str]
     largest_error: float  # as a share of a blob's largest value
+    unknown: list[str]  # the keys of the preprocessing that the card lacks
     notes: list[str]
 
 
@@ -60,20 +64,18 @@ def deploy(
     tolerance: float | None = None,
     allow_python_layers: bool = False,
 ) -> Deployment:
-    """Write a model for inference into a folder, from a prototxt and its weights, or from a caffemodel alone.
+    """Write a model for inference and its card into a folder, from a prototxt and its weights or a lone caffemodel.
 
     Inputs replace the data layers; `shapes` has theirs by name, with None for the first. Losses give way to what
     inference needs, or the net ends at the layer `until`. `fold` folds BatchNorm and Scale into the weights before
     them, and `half` stores float16. The files appear only once they have given the original's results.
     """
     files = [files] if isinstance(files, str | os.PathLike) else files
-    prototxt, caffemodel = Path(folder, _PROTOTXT_NAME), Path(folder, _WEIGHTS_NAME)
     if tolerance is None:
         tolerance = _TOLERANCE_OF_HALF if half else _TOLERANCE
-    with staging_for(Path(folder)) as staging:
-        check_target(prototxt, PROTOTXT, files)
-        check_target(caffemodel, CAFFEMODEL, files)
-        source = read_source(files)
+    source = read_source(files)
+    with staging_for(Path(folder), replaceable=[_PROTOTXT_NAME, _WEIGHTS_NAME, _CARD_NAME]) as staging:
+        _check_targets(Path(folder), source)
         surgery = operate(source, shapes or {}, until, level, stages)
         original = Net(surgery.definition, TEST, weights=source.weights, allow_python_layers=allow_python_layers)
         require_weights(original.internals.wiring.layers)
@@ -81,11 +83,29 @@ def deploy(
         parts, folded = folding.fold(parts) if fold else (parts, [])
         _write(staging, surgery.definition, halved(parts) if half else parts)
         written = _load(staging, allow_python_layers)
-        inputs, outputs = ({n: written.blobs[n].shape for n in names} for names in (written.inputs, written.outputs))
+        save_card(for_outputs(surgery.card, written.blobs, surgery.is_cut, surgery.notes), staging / _CARD_NAME)
         error = check(original, written, tolerance)
     return Deployment(
-        str(prototxt), str(caffemodel), inputs, outputs, surgery.added, surgery.left_out, folded, error, surgery.notes
+        prototxt=os.path.join(folder, _PROTOTXT_NAME),
+        caffemodel=os.path.join(folder, _WEIGHTS_NAME),
+        card=os.path.join(folder, _CARD_NAME),
+        inputs={name: written.blobs[name].shape for name in written.inputs},
+        outputs={name: written.blobs[name].shape for name in written.outputs},
+        added=surgery.added,
+        left_out=surgery.left_out,
+        folded=folded,
+        largest_error=error,
+        unknown=surgery.unknown,
+        notes=surgery.notes,
     )
+
+
+def _check_targets(folder: Path, source: SourceModel) -> None:
+    inputs = source.prototxt, source.weights, formats.CardFile.beside(source.weights).path
+    check_target(folder / _PROTOTXT_NAME, PROTOTXT, inputs)
+    check_target(folder / _WEIGHTS_NAME, CAFFEMODEL, inputs)
+    if folder / _CARD_NAME in Inputs(inputs):
+        raise CaffeError(f"{folder / _CARD_NAME} is one of the inputs, and would be lost: choose another folder")
 
 
 def _write(folder: Path, like: NetParameter, parts: Sequence[Part]) -> None:

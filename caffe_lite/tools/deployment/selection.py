@@ -44,13 +44,12 @@ def _of_first_fed_state(
 def _losses_of_training(
     definition: NetParameter, level: int, stages: Sequence[str], chosen: Sequence[LayerParameter]
 ) -> list[LayerParameter]:
-    """A net that is only scored in TEST leaves it to TRAIN's losses to tell what its results mean."""
-    is_scored = any(map(roles.only_scores, chosen))
-    if not is_scored or any(map(roles.is_loss, chosen)):
+    """Where TEST has labels and no loss, TRAIN's losses tell what its results mean."""
+    if any(map(roles.is_loss, chosen)):
         return []
     made = {top for layer in chosen for top in layer.top}
     trained = formats.select_layers(definition, TRAIN, level, stages).layer
-    return [layer for layer in trained if roles.only_scores(layer) and made.issuperset(layer.bottom)]
+    return [layer for layer in trained if roles.is_loss(layer) and made.issuperset(layer.bottom)]
 
 
 def _without_automatic_splits(layers: Sequence[LayerParameter]) -> list[LayerParameter]:

@@ -12,6 +12,7 @@ from caffe_lite.formats.streams import reading
 from caffe_lite.proto.caffe_pb2 import LayerParameter, NetParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.cards import Card, card_beside
 from caffe_lite.tools.inventory.lone_weights import holds_weights
 
 
@@ -21,6 +22,8 @@ class SourceModel(NamedTuple):
     definition: NetParameter  # with the layers of all phases
     weight_shapes: dict[str, list[Shape]]  # by name, for the layers that have weights
     unreadable: dict[str, str]  # by name, why a layer's settings are not known. Only a layer that stays needs them
+    training_inputs: formats.TrainingInputs  # the data layers that the weights remember
+    card: Card  # empty if it has none
 
     @property
     def origin(self) -> str:
@@ -56,7 +59,11 @@ def read_source(files: Sequence[PathLike]) -> SourceModel:
     definition, unreadable = _from_prototxt(prototxt) if prototxt else _from_caffemodel(weights[0])
     if not any(layer.name in shapes for layer in definition.layer):
         raise CaffeError(f"{weights[0]} has weights for no layer of {prototxt or 'its net'}")
-    return SourceModel(prototxt, weights[0], definition, shapes, unreadable)
+    data_layers = (entry.as_data_layer for entry in stored)
+    remembered = formats.TrainingInputs(weights[0], tuple(layer for layer in data_layers if layer and layer.top))
+    return SourceModel(
+        prototxt, weights[0], definition, shapes, unreadable, remembered, card_beside(weights[0]) or Card()
+    )
 
 
 def _from_prototxt(path: str) -> tuple[NetParameter, dict[str, str]]:
