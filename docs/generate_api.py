@@ -59,7 +59,7 @@ INTERNAL = {
     "Layer": """exposed is_built_in has_users_forward carried_state current_options placement parameter_shapes
         shapes_to_load chooses_among_pixels learns_blobs needs_stored_weights taking_blobs message_title named
         refuse_in_place""",
-    "Preprocessing": "with_values",
+    "Preprocessing": "with_parts keeps_raw_pixels turned check_crop values_for",
     "Quantization": "rows totals",
     "RunOptions": "narrows_the_cpu",
     "OpsLayer": "bottom_diffs touches_data is_host Reshape placement",

@@ -8,6 +8,7 @@ from caffe_lite.cli import options, streaming
 from caffe_lite.cli.printers import Record, Rows
 
 if TYPE_CHECKING:
+    from caffe_lite.tools.answers.naming import LabelFlags
     from caffe_lite.tools.preprocessing import Preprocessing
     from caffe_lite.tools.running import RunOptions
 
@@ -24,7 +25,7 @@ def command(
     prototxt: str,
     caffemodel: str,
     stream: streaming.Stream,
-    read_labels: options.ReadLabels,
+    labels: "LabelFlags",
     top: int,
     blob: str | None,
     preprocessing: "Preprocessing",
@@ -33,8 +34,7 @@ def command(
     """Name the likeliest classes of images, frames or .npy files."""
     from caffe_lite.tools.classification import Classifying
 
-    task = Classifying(run.load(prototxt, caffemodel), preprocessing, blob, top)
-    task.names = read_labels(task.classes, None)
+    task = Classifying(run.load(prototxt, caffemodel), preprocessing, labels, blob, top)
     headers = [">Score", ">Class", "Label"] if task.names else [">Score", ">Class"]
     stream.run(task, streaming.Report("Classifying", headers, lambda found: [{"classes": g} for g in found], _rows))
 

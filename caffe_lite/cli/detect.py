@@ -8,6 +8,7 @@ from caffe_lite.cli import options, streaming
 from caffe_lite.cli.printers import Record, Rows
 
 if TYPE_CHECKING:
+    from caffe_lite.tools.answers.naming import LabelFlags
     from caffe_lite.tools.preprocessing import Preprocessing
     from caffe_lite.tools.running import RunOptions
 
@@ -25,16 +26,15 @@ def command(
     prototxt: str,
     caffemodel: str,
     stream: streaming.Stream,
-    read_labels: options.ReadLabels,
+    labels: "LabelFlags",
     threshold: float,
     preprocessing: "Preprocessing",
     run: "RunOptions",
 ) -> None:
-    """Find boxes in images or videos with an SSD or YOLO net, and draw them."""
-    from caffe_lite.tools.detection import Detecting, classes_of
+    """Find boxes in images or videos with an SSD, YOLO, RetinaFace or R-CNN net, and draw them."""
+    from caffe_lite.tools.detection import Detecting
 
-    task = Detecting(run.load(prototxt, caffemodel), preprocessing, threshold)
-    task.names = read_labels(*classes_of(task.net))
+    task = Detecting(run.load(prototxt, caffemodel), preprocessing, labels, threshold)
     stream.run(task, streaming.Report("Detecting", _HEADERS, lambda found: [{"detections": found}], _rows))
 
 
@@ -42,6 +42,6 @@ def _rows(record: Record) -> Rows:
     digits = 3 if record["input"].lower().endswith(".npy") else 0
     rows = [
         [label or number, f"{score:.3f}", *(f"{edge:.{digits}f}" for edge in box)]
-        for number, label, score, box in record["detections"]
+        for number, label, score, box, *_ in record["detections"]
     ]
     return rows or [["nothing found"]]

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from caffe_lite.core import dtypes
+from caffe_lite.support.numbers import parse_numbers
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-ReadLabels = Callable[[int, int | None], dict[int, str]]  # takes the number of classes, and which is the background
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -64,18 +64,15 @@ def model_files(*, weights_required: bool = True) -> Decorator:
 
 
 def label_options(function: Command) -> Command:
-    """`--labels` and its `--encoding`. The command gets `read_labels`, which gives no names if there is no file."""
+    """`--labels` and its `--encoding`. The command gets both as `labels`."""
 
     @functools.wraps(function)
     def wrapper(*, labels: str | None, encoding: str | None, **rest: Any) -> Any:
-        from caffe_lite.tools.labels import read_labels
+        from caffe_lite.tools.answers.naming import LabelFlags
 
-        def read(classes: int, background: int | None) -> dict[int, str]:
-            return {} if labels is None else read_labels(labels, classes, background, encoding=encoding)
+        return function(labels=LabelFlags(labels, encoding), **rest)
 
-        return function(read_labels=read, **rest)
-
-    file = click.option("--labels", type=click.Path(), metavar="FILE", help="A list of the classes' names.")
+    file = click.option("--labels", type=click.Path(), metavar="FILE", help="The classes' names. [default: the card's]")
     return decorated(wrapper, [file, encoding_option])
 
 
@@ -149,11 +146,9 @@ def dimensions(text: str) -> tuple[int, ...]:
 
 
 def numbers(text: str) -> tuple[float, ...]:
-    """Numbers or quotients between commas, such as "104,117,123" or "1/127.5"."""
     try:
-        quotients = (part.partition("/") for part in text.split(","))
-        return tuple(float(above) / float(below if slash else 1) for above, slash, below in quotients)
-    except (ValueError, ZeroDivisionError):
+        return parse_numbers(text)
+    except ValueError:
         raise click.BadParameter(f'expected numbers such as 0.5, 1/255 or 104,117,123, found "{text}"') from None
 
 
@@ -162,6 +157,17 @@ def _mean(text: str) -> tuple[float, ...] | str:
         return numbers(text)
     except click.BadParameter:
         return text
+
+
+def _scale(text: str) -> tuple[float, ...] | str:
+    return text if text == "picture" else numbers(text)
+
+
+def _crop(text: str) -> tuple[int, ...]:
+    edges = text.split(",")
+    if len(edges) != 4 or not all(edge.strip().isdecimal() for edge in edges):
+        raise click.BadParameter(f'expected a left, a top, a right and a bottom such as 0,20,100,120, found "{text}"')
+    return tuple(map(int, edges))
 
 
 def names(values: Iterable[str]) -> tuple[str, ...]:
@@ -197,11 +203,15 @@ _RUN_OPTIONS = [
     click.option("--precision", type=click.Choice(list(dtypes.BYTES)), help="[default: float32]"),
     click.option("--no-python-layers", is_flag=True, help="Refuse Python layers, whatever else allows them."),
 ]
+_CARD_OPTIONS = [
+    click.option("--card", type=click.Path(), metavar="FILE", help="[default: NAME.card.json, beside the weights]"),
+    click.option("--no-card", is_flag=True, help="Use no card."),
+]
 
 
 def unapplied_run_options(function: Command) -> Command:
     """The flags of every command that runs a net. It gets them as `run`, a RunOptions."""
-    return allow_python_layers_option(script_run_options(function))
+    return decorated(function, [allow_python_layers_option, *_CARD_OPTIONS, script_run_options])
 
 
 def script_run_options(function: Command) -> Command:
@@ -214,6 +224,8 @@ def script_run_options(function: Command) -> Command:
         flags = ("mode", "device", "bypass", "schedule", "placement", "threads", "precision")
         given = {name: rest.pop(name) for name in flags}
         given |= {name: names(rest.pop(name)) for name in ("bypass_layers", "accelerate_layers")}
+        card = rest.pop("card", None)
+        given["card"] = False if rest.pop("no_card", False) else card
         run = RunOptions(**given, allow_python_layers=allow_python_layers and not no_python_layers)
         return function(run=run, **rest)
 
@@ -236,20 +248,28 @@ _PIXEL_OPTIONS = [
         "--mean",
         type=_mean,
         metavar="VALUES|FILE",
-        help="Subtract: 104,117,123, a .npy or a .binaryproto. [default: the model's, or 0]",
+        help="Subtract: 104,117,123, a .npy, a .binaryproto, or picture for its own. [default: the model's, or 0]",
     ),
     click.option(
-        "--scale", type=numbers, metavar="VALUES", help="Then multiply: 0.017 or 1/255. [default: the model's, or 1]"
+        "--scale",
+        type=_scale,
+        metavar="VALUES",
+        help="Then multiply: 0.017, 1/255, or picture for 1 / its deviation. [default: the model's, or 1]",
     ),
     click.option(
         "--channels",
         type=click.Choice(["bgr", "rgb", "gray"], case_sensitive=False),
         help="The order of the channels, and of --mean and --scale. [default: bgr, or gray for one channel]",
     ),
+    click.option("--crop", type=_crop, metavar="L,T,R,B", help="The part of each image to use, in its own pixels."),
+    click.option("--transpose/--no-transpose", default=None, help="Swap height and width, as MATLAB's models need."),
 ]
 _SIZE_OPTIONS = [
     click.option("--size", type=size, metavar="N|HxW", help="The size that the net is given. [default: its own]"),
     click.option("--resize", type=click.IntRange(1), metavar="N", help="Make the short side N, then crop the centre."),
+    click.option(
+        "--interpolation", type=click.Choice(["bilinear", "area", "bicubic", "nearest"]), help="[default: bilinear]"
+    ),
 ]
 
 
@@ -258,9 +278,9 @@ def pixel_options(function: Command) -> Command:
 
     @functools.wraps(function)
     def wrapper(**rest: Any) -> Any:
-        from caffe_lite.tools.preprocessing import Preprocessing
+        from caffe_lite.tools.preprocessing import PARTS, Preprocessing
 
-        given = {name: rest.pop(name, None) for name in ("mean", "scale", "size", "resize", "channels")}
+        given = {name: rest.pop(name, None) for name in PARTS}
         return function(preprocessing=Preprocessing(**given), **rest)
 
     return decorated(wrapper, _PIXEL_OPTIONS)

@@ -8,6 +8,7 @@ from caffe_lite.cli import options, streaming
 from caffe_lite.cli.printers import Record, Rows
 
 if TYPE_CHECKING:
+    from caffe_lite.tools.answers.naming import LabelFlags
     from caffe_lite.tools.preprocessing import Preprocessing
     from caffe_lite.tools.running import RunOptions
 
@@ -24,7 +25,7 @@ def command(
     prototxt: str,
     caffemodel: str,
     stream: streaming.Stream,
-    read_labels: options.ReadLabels,
+    labels: "LabelFlags",
     blob: str | None,
     threshold: float | None,
     preprocessing: "Preprocessing",
@@ -33,8 +34,7 @@ def command(
     """Give each pixel of images or videos a class, and draw the map."""
     from caffe_lite.tools.segmentation import Segmenting
 
-    task = Segmenting(run.load(prototxt, caffemodel), preprocessing, blob, threshold)
-    task.names = read_labels(task.classes, task.background)
+    task = Segmenting(run.load(prototxt, caffemodel), preprocessing, labels, blob, threshold)
     report = streaming.Report("Segmenting", ["Class", ">Share"], lambda found: [{"classes": found.regions}], _rows)
     stream.run(task, report)
 

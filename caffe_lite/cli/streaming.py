@@ -1,4 +1,4 @@
-"""What classify, detect, segment and enhance share: their inputs, and results that are printed as they come."""
+"""What the commands that answer for each image share: their inputs, and results that are printed as they come."""
 
 import functools
 import itertools
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from caffe_lite.tools.streaming.job import Result
     from caffe_lite.tools.streaming.task import Task
 
+RAW_PIXELS = "Nothing gave a mean or a scale, so they were 0 and 1; caffe-lite probe looks for the model's own."
+
 
 class Report(NamedTuple):
     """How a command shows its results."""
@@ -34,6 +36,7 @@ class Stream(NamedTuple):
 
     def run(self, task: "Task[Any]", report: Report) -> None:
         """Print each result, and each failure on stderr. The status is 1 if there was a failure."""
+        from caffe_lite.tools.preprocessing import is_npy
         from caffe_lite.tools.streaming.decoding import Failure
         from caffe_lite.tools.streaming.job import run_over
 
@@ -54,6 +57,8 @@ class Stream(NamedTuple):
             if len(self.files) > 1:
                 output.note(f"{failures:,} of {len(self.files):,} files failed")
             raise click.exceptions.Exit(1)
+        if not all(is_npy(file.path) for file in self.files) and task.preprocessing.keeps_raw_pixels:
+            output.note(RAW_PIXELS)
 
     def _printer(self, report: Report) -> Printer:
         if self.form != "table":

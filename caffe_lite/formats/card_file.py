@@ -20,6 +20,13 @@ class CardFile(NamedTuple):
     def beside(cls, weights: PathLike) -> "CardFile":
         return cls(os.path.splitext(os.path.abspath(weights))[0] + SUFFIX)
 
+    @classmethod
+    def named(cls, path: PathLike) -> "CardFile":
+        """One that must be there."""
+        if not os.path.lexists(path):
+            raise CaffeError(f"{os.fspath(path)}: there is no such card")
+        return cls(os.path.abspath(path))
+
     @property
     def folder(self) -> Path:
         return Path(self.path).parent

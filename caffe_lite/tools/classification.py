@@ -11,7 +11,11 @@ from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats.images import ImageSource
 from caffe_lite.net import Net
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.answers.outputs import chosen_blob, maker_of
+from caffe_lite.tools.answers.naming import GivenLabels, names_for
+from caffe_lite.tools.answers.outputs import chosen_blob, is_described, maker_of, output_keys
+from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.cards.keys import Classes
+from caffe_lite.tools.landmarks import look_like_points
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of
 
@@ -30,9 +34,18 @@ class Guess(NamedTuple):
 class Classifying(Task[list[list[Guess]]]):
     """Its finding has the guesses for each sample."""
 
-    def __init__(self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None, top: int = 5) -> None:
-        super().__init__(net, preprocessing, chosen_blob(net, blob, "the scores", preferred=["Softmax"]))
-        self.names: Mapping[int, str] = {}
+    background = None
+
+    def __init__(
+        self,
+        net: Net,
+        preprocessing: Preprocessing | None,
+        labels: GivenLabels = None,
+        blob: str | None = None,
+        top: int = 5,
+    ) -> None:
+        keys = output_keys(net, Classes, blob)
+        super().__init__(net, preprocessing, chosen_blob(net, keys.blob, "the scores", preferred=["Softmax"]))
         self.top = top
         self.maker = maker_of(net, self.blob)
         shape = net.blobs[self.blob].shape
@@ -45,6 +58,8 @@ class Classifying(Task[list[list[Guess]]]):
         if self.classes < math.prod(shape[1:]):
             message = f'"{self.blob}" is a map, whose scores are averaged over its positions; {_FOR_MAPS}'
             warnings.warn(message, CaffeWarning, stacklevel=3)
+        self.names = names_for(net, labels, self.classes, None, blob is None or is_described(net, blob))
+        self._may_give_points = not (self.names or blob or card_of(net).output)
 
     def _count_classes(self, shape: Shape, input_shape: Shape) -> int:
         """They lie along the only axis that is longer than 1, or else along the channels of a map."""
@@ -61,6 +76,9 @@ class Classifying(Task[list[list[Guess]]]):
     def run(self, frame: Frame) -> list[list[Guess]]:
         batch = batch_of(frame)
         values = self.infer(batch)
+        if self._may_give_points and look_like_points(self.maker, values):
+            message = f'"{self.blob}" seems to hold points, not the scores of classes: use landmarks'
+            warnings.warn(message, CaffeWarning, stacklevel=3)
         scores = values.reshape(len(values), self._count_classes(values.shape, batch.shape), -1).mean(axis=2)
         return [
             [Guess(n, self.names.get(n), float(row[n])) for n in np.argsort(-row, kind="stable")[: self.top].tolist()]
@@ -87,6 +105,5 @@ def classify(
 
     An image is a path, an open file, a file's bytes, or uint8 pixels in RGB.
     """
-    task = Classifying(net, preprocessing, blob, top)
-    task.names = labels or {}
+    task = Classifying(net, preprocessing, labels, blob, top)
     return task.run(task.read(file))

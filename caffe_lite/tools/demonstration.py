@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from caffe_lite import demo
+from caffe_lite.tools.cards import card_of
 from caffe_lite.tools.classification import Guess, classify
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.running import RunOptions
@@ -23,6 +24,7 @@ class Showing(NamedTuple):
 def demonstrate(run: RunOptions) -> Showing:
     """Classify the bundled digits under these flags, and time the net."""
     with run.applied():
-        net, preprocessing = run.load(demo.PROTOTXT, demo.CAFFEMODEL), Preprocessing(scale=1 / 255)
+        net = run.load(demo.PROTOTXT, demo.CAFFEMODEL)
+        preprocessing = Preprocessing(**card_of(net).parts())  # as given, so that no line on stderr announces it
         guesses = [classify(net, image, preprocessing, top=1)[0][0] for image in demo.IMAGES]
         return Showing(guesses, time_net(net, _TIMED_PASSES))

@@ -1,4 +1,4 @@
-"""Boxes from a net that ends in SSD's or YOLO's DetectionOutput, and a picture of them."""
+"""The boxes that a detector finds, and a picture of them."""
 
 import functools
 import math
@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import ImageSource, read_image
 from caffe_lite.formats.targets import PICTURE, check_target
 from caffe_lite.net import Net
-from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools.answers import pictures
-from caffe_lite.tools.labels import by_class
+from caffe_lite.tools.answers.naming import GivenLabels, names_for
+from caffe_lite.tools.heads import head_of
+from caffe_lite.tools.heads.head import Size
 from caffe_lite.tools.preprocessing import Preprocessing
-from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
+from caffe_lite.tools.streaming.task import Frame, Task, pixels_of, single_batch_of
 
 
 class Detection(NamedTuple):
@@ -29,52 +29,65 @@ class Detection(NamedTuple):
     box: tuple[float, ...]
 
 
-def _output_layer(net: Net) -> LayerParameter:
-    for layer in reversed(net.internals.wiring.layers):
-        if layer.type.endswith("DetectionOutput"):
-            return layer.layer_param
-    two_stage = any("ROI" in layer.type or layer.type == "Proposal" for layer in net.internals.wiring.layers)
-    kind = "is a two-stage detector, like Faster R-CNN" if two_stage else "has no DetectionOutput layer"
-    raise CaffeError(f"the net {kind}, so its boxes are left for the caller to decode: forward gives its raw outputs")
+class DetectionWithPoints(NamedTuple):
+    """A Detection from a net such as RetinaFace. Each of its `points` is an x and a y."""
+
+    number: int
+    label: str | None
+    score: float
+    box: tuple[float, ...]
+    points: list[tuple[float, float]]
 
 
-def classes_of(net: Net) -> tuple[int, int | None]:
-    """How many class numbers there are, and which is the background. YOLO's layers count their classes from 1."""
-    param = _output_layer(net)
-    if param.type == "DetectionOutput":
-        background = param.detection_output_param.background_label_id
-        return param.detection_output_param.num_classes, background if background >= 0 else None
-    is_v3 = param.type.startswith("Yolov3")
-    return (param.yolov3_detection_output_param if is_v3 else param.yolo_detection_output_param).num_classes + 1, 0
+Found = Detection | DetectionWithPoints
 
 
-class Detecting(Task[list[Detection]]):
-    def __init__(self, net: Net, preprocessing: Preprocessing | None, threshold: float = 0.5) -> None:
-        self.param = _output_layer(net)
-        super().__init__(net, preprocessing, self.param.top[0])
-        self.names: Mapping[int, str] = {}
+class Detecting(Task[list[Found]]):
+    def __init__(
+        self, net: Net, preprocessing: Preprocessing | None, labels: GivenLabels = None, threshold: float = 0.5
+    ) -> None:
+        self.head = head = head_of(net)
+        super().__init__(net, preprocessing, *head.blobs, also_fed=head.inputs)
+        self.classes, self.background = head.classes, head.background
+        self.names = names_for(net, labels, self.classes, self.background)
         self.threshold = threshold
 
-    def run(self, frame: Frame) -> list[Detection]:
-        batch = batch_of(frame)
-        if len(batch) != 1:
-            raise CaffeError(f"{frame.path}: expected one image, found {len(batch)}")
-        rows = self.infer(batch).reshape(-1, 7)
-        rows = rows[(rows[:, 1] >= 0) & (rows[:, 2] >= self.threshold)]
-        rows = rows[np.argsort(-rows[:, 2], kind="stable")]
-        corners = rows[:, 3:].astype(float).reshape(-1, 2, 2)
-        if not self.param.detection_output_param.normalized_bbox:
-            corners /= (batch.shape[3], batch.shape[2])
-        corners = corners.clip(0, 1)
-        if frame.pixels is not None:
-            top, left, height, width = self.preprocessing.window(*frame.pixels.shape[:2])
-            corners = corners * (width, height) + (left, top)
-        return [
+    def prepare(self, frame: Frame) -> Frame:
+        given = self.preprocessing.given
+        size = self.head.size_for(self._seen_size(frame))
+        if size is None or "size" in given or "resize" in given:
+            return super().prepare(frame)
+        preprocessing = self.preprocessing.with_parts(size=size).for_input(self.declared_shape)
+        return frame._replace(batch=preprocessing.of_pixels(pixels_of(frame))[None])
+
+    def _seen_size(self, frame: Frame) -> Size:
+        return self.preprocessing.window(*pixels_of(frame).shape[:2])[2:]
+
+    def run(self, frame: Frame) -> list[Found]:
+        batch = single_batch_of(frame)
+        size: Size = batch.shape[-2:]
+        image = size if frame.pixels is None else self.preprocessing.turned(*self._seen_size(frame))
+        outputs = self.query({self.input_name: batch} | self.head.inputs_for(size, image))
+        boxes = self.head.decode(outputs, size, self.threshold)
+        ranked = np.argsort(-boxes.scores, kind="stable")
+        ranked = ranked[boxes.scores[ranked] >= self.threshold]
+
+        def placed(places: np.ndarray) -> np.ndarray:
+            pairs = places[ranked].astype(float)
+            return self.in_pixels(frame, pairs[..., ::-1] if self.is_transposed(frame) else pairs)
+
+        corners = placed(boxes.corners.clip(0, 1)).reshape(-1, 4).tolist()
+        found = [
             Detection(int(number), self.names.get(int(number)), score, tuple(box))
-            for (number, score), box in zip(rows[:, 1:3].tolist(), corners.reshape(-1, 4).tolist())
+            for number, score, box in zip(boxes.numbers[ranked], boxes.scores[ranked].tolist(), corners)
+        ]
+        if boxes.points is None:
+            return [*found]
+        return [
+            DetectionWithPoints(*box, list(map(tuple, own))) for box, own in zip(found, placed(boxes.points).tolist())
         ]
 
-    def draw(self, frame: Frame, finding: list[Detection]) -> np.ndarray:
+    def draw(self, frame: Frame, finding: list[Found]) -> np.ndarray:
         return _with_boxes(pixels_of(frame), finding)
 
 
@@ -85,26 +98,28 @@ def detect(
     *,
     labels: Mapping[int, str] | None = None,
     threshold: float = 0.5,
-) -> list[Detection]:
+) -> list[Found]:
     """The boxes in one image that score at least `threshold`, best first, cut to the part that the net saw."""
-    task = Detecting(net, preprocessing, threshold)
-    task.names = by_class(labels or {}, *classes_of(net))
+    task = Detecting(net, preprocessing, labels, threshold)
     return task.run(task.read(file))
 
 
-def draw_detections(file: ImageSource, detections: Sequence[Detection], target: PathLike) -> None:
+def draw_detections(file: ImageSource, detections: Sequence[Found], target: PathLike) -> None:
     """Write the image with its boxes, in the format that the target's name gives."""
     check_target(target, PICTURE, inputs=[file, getattr(file, "name", None)])
     pictures.save_picture(_with_boxes(read_image(file), detections), target)
 
 
-def _with_boxes(pixels: np.ndarray, detections: Sequence[Detection]) -> np.ndarray:
+def _with_boxes(pixels: np.ndarray, detections: Sequence[Found]) -> np.ndarray:
     picture = Image.fromarray(pixels)
     pen, unit = ImageDraw.Draw(picture), pictures.unit_of(picture)
-    for number, label, score, (left, top, right, bottom) in reversed(detections):  # the best ends up on top
+    for detection in reversed(detections):  # the best ends up on top
+        number, label, score, (left, top, right, bottom) = detection[:4]
         if not (left <= right and top <= bottom):
             continue
         pen.rectangle((left, top, right, bottom), outline=pictures.colour_of(number), width=unit)
+        if isinstance(detection, DetectionWithPoints):
+            pictures.draw_dots(picture, detection.points, pictures.colour_of(number))
         tag = _tag(number, label, f"{score:.0%}", unit)
         x = max(min(left, picture.width - tag.width), 0)
         y = top - tag.height if top >= tag.height else top

@@ -51,7 +51,7 @@ def read_labels(
         if isinstance(parsed, dict):
             labels = _by_number(parsed, classes, background)
         else:
-            labels = _in_order(parsed, classes, background)
+            labels = in_order(parsed, classes, background)
     except CaffeError as error:
         raise CaffeError(f"{path}: {error}") from None
     return {index: _tidy(name) for index, name in labels.items() if name}
@@ -183,7 +183,7 @@ def _by_number(labels: Labels, classes: int | None, background: int | None) -> L
     return labels
 
 
-def _in_order(names: list[str], classes: int | None, background: int | None) -> Labels:
+def in_order(names: list[str], classes: int | None, background: int | None) -> Labels:
     if len(names) != classes:  # otherwise a blank line is a class without a name
         names = [name for name in names if name]
     if background is not None and len(names) + 1 == classes:

@@ -61,6 +61,17 @@ class Preprocessing:
         self.mean = _as_planes("mean", 0 if mean is None or self.has_own_mean else values)
         self.scale = _as_planes("scale", 1 if scale is None or self.has_own_scale else scale)
 
+    def with_parts(self, **parts: Any) -> "Preprocessing":
+        """A copy, of the same subclass, that has these arguments in the place of its own."""
+        changed = copy.copy(self)
+        Preprocessing.__init__(changed, **self.given | parts)
+        return changed
+
+    @property
+    def keeps_raw_pixels(self) -> bool:
+        """Whether neither a mean nor a scale was given."""
+        return "mean" not in self.given and "scale" not in self.given
+
     def for_input(self, shape: Sequence[int]) -> "Preprocessing":
         """A copy that is complete for an input blob of this shape, and checked against it."""
         if len(shape) != 4 or shape[1] not in (1, 3):

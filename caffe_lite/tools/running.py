@@ -5,17 +5,20 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from caffe_lite import acl
 from caffe_lite.acl.variables import VARIABLES
 from caffe_lite.core import options
 from caffe_lite.cpu.backend import CpuBackend
 from caffe_lite.errors import CaffeError, did_you_mean
+from caffe_lite.formats import CardFile
 from caffe_lite.net import Arrays, Net, Source
 from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.support.looking import only_looking
+from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.preprocessing import Preprocessing
 
 SCHEDULES: dict[str, Any] = {"off": False, "fixed": True, "auto": "auto"}
 Shapes = Mapping[str | None, Sequence[int]]  # by input; None stands for the first
@@ -35,6 +38,7 @@ class RunOptions:
     precision: str | None = None
     allow_python_layers: bool = True
     accelerate_layers: tuple[str, ...] = ()
+    card: PathLike | Literal[False] | None = None  # in place of the one beside the weights; False for none
 
     @property
     def places_layers(self) -> bool:
@@ -102,6 +106,8 @@ class RunOptions:
         if any(layer.type == "MemoryData" for layer in net.internals.wiring.layers):
             fed = _with_inputs_for_memory_data(net.internals.wiring.definition)
             net = Net(fed, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
+        if self.card is not None:
+            net.internals.wiring.card_file = CardFile.named(self.card) if self.card else None
         if self.placement is not None:
             net.load_placement(self.placement)
         return net
@@ -158,6 +164,11 @@ def put_back(net: Net, inputs: Arrays) -> None:
 
 
 def reshape_inputs(net: Net, shapes: Shapes) -> None:
+    """The first input has the size in the model's card, unless it is given a shape."""
+    parts = card_of(net).parts()
+    if "size" in parts and net.inputs and len((image := net.blobs[net.inputs[0]]).shape) == 4:
+        sizing = Preprocessing(size=parts["size"], transpose=parts.get("transpose"))
+        image.reshape(*image.shape[:2], *sizing.shape[1:])
     for name, shape in shapes.items():
         net.blobs[input_name(net, name)].reshape(*shape)
     net.reshape()

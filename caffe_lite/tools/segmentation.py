@@ -11,8 +11,9 @@ from caffe_lite.formats.images import ImageSource, resize_nearest
 from caffe_lite.net import Net
 from caffe_lite.tools.answers import pictures
 from caffe_lite.tools.answers.geometry import Geometry
-from caffe_lite.tools.answers.outputs import chosen_blob, maker_of
-from caffe_lite.tools.labels import by_class
+from caffe_lite.tools.answers.naming import GivenLabels, names_for
+from caffe_lite.tools.answers.outputs import chosen_blob, is_described, maker_of, output_keys
+from caffe_lite.tools.cards.keys import Segments
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
 
@@ -43,11 +44,17 @@ class Segmenting(Task[Segmentation]):
     """
 
     def __init__(
-        self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None, threshold: float | None = None
+        self,
+        net: Net,
+        preprocessing: Preprocessing | None,
+        labels: GivenLabels = None,
+        blob: str | None = None,
+        threshold: float | None = None,
     ) -> None:
-        blob = chosen_blob(net, blob, "the map of classes", preferred=("ArgMax", "Softmax", "Sigmoid"))
-        super().__init__(net, preprocessing, blob)
-        self.names: Mapping[int, str] = {}
+        keys = output_keys(net, Segments, blob)
+        threshold = keys.threshold if threshold is None else threshold
+        preferred = "ArgMax", "Softmax", "Sigmoid"
+        super().__init__(net, preprocessing, chosen_blob(net, keys.blob, "the map of classes", preferred))
         self.label_map = lambda finding: finding.labels
         self.maker = maker_of(net, self.blob)
         self.geometry = Geometry(self.query, self.blob, self.image_shape)
@@ -67,10 +74,13 @@ class Segmenting(Task[Segmentation]):
         self.background = 0 if self.is_masks else None  # the class that a list of labels may leave out
         if self.classes > _MOST_CLASSES:
             raise CaffeError(f'"{self.blob}" has {self.classes:,} classes; the limit is {_MOST_CLASSES:,}')
+        self.names = names_for(net, labels, self.classes, self.background, blob is None or is_described(net, blob))
 
     def run(self, frame: Frame) -> Segmentation:
         size = pixels_of(frame).shape[:2]
         maps = self.infer(batch_of(frame))[0]
+        if self.preprocessing.transpose:
+            maps = maps.swapaxes(1, 2)
         labels = np.zeros(size, np.uint8 if self.classes <= 256 else np.uint16)
         covered = labels[self._covered_part(size)]
         covered[...] = resize_nearest(maps[0], *covered.shape) if self.is_numbered else self._winners(maps, covered)
@@ -83,7 +93,7 @@ class Segmenting(Task[Segmentation]):
         """What the net saw of the image, without the border that unpadded convolutions lose."""
         top, left, height, width = self.preprocessing.window(*size)
         spans = []
-        for start, length, axis in zip((top, left), (height, width), self.geometry.axes):
+        for start, length, axis in zip((top, left), (height, width), self.preprocessing.turned(*self.geometry.axes)):
             border = min(round(length * axis.border / axis.size), (length - 1) // 2)
             spans.append(slice(start + border, start + length - border))
         return tuple(spans)
@@ -112,8 +122,7 @@ def segment(
     threshold: float | None = None,
 ) -> Segmentation:
     """The class of each pixel of an image, and each class's share. `threshold` is for a net that gives masks."""
-    task = Segmenting(net, preprocessing, blob, threshold)
-    task.names = by_class(labels or {}, task.classes, task.background)
+    task = Segmenting(net, preprocessing, labels, blob, threshold)
     return task.run(task.read(file))
 
 

@@ -26,7 +26,8 @@ class CommandLine:
 
     def error(self, *arguments, status=1):
         """The one line that a failing command prints."""
-        (line,) = self(*arguments, status=status).stderr.splitlines()
+        lines = self(*arguments, status=status).stderr.splitlines()
+        (line,) = (line for line in lines if not line.startswith("Preprocessing: "))
         assert line.startswith("Error: ")
         return line
 

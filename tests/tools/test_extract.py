@@ -177,7 +177,7 @@ def test_another_job_cannot_resume(images, plain, change):
 
 def test_a_job_with_other_preprocessing_is_told_what_the_folder_had(images, tmp_path):
     extract(digits(), images, tmp_path, preprocessing=Preprocessing(mean=7))
-    with pytest.raises(caffe.CaffeError, match=r'resume with what it had, {"mean": \[7.0\], "scale": \[1.0\]'):
+    with pytest.raises(caffe.CaffeError, match=r'resume with what it had, {"mean": \[7.0\], "scale": \[0.0039'):
         extract(digits(), images, tmp_path)
 
 

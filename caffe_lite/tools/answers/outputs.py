@@ -1,11 +1,34 @@
-"""Which blob holds a net's answer."""
+"""Which blob holds a net's answer, and what the card says of it."""
 
 from collections.abc import Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
+from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.cards.keys import Classes, Picture, Points, Segments
 from caffe_lite.tools.running import blob_names
+
+OfOneBlob = TypeVar("OfOneBlob", Classes, Segments, Picture, Points)
+
+
+def output_keys(net: Net, kind: type[OfOneBlob], blob: str | None) -> OfOneBlob:
+    """What the card says of the output. It says nothing of a blob that was chosen in the place of its own."""
+    keys = card_of(net).output
+    if blob is not None:
+        return replace(keys, blob=blob) if isinstance(keys, kind) and is_described(net, blob) else kind(blob=blob)
+    if keys is not None and not isinstance(keys, kind):
+        raise CaffeError(f'the card gives the output the kind "{keys.kind}": use {keys.command}')
+    return keys or kind()
+
+
+def is_described(net: Net, blob: str) -> bool:
+    """Whether it is the blob that the card's labels and output are about."""
+    named = getattr(card_of(net).output, "blob", None)
+    return blob == named if named else net.outputs == [blob]
 
 
 def maker_of(net: Net, blob: str) -> Layer:

@@ -3,10 +3,11 @@
 import colorsys
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats import artwork
@@ -35,6 +36,17 @@ def colour_of(number: int) -> Colour:
 def unit_of(picture: Image.Image) -> int:
     """The width of a line, in pixels. Lettering is some units high."""
     return max(2, round(min(picture.size) / 250))
+
+
+def draw_dots(picture: Image.Image, places: Sequence[Sequence[float]], colour: Colour) -> None:
+    """At pairs of x and y. The closer they lie, the smaller they are."""
+    seen = np.reshape([(x, y) for x, y in places if 0 <= x <= picture.width and 0 <= y <= picture.height], (-1, 2))
+    if not len(seen):
+        return
+    room = np.ptp(seen, axis=0).max() / len(seen) ** 0.5
+    pen, radius = ImageDraw.Draw(picture), np.clip(room / 8, 1, 1.5 * unit_of(picture))
+    for x, y in seen:
+        pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
 
 
 def caption(text: str) -> str:

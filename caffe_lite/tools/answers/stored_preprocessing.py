@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from typing import Any
+from collections.abc import Collection
 
 import numpy as np
 
@@ -12,53 +12,59 @@ from caffe_lite.formats.training_inputs import has_mean_or_scale
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import TransformationParameter
 from caffe_lite.support.tables import printable
-from caffe_lite.tools.cards import Card, card_of
-from caffe_lite.tools.preprocessing import OWN, PARTS, Preprocessing
+from caffe_lite.tools.answers.training_statistics import input_statistics
+from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.cards.keys import Parts
+from caffe_lite.tools.preprocessing import OWN, Preprocessing
 
-Parts = dict[str, Any]  # Preprocessing's arguments
-
+_GIVEN = "as given"
 _announced: weakref.WeakKeyDictionary[Net, set[str]] = weakref.WeakKeyDictionary()
 
 
 def preprocessing_for(net: Net, input_name: str, given: Preprocessing | None) -> Preprocessing:
     """Complete for an input. If the card or the model gives a mean or a scale, a line on stderr says so."""
-    given = given or Preprocessing()
     shape = net.blobs[input_name].shape
-    complete = given.for_input(shape)
-    parts, origins = dict(given.given), dict.fromkeys(given.given, "as given")
-
-    def add(more: Parts, origin: str) -> None:
-        nonlocal complete
-        new = {part: value for part, value in more.items() if part not in parts}
-        if not new:
-            return
-        parts.update(new)
+    complete = (given or Preprocessing()).for_input(shape)
+    origins = dict.fromkeys(complete.given, _GIVEN)
+    for origin, parts in _sources(net, input_name, origins):
+        new = {part: value for part, value in parts.items() if part not in origins}
         origins.update(dict.fromkeys(new, f"from {printable(origin)}"))
         try:
-            complete = Preprocessing(**parts).for_input(shape)
+            complete = complete.with_parts(**new).for_input(shape) if new else complete
         except CaffeError as error:
             raise CaffeError(f"what {origin} says does not fit: {error}; flags win over it") from None
-
-    if (file := net.internals.wiring.card_file) and input_name == net.inputs[0]:
-        add(parts_of_card(card_of(net)), os.path.basename(file.path))
-    transform, origin = stored_transform(net, input_name)
-    if transform is not None:
-        if transform.mean_file and "mean" not in parts:
-            raise CaffeError(
-                f"{origin} names the mean file {transform.mean_file!r}, but does not hold its values: "
-                "give that file with --mean, or --mean 0 to do without; caffe-lite probe --save keeps it in a card"
-            )
-        add(parts_of_transform(transform), f"the transform_param in {origin}")
-    if (parts.keys() - given.given.keys()) & {"mean", "scale"}:
+    if complete.keeps_raw_pixels and input_name == net.inputs[0]:
+        _require_raw_pixels_to_be_possible(net)
+    if any(origins.get(part, _GIVEN) != _GIVEN for part in ("mean", "scale")):
         mean = _described("mean", OWN if complete.has_own_mean else complete.mean, origins)
         scale = _described("scale", OWN if complete.has_own_scale else complete.scale, origins)
         _announce(net, f"Preprocessing: {mean}; {scale}")
     return complete
 
 
-def parts_of_card(card: Card) -> Parts:
-    parts = {part: getattr(card, part) for part in PARTS if getattr(card, part) is not None}
-    return parts | {"size": (card.size, card.size)} if isinstance(card.size, int) else parts
+def _sources(net: Net, input_name: str, given: Collection[str]) -> list[tuple[str, Parts]]:
+    """What each says, the strongest first."""
+    file, sources = net.internals.wiring.card_file, []
+    if file and input_name == net.inputs[0]:
+        sources.append((os.path.basename(file.path), card_of(net).parts()))
+    transform, origin = stored_transform(net, input_name)
+    if transform is None:
+        return sources
+    if transform.mean_file and "mean" not in given and not any("mean" in parts for _, parts in sources):
+        raise CaffeError(
+            f"{origin} names the mean file {transform.mean_file!r}, but does not hold its values: "
+            "give that file with --mean, or --mean 0 to do without; caffe-lite probe --save keeps it in a card"
+        )
+    return [*sources, (f"the transform_param in {origin}", parts_of_transform(transform))]
+
+
+def _require_raw_pixels_to_be_possible(net: Net) -> None:
+    statistics = input_statistics(net)
+    if statistics and statistics.rules_out_raw_pixels:
+        raise CaffeError(
+            f"the BatchNorm {statistics.describe()}, which pixels of 0 to 255 cannot have, so the answers would be "
+            "wrong: caffe-lite probe finds the mean and the scale; or give --mean and --scale"
+        )
 
 
 def parts_of_transform(transform: TransformationParameter) -> Parts:

@@ -1,18 +1,23 @@
 """The keys of a card, and what each may hold."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
 from caffe_lite.formats.planes import Channels, Interpolation
+from caffe_lite.tools.preprocessing import PARTS
 
 VERSION = 1
 
+Parts = dict[str, Any]  # arguments of Preprocessing
 Count = Annotated[int, Meta(ge=1, le=1 << 16)]
 Pixel = Annotated[int, Meta(ge=0)]
 Length = Annotated[float, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
-Anchor = Length | tuple[Length, Length]  # in pixels of the input: a square's side, or a width and a height
+# msgspec crashes on a union of a bounded number and a tuple of fixed length, so these pairs have bounds instead.
+_PAIR = Meta(min_length=2, max_length=2)
+Size = Count | Annotated[tuple[Count, ...], _PAIR]  # a square's side, or a height and a width
+Anchor = Length | Annotated[tuple[Length, ...], _PAIR]  # in pixels of the input: a side, or a width and a height
 Level = Annotated[tuple[Anchor, ...], Meta(min_length=1)]  # the anchors of each cell of one map
 
 
@@ -21,26 +26,32 @@ class _Keys(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
 
 
 class _Output(_Keys, frozen=True, tag_field="kind"):
+    command: ClassVar[str] = "detect"  # that gives it
+
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
 
 
 class Classes(_Output, frozen=True, tag="classes"):
+    command = "classify"
     blob: str | None = None
 
 
 class Segments(_Output, frozen=True, tag="segments"):
+    command = "segment"
     blob: str | None = None
     threshold: float | None = None
 
 
 class Picture(_Output, frozen=True, tag="picture"):
+    command = "enhance"
     blob: str | None = None
     range: tuple[float, float] | None = None  # black and white
 
 
 class Points(_Output, frozen=True, tag="points"):
+    command = "landmarks"
     blob: str | None = None
     range: tuple[float, float] = (0, 1)  # the input's two edges
     order: Literal["xyxy", "xxyy"] = "xyxy"
@@ -84,7 +95,7 @@ Output = Classes | Segments | Picture | Points | Yolo | Ssd | RetinaFace | TwoSt
 class Card(_Keys, frozen=True):
     """What a card says. Each key is an attribute, and is None if it is left out. A file is named by its whole path."""
 
-    size: Count | tuple[Count, Count] | None = None
+    size: Size | None = None
     crop: tuple[Pixel, Pixel, Pixel, Pixel] | None = None
     resize: Count | None = None
     interpolation: Interpolation | None = None
@@ -95,3 +106,7 @@ class Card(_Keys, frozen=True):
     labels: tuple[str, ...] | str | None = None
     encoding: str | None = None  # of the labels' file
     output: Output | None = None
+
+    def parts(self) -> Parts:
+        parts = {part: getattr(self, part) for part in PARTS if getattr(self, part) is not None}
+        return parts | {"size": (self.size, self.size)} if isinstance(self.size, int) else parts

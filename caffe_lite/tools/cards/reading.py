@@ -42,10 +42,7 @@ def card_beside(weights: PathLike) -> Card | None:
 
 def read_card(path: PathLike) -> Card:
     """The card in a file of any name. A wrong key or value raises CaffeError."""
-    card = _read(CardFile(os.path.abspath(path)))
-    if card is None:
-        raise CaffeError(f"{os.fspath(path)}: there is no such card")
-    return card
+    return _read(CardFile.named(path)) or Card()
 
 
 def _read(file: CardFile) -> Card | None:

@@ -1,6 +1,6 @@
 """What a command does with each image or frame of video."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -32,17 +32,19 @@ class Frame(NamedTuple):
 
 
 class Task(Generic[Finding]):
-    """It reads one blob of a net. Several threads may `read` and `run` at once, while one draws."""
+    """It reads some blobs of a net. Several threads may `read` and `run` at once, while one draws."""
 
     most_threads = 16  # each holds a few whole images
     label_map: Callable[[Finding], np.ndarray] | None = None  # a class for each pixel, to be saved beside the picture
 
-    def __init__(self, net: Net, preprocessing: Preprocessing | None, blob: str) -> None:
+    def __init__(
+        self, net: Net, preprocessing: Preprocessing | None, *blobs: str, also_fed: Sequence[str] = ()
+    ) -> None:
         self.net = net
-        self.blob = blob
+        self.blob = blobs[0]
         self.input_name = input_name(net)
         self.declared_shape = net.blobs[self.input_name].shape
-        self.query = Query(net, [blob], [self.input_name])
+        self.query = Query(net, blobs, [self.input_name, *also_fed])
         self._given_preprocessing = preprocessing
 
     @cached_property
@@ -57,10 +59,10 @@ class Task(Generic[Finding]):
 
     def read(self, source: ImageSource | Frame) -> Frame:
         """Decode an image or take a frame of video, and make it ready for the net."""
-        if isinstance(source, Frame):
-            return self.prepare(source)
-        if not is_npy(source):
-            return self.prepare(self.decode(source))
+        if isinstance(source, Frame) or not is_npy(source):
+            frame = source if isinstance(source, Frame) else self.decode(source)
+            self.preprocessing.check_crop(pixels_of(frame), frame.path)
+            return self.prepare(frame)
         try:
             return Frame(name_of(source), None, batch=batch_of_npy(source, self.declared_shape))
         except CaffeError as error:
@@ -73,8 +75,18 @@ class Task(Generic[Finding]):
         return frame._replace(batch=self.preprocessing.of_pixels(pixels_of(frame))[None])
 
     def infer(self, batch: np.ndarray) -> np.ndarray:
-        """The blob's values."""
+        """The first blob's values."""
         return self.query({self.input_name: batch})[self.blob]
+
+    def in_pixels(self, frame: Frame, places: np.ndarray) -> np.ndarray:
+        """Pairs of x and y, from 0 to 1 in what the net saw, as pixels of the image. Those of a .npy stay so."""
+        if frame.pixels is None:
+            return places
+        top, left, height, width = self.preprocessing.window(*frame.pixels.shape[:2])
+        return places * (width, height) + (left, top)
+
+    def is_transposed(self, frame: Frame) -> bool:
+        return frame.pixels is not None and self.preprocessing.transpose
 
     def run(self, frame: Frame) -> Finding:
         raise NotImplementedError
@@ -93,3 +105,10 @@ def pixels_of(frame: Frame) -> np.ndarray:
 def batch_of(frame: Frame) -> np.ndarray:
     assert frame.batch is not None, "the frame has not been through Task.read"
     return frame.batch
+
+
+def single_batch_of(frame: Frame) -> np.ndarray:
+    batch = batch_of(frame)
+    if len(batch) != 1:
+        raise CaffeError(f"{frame.path}: expected one image, found {len(batch)}")
+    return batch

@@ -1,0 +1,39 @@
+"""The ways in which a detector's outputs become boxes: one to a file."""
+
+from caffe_lite.errors import CaffeError
+from caffe_lite.net import Net
+from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.cards.keys import Ssd, TwoStage, Yolo
+from caffe_lite.tools.heads.advice import keys_to_add
+from caffe_lite.tools.heads.head import Head
+from caffe_lite.tools.heads.output_layer import OutputLayerHead, output_layer_of
+from caffe_lite.tools.heads.ssd import SsdHead
+from caffe_lite.tools.heads.two_stage import TwoStageHead, pools_regions
+from caffe_lite.tools.heads.yolo import YoloHead
+
+
+def head_of(net: Net) -> Head:
+    """As the card says, or else as the net's layers show."""
+    keys = card_of(net).output
+    if isinstance(keys, Yolo):
+        return YoloHead(net, keys)
+    if isinstance(keys, Ssd):
+        return SsdHead(net, keys)
+    if isinstance(keys, TwoStage):
+        return TwoStageHead(net, keys)
+    if keys is not None:
+        raise CaffeError(f'the card gives the output the kind "{keys.kind}": use {keys.command}')
+    if layer := output_layer_of(net):
+        return OutputLayerHead(layer)
+    if pools_regions(net):
+        return TwoStageHead(net, TwoStage())
+    if advice := keys_to_add(net):
+        raise CaffeError(f"the net's outputs are raw, and only its anchors can make boxes of them: {advice}")
+    raise CaffeError("the net has no DetectionOutput layer, and no head that detect knows: forward gives its outputs")
+
+
+def is_detector(net: Net) -> bool:
+    keys = card_of(net).output
+    if keys is not None:
+        return keys.command == "detect"
+    return bool(output_layer_of(net) or pools_regions(net) or keys_to_add(net))
