@@ -11,9 +11,10 @@ from caffe_lite.support.progress import progress
 @click.command()
 @options.model_files(weights_required=False)
 @click.option("-o", "--output", "path", type=click.Path(), required=True, metavar="FILE", help="The .onnx to write.")
-@click.option("--cut", "cut_unsupported", is_flag=True, help="End the net before the layers that ONNX cannot express.")
+@click.option("--cut", "cut_unsupported", is_flag=True, help="Leave out detections, and what ONNX cannot express.")
 @click.option("--cut-before", metavar="LAYER", help="End the net before this layer.")
 @click.option("--fixed-batch", is_flag=True, help="Keep the batch size of the inputs, and do not leave it free.")
+@click.option("--free-size", is_flag=True, help="Leave the height and width of a fully convolutional net free.")
 @click.option("--free-reshapes", is_flag=True, help="Let a Reshape that spells out the batch size follow the batch.")
 @click.option("--tolerance", type=click.FloatRange(0), metavar="X", help="Of an output's range. [default: 0.001]")
 @options.shape_option
@@ -48,7 +49,9 @@ def command(
     if result.left_out:
         output.say(f"Left out: {', '.join(result.left_out)}")
     batches = "".join(f" {word} {size}" for word, size in zip(("at batch", "and"), result.checked_batches))
-    output.say(f"Wrote {result.path}. ONNX Runtime agrees to {result.largest_error:.1e}{batches}.")
+    planes = ", ".join(f"{height}x{width}" for height, width in result.checked_sizes)
+    checked = f"{batches}, on {planes}" if planes else batches
+    output.say(f"Wrote {result.path}. ONNX Runtime agrees to {result.largest_error:.1e}{checked}.")
 
 
 def _shape(sizes: list[int | str | None]) -> str:

@@ -18,7 +18,7 @@ def _just_below(value: float) -> float:
     return float(np.nextafter(np.float32(value), np.float32(-np.inf)))
 
 
-class _YoloLayer(Layer):
+class YoloLayer(Layer):
     """Each bottom holds, for each anchor, maps of x, y, width, height, objectness and the classes.
 
     The top is as DetectionOutput's, with labels from 1 and each image's rows by falling score. A box has only its best
@@ -34,6 +34,10 @@ class _YoloLayer(Layer):
     param: Any
     threshold: float  # a score must be above it
     anchors: np.ndarray  # (bottoms, num_box, 2): widths and heights, in cells
+
+    @property
+    def rules(self) -> Suppression:
+        return Suppression(_just_below(self.param.nms_threshold), self.threshold)
 
     def best_class_share(self, logits: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -60,7 +64,7 @@ class _YoloLayer(Layer):
         return np.column_stack([cells[:, 5:].argmax(axis=1) + 1, scores, corners]).astype(np.float32)
 
     def Forward_cpu(self, bottom: Blobs, top: Blobs) -> None:
-        rules, detections = Suppression(_just_below(self.param.nms_threshold), self.threshold), [np.empty((0, 7))]
+        rules, detections = self.rules, [np.empty((0, 7))]
         for image in range(bottom[0].num):
             with np.errstate(all="ignore"):
                 found = np.vstack([self._candidates(x.data[image], own) for x, own in zip(bottom, self.anchors)])
@@ -71,7 +75,7 @@ class _YoloLayer(Layer):
 
 
 @register_layer("YoloDetectionOutput")
-class YoloDetectionOutputLayer(_YoloLayer):
+class YoloDetectionOutputLayer(YoloLayer):
     """YOLOv2: a softmax over the classes, and the same anchors, in cells, for every bottom."""
 
     parameters = ("yolo_detection_output_param",)
@@ -90,7 +94,7 @@ class YoloDetectionOutputLayer(_YoloLayer):
 
 
 @register_layer("Yolov3DetectionOutput")
-class Yolov3DetectionOutputLayer(_YoloLayer):
+class Yolov3DetectionOutputLayer(YoloLayer):
     """A sigmoid for each class. `mask` picks each bottom's anchors, in pixels, and `anchors_scale` is its stride."""
 
     parameters = ("yolov3_detection_output_param",)

@@ -16,7 +16,7 @@ from caffe_lite.tools.export import Inexpressible, check, export_onnx  # noqa: E
 CASES = sorted(
     path for path in (Path(__file__).parents[1] / "conformance").glob("*/*.npz") if path.parent.name != "invalid"
 )
-HOST_WORK = {"DetectionOutput", "Filter", "Proposal", "Python"}
+HOST_WORK = {"Filter", "Proposal", "Python"}
 
 
 def arrays(case, prefix):

@@ -1,25 +1,12 @@
-"""Finds the sizes that follow the batch, by rehearsing the net at several batch sizes and comparing its blobs."""
+"""The ways in which a net's inputs may grow with the batch."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from caffe_lite.layers.reshape import ReshapeLayer
-from caffe_lite.net import Net
-from caffe_lite.plan.rehearsal import Rehearsal
 from caffe_lite.proto.caffe_pb2 import NetParameter
-from caffe_lite.support.shapes import Shape, with_size
-from caffe_lite.tools.export.graph import Dims
-from caffe_lite.tools.export.sizes import dims_of
+from caffe_lite.support.shapes import with_size
+from caffe_lite.tools.export.planes import Shapes
 from caffe_lite.tools.nets.blueprint import Blueprint
-
-BATCH = "batch"  # the name of the free size
-
-Shapes = dict[str, Shape]  # by input
-
-# Multiples of a unit for the batch, each with the rows to add to inputs that have a number of their own. The two grow
-# unlike each other, so that a size shows which it follows. Operations take shortcuts at 1, so that is only checked.
-_RECORDED = (2, 1), (3, 4), (5, 5)
-_CHECKED = (1, 0), (2, 2)
 
 
 class Growth(NamedTuple):
@@ -32,51 +19,6 @@ class Growth(NamedTuple):
     def applied(self, inputs: Shapes, multiple: int, rows: int) -> Shapes:
         batched = {name: with_size(inputs[name], axis, multiple * self.unit) for name, axis in self.batched.items()}
         return inputs | batched | {name: with_size(inputs[name], 0, inputs[name][0] + rows) for name in self.growing}
-
-
-class Probes:
-    """A net's shapes as its inputs grow, or as they are. It raises CaffeError if the net cannot take them."""
-
-    def __init__(self, net: Net, growth: Growth | None) -> None:
-        self.net = net
-        self.is_free = growth is not None
-        inputs = {name: net.blobs[name].shape for name in net.inputs}
-        if growth is None:
-            recorded = self.checked = [inputs]
-            self._batches = self.checked_batches = [shape[0] for shape in inputs.values() if shape][:1]
-        else:
-            recorded = [growth.applied(inputs, *step) for step in _RECORDED]
-            self.checked = [growth.applied(inputs, *step) for step in _CHECKED]
-            self._batches = [multiple * growth.unit for multiple, _ in _RECORDED]
-            self.checked_batches = [multiple * growth.unit for multiple, _ in _CHECKED]
-        for shapes in self.checked:
-            self._rehearse(shapes)
-        self._rehearsals = list(map(self._rehearse, recorded))
-
-    def _rehearse(self, shapes: Shapes) -> Rehearsal:
-        wiring, executor = self.net.internals.wiring, self.net.internals.executor
-        return Rehearsal(executor, {wiring.numbers[name]: shape for name, shape in shapes.items()}, executor.last)
-
-    def shapes(self, number: int) -> list[Shape]:
-        return [rehearsal.shape(number) for rehearsal in self._rehearsals]
-
-    def dims(self, number: int) -> Dims:
-        return dims_of(self.shapes(number))
-
-    def labelled(self, blob: str) -> list[int | str | None]:
-        """For ONNX: a size, BATCH, or None for one that changes in some other way."""
-        sizes = zip(*self.shapes(self.net.internals.wiring.numbers[blob]))
-        return [size[0] if len(set(size)) == 1 else BATCH if list(size) == self._batches else None for size in sizes]
-
-    def merging_layers(self) -> list[str]:
-        """Reshapes whose first size is a literal batch, and which take a larger batch all the same."""
-        return [
-            layer.name
-            for layer, bottoms, tops in self.net.internals.wiring.links
-            if isinstance(layer, ReshapeLayer)
-            and self.dims(bottoms[0])[:1] == (None,)
-            and self.dims(tops[0])[:1] not in ((None,), ())
-        ]
 
 
 def with_free_reshapes(blueprint: Blueprint) -> Blueprint:

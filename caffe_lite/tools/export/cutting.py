@@ -20,18 +20,28 @@ class Cut(NamedTuple):
 
 
 def cut(net: Net, before: str | None, unsupported: bool) -> Cut:
-    """End the net before a layer. With `unsupported`, also drop what ONNX cannot express, and all that needs it."""
+    """End the net before a layer.
+
+    With `unsupported`, also drop what ONNX cannot express, what lists detections, and all that needs either.
+    """
     names = [layer.name for layer in net.layers]
     if before is not None and before not in names:
         raise CaffeError(f'there is no layer "{before}" to cut before{did_you_mean(before, names)}')
     positions, obstacles = [], []
     lost: set[Storage] = set()  # memory that a dropped layer would have written
+    listed: set[int] = set()  # the blobs that hold detections
     wiring = net.internals.wiring
     for position, (layer, bottoms, tops) in enumerate(wiring.links[: None if before is None else names.index(before)]):
         reason = obstacle(layer)
+        reads_detections = bool(tops and listed.intersection(bottoms))
+        if layer.lists_detections or (reads_detections and _is_automatic(layer)):
+            listed.update(tops)
+        elif reads_detections:
+            reason = "it reads detections, whose number only a pass can tell"
+        needs_lost = any(wiring.blobs[number].storage in lost for number in bottoms)
         if reason and not unsupported:
             obstacles.append(f'layer "{layer.name}" ({layer.type}): {reason}')
-        elif reason or any(wiring.blobs[number].storage in lost for number in bottoms):
+        elif unsupported and (reason or layer.lists_detections or needs_lost):
             lost.update(wiring.blobs[number].storage for number in tops)
         else:
             positions.append(position)

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Union
 
 import numpy as np
@@ -12,21 +12,22 @@ from caffe_lite.support.shapes import Shape
 
 onnx: Any = import_extra("onnx", "onnx")
 
-Dims = tuple[int | None, ...]  # None is a size that follows the batch
+Dims = tuple[int | None, ...]  # None is a size that follows a free one
 Operand = Union["Wire", float, np.ndarray]  # numbers are float32 constants, and arrays keep their type
 Sampler = Callable[[np.random.Generator, Shape], np.ndarray]
 
 END = np.iinfo(np.int64).max  # of an axis, for a slice
+_SMALL = 16  # values in a constant
 
 
-class NeedsFixedBatch(Exception):
+class NeedsFixedSizes(Exception):
     """A layer can be written only with sizes that do not change."""
 
 
 def fixed(dims: Iterable[int | None]) -> Shape:
     sizes = tuple(dims)
     if None in sizes:
-        raise NeedsFixedBatch
+        raise NeedsFixedSizes
     return sizes  # type: ignore[return-value]
 
 
@@ -38,6 +39,20 @@ def integers(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
 
 
+def floats(values: Any) -> np.ndarray:
+    return np.array(values, np.float32)
+
+
+def nodes_for(nodes: Sequence[Any], wanted: Iterable[str], given: Collection[str] = ()) -> tuple[list[Any], set[str]]:
+    """The nodes that lead from the values `given` to those `wanted`, and the names of all the values in use."""
+    needed, used = [], set(wanted)
+    for node in reversed(nodes):
+        if any(name in used and name not in given for name in node.output):
+            needed.append(node)
+            used.update(node.input, *(inner.input for attribute in node.attribute for inner in attribute.g.node))
+    return needed[::-1], used
+
+
 class OnnxGraph:
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self.nodes: list[Any] = []
@@ -46,6 +61,7 @@ class OnnxGraph:
         self.samplers: dict[str, Sampler] = {}  # valid values for the inputs that hold labels, indices or boxes
         self.has_jumps = False  # whether a rounding error can change a result by a lot, as it can an ArgMax
         self.lower_bounds: dict[str, tuple[Wire, float]] = {}  # of the wires that are another, clipped from below
+        self.grouped_deconvolutions: set[str] = set()  # the wires that they give
         self._names: dict[str, int] = dict.fromkeys(reserved, 0)
         self._by_content: dict[object, str] = {}
 
@@ -64,15 +80,16 @@ class OnnxGraph:
         return name
 
     def constant(self, values: Operand) -> "Wire":
-        """Equal constants, such as shared weights, are stored once."""
+        """Equal weights are stored once. Small constants are not, since OpenCV 4 cannot use one in two ways."""
         if isinstance(values, Wire):
             return values
         array = np.require(values, None if isinstance(values, np.ndarray) else np.float32, "C")
-        key = array.dtype, array.shape, hashlib.sha256(array.reshape(-1).data).digest()
-        if key not in self._by_content:
-            self._by_content[key] = self.name(f"{self.scope}/constant")
-            self.constants[self._by_content[key]] = array
-        return Wire(self, self._by_content[key], array.shape)
+        name = self.name(f"{self.scope}/constant")
+        if array.size > _SMALL:
+            key = array.dtype, array.shape, hashlib.sha256(array.reshape(-1).data).digest()
+            name = self._by_content.setdefault(key, name)
+        self.constants.setdefault(name, array)
+        return Wire(self, name, array.shape)
 
     def node(self, kind: str, operands: Iterable[Operand], outputs: int = 1, **attributes: Any) -> list["Wire"]:
         inputs = [self.constant(operand).name for operand in operands]
@@ -122,7 +139,7 @@ class Wire:
         if dims == self._dims:
             return self
         if dims.count(None) > 1 or (None in dims and 0 in dims):
-            raise NeedsFixedBatch
+            raise NeedsFixedSizes
         sizes = integers(*(-1 if size is None else size for size in dims))
         reshaped = self.op("Reshape", sizes, **({"allowzero": 1} if 0 in dims else {}))
         return Wire(self.graph, reshaped.name, dims, self.source)
@@ -130,8 +147,16 @@ class Wire:
     def transpose(self, *order: int) -> "Wire":
         return self if list(order) == sorted(order) else self.op("Transpose", perm=order)
 
-    def unsqueeze(self, *axes: int) -> "Wire":
-        return self.op("Unsqueeze", integers(*axes))
+    def unsqueeze(self, axis: int) -> "Wire":
+        """One at a time, since OpenCV 4 reads no more."""
+        return self.op("Unsqueeze", integers(axis))
+
+    def join(self, *others: Operand, axis: int = -1) -> "Wire":
+        return self.op("Concat", *others, axis=axis)
+
+    def halves(self) -> list["Wire"]:
+        """Of the last axis."""
+        return self.graph.node("Split", [self], 2, axis=-1)
 
     def slice(self, ranges: dict[int, tuple[int, int]]) -> "Wire":
         """From a start to a stop along each axis given. Both may count from the end."""
@@ -141,7 +166,11 @@ class Wire:
         return self.op("Slice", integers(*starts), integers(*stops), integers(*ranges))
 
     def pad(self, before: Sequence[int], after: Sequence[int], value: float = 0) -> "Wire":
-        return self.op("Pad", integers(*before, *after), value) if any(before) or any(after) else self
+        """Padding below 0 cuts. That is written as a Slice, since OpenCV 4 reads no such Pad."""
+        added = [max(pad, 0) for pad in (*before, *after)]
+        padded = self.op("Pad", integers(*added), value) if any(added) else self
+        cuts = {axis: pads for axis, pads in enumerate(zip(before, after)) if min(pads) < 0}
+        return padded.slice({axis: (max(-near, 0), far if far < 0 else END) for axis, (near, far) in cuts.items()})
 
     def sum(self, axes: Iterable[int], keep: bool = True) -> "Wire":
         return self.op("ReduceSum", integers(*listed), keepdims=int(keep)) if (listed := list(axes)) else self
@@ -152,6 +181,14 @@ class Wire:
     def size(self, axis: int) -> "Wire":
         """As a float, found when the graph runs."""
         return self.op("Shape").op("Gather", np.array(axis, np.int64)).to_float()
+
+    def sizes(self, *axes: int) -> "Wire":
+        """As a vector of int64. Shape's own `start` and `end` would do, but OpenCV 4 passes over them."""
+        return self.op("Shape").op("Gather", integers(*axes))
+
+    def counted(self) -> "Wire":
+        """0, 1, 2 and so on, up to this one int64."""
+        return self.graph.op("Range", np.array(0, np.int64), self.reshape(), np.array(1, np.int64))
 
     def to_float(self) -> "Wire":
         return self.op("Cast", to=onnx.TensorProto.FLOAT)
@@ -168,3 +205,20 @@ class Wire:
     def below(self, limit: int | None) -> "Wire":
         """Say that these are whole numbers from 0 up to a limit. Any batch has a sample 0."""
         return self.sample_with(lambda rng, shape: rng.integers(limit or 1, size=shape))
+
+
+def scan(step: Callable[..., list[Wire]], state: Sequence[Wire], sequences: Sequence[Wire]) -> list[Wire]:
+    """`step` takes the state and an item of each sequence, and gives the next state.
+
+    Return the last state, and then the sequence of the state's first part.
+    """
+    graph, first = state[0].graph, len(state[0].graph.nodes)
+    inputs = [Wire(graph, graph.name(f"{graph.scope}/step")) for _ in (*state, *sequences)]
+    following = step(*inputs)
+    outputs = [*following, following[0].op("Identity")]
+    sides = (
+        [onnx.helper.make_tensor_value_info(v.name, onnx.TensorProto.FLOAT, None) for v in s] for s in (inputs, outputs)
+    )
+    body = onnx.helper.make_graph(graph.nodes[first:], "step", *sides)
+    del graph.nodes[first:]
+    return graph.node("Scan", [*state, *sequences], len(outputs), body=body, num_scan_inputs=len(sequences))

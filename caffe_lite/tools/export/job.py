@@ -10,13 +10,13 @@ from caffe_lite.formats.targets import ONNX, check_target
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike, atomic_path, naming_the_file
 from caffe_lite.tools.export import batch, check, cutting
-from caffe_lite.tools.export.graph import NeedsFixedBatch
+from caffe_lite.tools.export.graph import NeedsFixedSizes
+from caffe_lite.tools.export.planes import Planes, find_planes, input_shapes
+from caffe_lite.tools.export.probes import Labels, Probes
 from caffe_lite.tools.export.translation import OPSET, Translation
 from caffe_lite.tools.nets.blueprint import Blueprint
 
 _TOLERANCE = 1e-3
-
-Sizes = list[int | str | None]  # "batch" is the free size, and None one that follows from it
 
 
 class Inexpressible(CaffeError):
@@ -33,13 +33,14 @@ class Export:
 
     path: str
     opset: int
-    inputs: dict[str, Sizes]
-    outputs: dict[str, Sizes]
+    inputs: dict[str, Labels]
+    outputs: dict[str, Labels]
     free_batch: bool
     checked_batches: list[int]
     largest_error: float  # against ONNX Runtime, as a share of an output's largest value
     left_out: list[str]  # layers
     notes: list[str]
+    checked_sizes: list[tuple[int, int]]  # heights and widths, if those are free
 
 
 def export_onnx(
@@ -49,6 +50,7 @@ def export_onnx(
     cut_before: str | None = None,
     cut_unsupported: bool = False,
     free_batch: bool = True,
+    free_size: bool = False,
     free_reshapes: bool = False,
     tolerance: float | None = None,
     on_step: Callable[[], None] = lambda: None,
@@ -56,8 +58,9 @@ def export_onnx(
     """Write the net, with its current weights and input shapes, as an ONNX file. The net itself is not changed.
 
     The file appears only once ONNX Runtime has given the net's results from it. The batch size is left free if the net
-    takes more than one. `cut_before` ends the net before a layer; `cut_unsupported` leaves out the layers that ONNX
-    cannot express, and those that depend on them.
+    takes more than one, and with `free_size` so are the height and the width of a fully convolutional net.
+    `cut_before` ends the net before a layer; `cut_unsupported` leaves out the layers that ONNX cannot express, those
+    that list detections, and those that depend on either.
     With `free_reshapes`, a Reshape that spells out the batch size follows the batch instead, unlike in Caffe.
     `on_step` is called after translating, writing and checking.
     """
@@ -72,7 +75,8 @@ def export_onnx(
         raise CaffeError(f"the net has no output to export{first}")
     require_weights(net.internals.wiring.layers[position] for position in cut.positions)
     blueprint = Blueprint.of(net, cut.positions).in_float32()
-    translation, notes = _translate(batch.with_free_reshapes(blueprint) if free_reshapes else blueprint, free_batch)
+    copy = (batch.with_free_reshapes(blueprint) if free_reshapes else blueprint).build()
+    translation, notes = _translate(copy, free_batch, free_size)
     probes = translation.probes
     model, names = translation.model(cut.outputs, kept_inputs=[] if cut.left_out else net.inputs)
     inputs = {entry.name: probes.labelled(entry.name) for entry in model.graph.input}
@@ -81,30 +85,46 @@ def export_onnx(
         scratch.write_bytes(model.SerializeToString())
         del model  # ONNX Runtime is about to make copies of its own
         on_step()
-        error = check.check(scratch, probes.net, probes.checked, translation.graph, names, tolerance)
+        error = check.check(scratch, translation, names, tolerance)
         on_step()
     outputs = {name: probes.labelled(blob) for blob, name in names.items()}
-    left_out = [layer.name for layer in cut.left_out]
     return Export(
-        os.fspath(path), OPSET, inputs, outputs, probes.is_free, probes.checked_batches, error, left_out, notes
+        os.fspath(path),
+        OPSET,
+        inputs,
+        outputs,
+        free_batch=probes.growth is not None,
+        checked_batches=probes.checked_batches,
+        largest_error=error,
+        left_out=[layer.name for layer in cut.left_out],
+        notes=notes,
+        checked_sizes=probes.checked_planes,
     )
 
 
-def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, list[str]]:
-    """With the freest batch that works, and what the user should know about it."""
-    net, notes = blueprint.build(), []
-    inputs = {name: net.blobs[name].shape for name in net.inputs}
-    if unsized := [name for name, shape in inputs.items() if not shape and not net.blobs[name].count]:
+def _translate(net: Net, free_batch: bool, free_size: bool) -> tuple[Translation, list[str]]:
+    """With what the user should know about it."""
+    if unsized := [name for name in net.inputs if not net.blobs[name].shape and not net.blobs[name].count]:
         raise CaffeError(f'the input "{unsized[0]}" has no shape: give it one first')
+    if not free_size:
+        return _with_freest_batch(net, free_batch, None)
+    try:
+        return _with_freest_batch(net, free_batch, find_planes(net))
+    except (CaffeError, NeedsFixedSizes) as error:
+        raise CaffeError(f"cannot free the height and the width: {error}") from None
+
+
+def _with_freest_batch(net: Net, free_batch: bool, planes: Planes | None) -> tuple[Translation, list[str]]:
+    notes = []
     sequences = any(layer.carried_state() or "recurrent_param" in layer.parameters for layer in net.layers)
     if any(layer.carried_state() for layer in net.layers):
         notes.append("Each run starts from a zero state, where the net carries its state over from the last pass.")
     refusal = None
-    for growth in batch.candidates(inputs, sequences) if free_batch else ():
+    for growth in batch.candidates(input_shapes(net), sequences) if free_batch else ():
         try:
-            probes = batch.Probes(net, growth)
+            probes = Probes(net, growth, planes)
             translation = Translation(probes)
-        except (CaffeError, NeedsFixedBatch) as error:
+        except (CaffeError, NeedsFixedSizes) as error:
             refusal = error
             continue
         for name in probes.merging_layers()[:1]:
@@ -115,4 +135,4 @@ def _translate(blueprint: Blueprint, free_batch: bool) -> tuple[Translation, lis
         return translation, notes
     if refusal is not None:
         notes.append(f"The batch size is fixed, since the net takes no other: {refusal}")
-    return Translation(batch.Probes(net, None)), notes
+    return Translation(Probes(net, None, planes)), notes

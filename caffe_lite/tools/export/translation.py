@@ -6,13 +6,12 @@ from typing import Any
 from caffe_lite._version import __version__
 from caffe_lite.core.storage import Storage
 from caffe_lite.errors import CaffeError
-from caffe_lite.plan.revision import Revision
-from caffe_lite.plan.sketch import sketch
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.export.batch import Probes
 from caffe_lite.tools.export.converters import by_nodes
-from caffe_lite.tools.export.graph import NeedsFixedBatch, OnnxGraph, Wire, onnx
-from caffe_lite.tools.export.sizes import Sizes
+from caffe_lite.tools.export.graph import NeedsFixedSizes, OnnxGraph, Wire, nodes_for, onnx
+from caffe_lite.tools.export.probes import Probes
+from caffe_lite.tools.export.recordings import sketches_of
+from caffe_lite.tools.export.sizes import Sizes, dims_of
 from caffe_lite.tools.export.whole_layers import LayerSite, whole_layer
 
 OPSET, _IR_VERSION = 17, 8
@@ -30,9 +29,9 @@ class Translation:
         self.net = probes.net
         self.wiring = self.net.internals.wiring
         self.graph = OnnxGraph(reserved=self.net.blobs)
-        self._sizes = Sizes(self.graph)
-        self._held: dict[Storage, tuple[Wire, list[Shape]]] = {}  # with its shape at each batch size
+        self._held: dict[Storage, tuple[Wire, list[Shape]]] = {}  # with its shape in each probe
         self._reshaped: dict[object, Wire] = {}
+        self._renames: dict[str, str] = {}
         for name, number in zip(self.net.inputs, self.wiring.inputs):
             self._hold(number, Wire(self.graph, name, source=name))
         for position, (layer, _, tops) in enumerate(self.wiring.links):
@@ -44,8 +43,8 @@ class Translation:
                 else:
                     for number, wire in zip(tops, self._translate(position)):
                         self._hold(number, wire)
-            except NeedsFixedBatch:
-                raise NeedsFixedBatch(f"{layer.message_title()} needs sizes that do not change") from None
+            except NeedsFixedSizes:
+                raise NeedsFixedSizes(f"{layer.message_title()} needs sizes that do not change") from None
             except CaffeError as error:
                 raise layer.named(error) from None
 
@@ -58,19 +57,18 @@ class Translation:
             made = whole_layer(layer, LayerSite(self.graph, bottom, list(map(self.probes.dims, tops)), weights, blobs))
             if made is not None:
                 return [made] if isinstance(made, Wire) else made
-        frozen = Revision([layer], (), self.net.internals.executor.edits).weights
-        shapes = zip(*map(self.probes.shapes, bottoms)) if bottoms else [()]
-        return by_nodes([sketch(layer, each, len(tops), frozen) for each in shapes], bottom, self._sizes)
+        return by_nodes(sketches_of(self.probes, position), bottom, self.graph)
 
     def _hold(self, number: int, wire: Wire) -> None:
         shapes = self.probes.shapes(number)
-        self._held[self.wiring.blobs[number].storage] = self._sizes.noted(wire, shapes), shapes
+        self._held[self.wiring.blobs[number].storage] = wire.known_as(dims_of(shapes)), shapes
 
     def _read(self, number: int) -> Wire:
         (wire, held_shapes), shapes = self._held[self.wiring.blobs[number].storage], self.probes.shapes(number)
         key = wire.name, *shapes
         if shapes != held_shapes and key not in self._reshaped:
-            self._reshaped[key] = self._sizes.noted(self._sizes.reshaped(wire, shapes), shapes)
+            sizes = Sizes(self.graph)
+            self._reshaped[key] = sizes.reshaped(sizes.noted(wire, held_shapes), shapes)
         return wire if shapes == held_shapes else self._reshaped[key]
 
     def model(self, outputs: list[str], kept_inputs: list[str]) -> tuple[Any, dict[str, str]]:
@@ -79,14 +77,11 @@ class Translation:
         An input that nothing uses is left out, unless it is among `kept_inputs`.
         """
         graph, helper = self.graph, onnx.helper
-        names, renames = self._name_values(outputs)
-        nodes, used = [], set(names.values())
-        for node in reversed(graph.nodes):
+        names, self._renames = self._name_values(self._results(outputs, kept_inputs))
+        for node in graph.nodes:
             for side in node.input, node.output:
-                side[:] = [renames.get(name, name) for name in side]
-            if used.intersection(node.output):
-                nodes.append(node)
-                used.update(node.input, *(inner.input for attribute in node.attribute for inner in attribute.g.node))
+                side[:] = [self._renames.get(name, name) for name in side]
+        nodes, used = nodes_for(graph.nodes, names.values())
         constants = {name: array for name, array in graph.constants.items() if name in used}
         if (size := sum(array.nbytes for array in constants.values())) > _LARGEST_FILE:
             raise CaffeError(f"an ONNX file holds up to 2 GB, but the weights take {size / 1e9:.2f} GB")
@@ -97,7 +92,7 @@ class Translation:
         inputs = [described(name, name) for name in self.net.inputs if name in kept_inputs or name in used]
         results = [described(name, blob) for blob, name in names.items()]
         model = helper.make_model(
-            helper.make_graph(nodes[::-1], self.net.name or "net", inputs, results),
+            helper.make_graph(nodes, self.net.name or "net", inputs, results),
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=_IR_VERSION,
             producer_name="caffe_lite",
@@ -107,15 +102,31 @@ class Translation:
             model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         return model, names
 
-    def _name_values(self, outputs: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    def name_in_model(self, blob: str) -> str:
+        """Of the value that a blob is left with, once `model` has named it."""
+        name = self._read(self.wiring.numbers[blob]).name
+        return self._renames.get(name, name)
+
+    def _results(self, outputs: list[str], kept_inputs: list[str]) -> dict[str, Wire]:
+        """Each output's value. OpenCV 4 gives no output that is a constant, so those get a 0 added, made of an input."""
+        nodes, results = self.graph.nodes, {blob: self._read(self.wiring.numbers[blob]) for blob in outputs}
+        _, used = nodes_for(nodes, [value.name for value in results.values()])
+        inputs = [name for name in self.net.inputs if name in kept_inputs or name in used]
+        for blob, value in results.items():
+            if inputs and nodes_for(nodes, [value.name])[1].isdisjoint(inputs):
+                self.graph.scope, rank = blob, self.net.blobs[inputs[0]].num_axes
+                first = Wire(self.graph, inputs[0]).slice(dict.fromkeys(range(rank), (0, 1)))
+                results[blob] = value + first.op("Less", first).to_float().total()
+        return results
+
+    def _name_values(self, outputs: dict[str, Wire]) -> tuple[dict[str, str], dict[str, str]]:
         """Each output's name, and new names for the values that blobs are left with."""
         graph, net = self.graph, self.net
         computed = {name for node in graph.nodes for name in node.output}
         names: dict[str, str] = {}
         renames: dict[str, str] = {}
-        for blob in outputs:
+        for blob, value in outputs.items():
             graph.scope = blob
-            value = self._read(self.wiring.numbers[blob])
             names[blob] = graph.name(f"{blob}_out") if blob in net.inputs and value.name != blob else blob
             if value.name != names[blob]:
                 is_free = value.name in computed and value.name not in renames

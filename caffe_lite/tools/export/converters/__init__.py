@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 from caffe_lite.ops import Value, nodes
 from caffe_lite.plan.sketch import Sketch
-from caffe_lite.tools.export.converters import formulas, moves, sampling, windows  # noqa: F401  (they add converters)
+from caffe_lite.tools.export.converters import formulas, moves, pooling, sampling, windows  # noqa: F401  (converters)
 from caffe_lite.tools.export.converters.base import Site, convert
-from caffe_lite.tools.export.graph import NeedsFixedBatch, Wire
+from caffe_lite.tools.export.graph import NeedsFixedSizes, OnnxGraph, Wire
 from caffe_lite.tools.export.sizes import Sizes
 
 
-def by_nodes(sketches: Sequence[Sketch], bottom: Sequence[Wire], sizes: Sizes) -> list[Wire]:
-    """The tops of a layer that was recorded at one batch size or at several."""
+def by_nodes(sketches: Sequence[Sketch], bottom: Sequence[Wire], graph: OnnxGraph) -> list[Wire]:
+    """The tops of a layer that was recorded at one shape or at several."""
     outlines = [[(type(node.work), len(node.inputs), len(node.out.shape)) for node in each.nodes] for each in sketches]
     if any(outline != outlines[0] for outline in outlines):
-        raise NeedsFixedBatch
-    wires = dict(zip(sketches[0].bottoms, bottom))
+        raise NeedsFixedSizes
+    sizes = Sizes(graph)
+    wires = {
+        values[0]: sizes.noted(wire, [value.shape for value in values])
+        for wire, values in zip(bottom, zip(*(each.bottoms for each in sketches)))
+    }
 
     def wire_of(values: Sequence[Value]) -> Wire:
         if values[0].constant is None:

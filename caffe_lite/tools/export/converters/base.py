@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeVar
 
 from caffe_lite.ops.value import Node
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.export.graph import NeedsFixedBatch, OnnxGraph, Operand, Wire
+from caffe_lite.tools.export.graph import NeedsFixedSizes, OnnxGraph, Operand, Wire
 from caffe_lite.tools.export.sizes import Sizes
 
 Fact = TypeVar("Fact")
 
 
 class Site(NamedTuple):
-    """One node, as it was recorded at each batch size."""
+    """One node, as it was recorded at each shape."""
 
     recorded: Sequence[Node]
     inputs: Sequence[Wire]
@@ -43,7 +43,7 @@ class Site(NamedTuple):
         """For what ONNX can take only as a constant."""
         first, *others = self.each(fact)
         if any(other != first for other in others):
-            raise NeedsFixedBatch
+            raise NeedsFixedSizes
         return first
 
     def planes(self) -> tuple[Shape, Shape]:

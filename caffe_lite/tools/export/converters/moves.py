@@ -13,21 +13,34 @@ from caffe_lite.tools.export.graph import END, Operand, Wire, integers
 @convert.register
 def _view(work: View, at: Site) -> Wire:
     kind = at.same(lambda node: node.work.kind)
-    if kind == "reshape":
+    if kind in ("reshape", "unsqueeze"):  # OpenCV 4 loses a free batch in an Unsqueeze
         return at.sizes.reshaped(at.x, at.shapes)
     if kind == "broadcast":
-        return at.x.op("Expand", at.sizes.vector(at.shapes))
+        return _broadcast(at)
     if kind == "narrow":
-        axis, step = at.same(lambda node: (node.work.arguments[0], node.work.arguments[3]))
-        start = at.sizes.integer(at.each(lambda node: node.work.arguments[1]))
-        return at.x.op("Slice", start, at.sizes.integer(at.each(_stop)), integers(axis), integers(step))
+        return _narrow(at)
     arguments = at.same(lambda node: node.work.arguments)
     if kind == "windows":
         axis, size, step = arguments
         starts = at.sizes.counting(at.each(lambda node: node.out.shape[axis])).unsqueeze(1) * integers(step)
         order = [*range(axis + 1), *range(axis + 2, at.x.rank + 1), axis + 1]
         return at.x.op("Gather", starts + integers(*range(size)), axis=axis).transpose(*order)
-    return at.x.transpose(*arguments) if kind == "permute" else at.x.unsqueeze(*arguments)
+    return at.x.transpose(*arguments)
+
+
+def _broadcast(at: Site) -> Wire:
+    """An axis that stays as it is has 1, so that the batch need not be read: OpenCV 4 would take it for 1."""
+    own = zip(*at.each(lambda node: (1,) * (len(node.out.shape) - at.x.rank) + node.inputs[0].shape))
+    sizes = [(1,) * len(size) if size == before else size for size, before in zip(zip(*at.shapes), own)]
+    return at.x.op("Expand", at.sizes.vector(list(zip(*sizes))))
+
+
+def _narrow(at: Site) -> Wire:
+    axis, step = at.same(lambda node: (node.work.arguments[0], node.work.arguments[3]))
+    starts, stops = at.each(lambda node: node.work.arguments[1]), at.each(_stop)
+    if step < 0 and len({*zip(starts, stops)}) == 1:  # OpenCV 4 slices only forwards
+        return at.x.op("Gather", integers(*range(starts[0], max(stops[0], -1), step)), axis=axis)
+    return at.x.op("Slice", at.sizes.integer(starts), at.sizes.integer(stops), integers(axis), integers(step))
 
 
 def _stop(node: Node) -> int:
@@ -54,7 +67,8 @@ def _pad(work: nodes.Pad, at: Site) -> Wire:
         sides = zip(node.out.shape, node.inputs[0].shape, node.work.before)
         return [*node.work.before, *(out - size - before for out, size, before in sides)]
 
-    return at.x.op("Pad", at.sizes.vector(at.each(pads)))
+    amounts = at.sizes.vector(at.each(pads))
+    return at.x.pad(*amounts.reshape(2, -1)) if isinstance(amounts, np.ndarray) else at.x.op("Pad", amounts)
 
 
 @convert.register
@@ -66,8 +80,11 @@ def _join(work: nodes.Join, at: Site) -> Wire:
 def _gather(work: nodes.Gather, at: Site) -> Wire:
     length = at.x.dims[work.axis]
     known = at.graph.constants.get(at.inputs[1].name)
-    if known is not None and length is not None and ((known >= 0) & (known < length)).all():
-        return at.x.op("Gather", known.astype(np.int64), axis=work.axis)
+    if known is not None and length is not None:
+        is_inside = (known >= 0) & (known < length)
+        zeros = [int(axis == work.axis and not is_inside.all()) for axis in range(at.x.rank)]  # for those outside
+        indices = np.where(is_inside, known, length).astype(np.int64)
+        return at.x.pad([0] * at.x.rank, zeros).op("Gather", indices, axis=work.axis)
     lengths = at.each(lambda node: float(node.inputs[0].shape[work.axis]))
     return gathered(at.x, at.inputs[1].below(length), work.axis, at.sizes.number(lengths))
 
@@ -82,12 +99,20 @@ def gathered(x: Wire, indices: Wire, axis: int, length: Operand) -> Wire:
 @convert.register
 def _reduce(work: nodes.Reduce, at: Site) -> Wire:
     axes = sorted(set(at.same(lambda node: node.work.axes)))
-    is_global = at.x.rank == 4 and axes == [2, 3]
-    if work.kind == "max" and axes:
-        return at.x.op("GlobalMaxPool") if is_global else at.x.op("ReduceMax", axes=axes)
-    if axes and np.allclose(at.each(_sum_of_factors), 1, rtol=1e-9):
-        return at.x.op("GlobalAveragePool") if is_global else at.x.op("ReduceMean", axes=axes)
-    return at.x.sum(axes).times(at.sizes.number(at.each(lambda node: float(node.work.factor))))
+    is_mean = work.kind == "sum" and bool(axes) and np.allclose(at.each(_sum_of_factors), 1, rtol=1e-9)
+    if at.x.rank == 4 and axes == [2, 3] and (is_mean or work.kind == "max"):
+        return at.x.op("GlobalAveragePool" if is_mean else "GlobalMaxPool")
+    x = at.x
+    for end in range(len(axes), 0, -2):  # OpenCV 4 gets three axes at once wrong
+        some = axes[max(end - 2, 0) : end]
+        x = (
+            x.op("ReduceMax", axes=some)
+            if work.kind == "max"
+            else x.op("ReduceMean", axes=some)
+            if is_mean
+            else x.sum(some)
+        )
+    return x if is_mean else x.times(at.sizes.number(at.each(lambda node: float(node.work.factor))))
 
 
 def _sum_of_factors(node: Node) -> float:
@@ -110,7 +135,7 @@ def _top_k(work: nodes.TopK, at: Site) -> Wire:
         backwards = x.op("Slice", *map(integers, (-1, -END, axis, -1)))
         values, from_the_end = at.graph.node("TopK", [backwards, integers(k)], 2, axis=axis)
         indices = at.sizes.integer(at.each(lambda node: node.inputs[0].shape[axis] - 1)) - from_the_end
-    return indices.to_float().unsqueeze(0).op("Concat", values.unsqueeze(0), axis=0)
+    return at.sizes.reshaped(indices.to_float().join(values, axis=0), at.shapes)
 
 
 @convert.register

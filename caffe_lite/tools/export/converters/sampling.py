@@ -6,13 +6,17 @@ import numpy as np
 
 from caffe_lite.ops import nodes
 from caffe_lite.tools.export.converters.base import Site, convert
-from caffe_lite.tools.export.graph import Wire, fixed, integers
+from caffe_lite.tools.export.graph import Operand, Wire, fixed, integers
 
 
 @convert.register
 def _interpolate(work: nodes.Interpolate, at: Site) -> Wire:
-    absent, shape = at.graph.absent, at.sizes.vector(at.shapes)
-    return at.x.op("Resize", absent, absent, shape, mode="linear", coordinate_transformation_mode="align_corners")
+    return interpolated(at.x, at.sizes.vector(at.shapes))
+
+
+def interpolated(x: Wire, shape: Operand) -> Wire:
+    absent = x.graph.absent
+    return x.op("Resize", absent, absent, shape, mode="linear", coordinate_transformation_mode="align_corners")
 
 
 @convert.register
@@ -57,10 +61,11 @@ def _correlate(work: nodes.Correlate, at: Site) -> Wire:
 @convert.register
 def _pool_regions(work: nodes.PoolRegions, at: Site) -> Wire:
     at.graph.has_jumps = True
-    (x, regions), (size, bins) = at.inputs, at.planes()
+    (x, regions), bins = at.inputs, at.node.out.shape[2:]
     if not work.is_sensitive:
         return x.op("MaxRoiPool", regions, pooled_shape=bins, spatial_scale=float(work.scale))
     # A bin's sum is a product of the map with masks of rows and of columns.
+    size, _ = at.planes()
     rounded = regions.op("Sign") * (regions.op("Abs") + 0.5).op("Floor")  # ONNX's Round takes halves to even
     rows = _mask(rounded, 2, work.scale, bins[0], size[0])
     columns = _mask(rounded, 1, work.scale, bins[1], size[1])

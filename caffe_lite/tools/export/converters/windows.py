@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.errors import CaffeError
 from caffe_lite.ops import Window, nodes
 from caffe_lite.tools.export.converters.base import Site, convert
-from caffe_lite.tools.export.graph import Wire, count, integers
-
-_LOWEST = float(np.finfo(np.float32).min)
+from caffe_lite.tools.export.graph import NeedsFixedSizes, Wire, count, integers
+from caffe_lite.tools.export.sizes import dims_of
 
 
 class Slide(NamedTuple):
@@ -22,6 +20,7 @@ class Slide(NamedTuple):
     dilation: int
     size: int
     outputs: int
+    spread: int = 0  # how much less the overhang can be, if the map's size is free
 
     @property
     def overhang(self) -> int:
@@ -31,17 +30,25 @@ class Slide(NamedTuple):
     @property
     def after(self) -> int:
         """Padding that gives so many outputs: as much as before, if that does. Below 0, it cuts the map."""
-        enough = range(self.overhang, self.overhang + self.stride)
+        enough = range(self.overhang, self.overhang + self.stride - self.spread)
         return self.before if self.before in enough else min(max(enough[0], 0), enough[-1])
 
 
-def _slides(at: Site, is_transposed: bool = False) -> list[Slide]:
+def slides_of(at: Site, is_transposed: bool = False) -> list[Slide]:
+    """Where a size is free, each is the one that reaches furthest. Its padding then serves all the others."""
     window: Window = at.same(lambda node: node.work.window)
-    sizes, out_sizes = at.planes()
-    return list(map(Slide, *window, *((out_sizes, sizes) if is_transposed else (sizes, out_sizes))))
+    planes = at.each(lambda node: (node.inputs[0].shape[2:], node.out.shape[2:])[:: -1 if is_transposed else 1])
+    slides = []
+    for recorded in zip(*(map(Slide, *window, *sizes) for sizes in planes)):
+        furthest = max(recorded, key=lambda slide: slide.overhang)
+        spread = furthest.overhang - min(slide.overhang for slide in recorded)
+        if spread >= (1 if is_transposed else furthest.stride):
+            raise NeedsFixedSizes
+        slides.append(furthest._replace(spread=spread))
+    return slides
 
 
-def _settings(slides: Sequence[Slide]) -> dict[str, list[int]]:
+def settings_of(slides: Sequence[Slide]) -> dict[str, list[int]]:
     return {
         "kernel_shape": [slide.kernel for slide in slides],
         "strides": [slide.stride for slide in slides],
@@ -49,26 +56,40 @@ def _settings(slides: Sequence[Slide]) -> dict[str, list[int]]:
     }
 
 
-def _padded(x: Wire, slides: Sequence[Slide], value: float = 0) -> tuple[Wire, list[Slide]]:
+def padded(x: Wire, slides: Sequence[Slide], value: float = 0) -> tuple[Wire, list[Slide]]:
     """Just what the windows read, and the slides over that."""
-    padded = x.pad([0, 0, *(slide.before for slide in slides)], [0, 0, *(slide.overhang for slide in slides)], value)
-    return padded, [slide._replace(before=0, size=slide.before + slide.size + slide.overhang) for slide in slides]
+    y = x.pad([0, 0, *(slide.before for slide in slides)], [0, 0, *(slide.overhang for slide in slides)], value)
+    return y, [slide._replace(before=0, size=slide.before + slide.size + slide.overhang) for slide in slides]
 
 
 def convolved(x: Wire, slides: Sequence[Slide], groups: int, kernel: np.ndarray, *bias: np.ndarray) -> Wire:
-    if min(_settings(slides)["pads"]) < 0:
-        x, slides = _padded(x, slides)
-    return x.op("Conv", kernel, *bias, dilations=[s.dilation for s in slides], group=groups, **_settings(slides))
+    if min(settings_of(slides)["pads"]) < 0:
+        x, slides = padded(x, slides)
+    return x.op("Conv", kernel, *bias, dilations=[s.dilation for s in slides], group=groups, **settings_of(slides))
 
 
 def deconvolved(x: Wire, slides: Sequence[Slide], groups: int, kernel: np.ndarray, *bias: np.ndarray) -> Wire:
-    settings = _settings(slides) | {"dilations": [slide.dilation for slide in slides], "group": groups}
+    kernel = _with_holes(kernel, [slide.dilation for slide in slides])
+    settings = settings_of(slides) | {"kernel_shape": kernel.shape[2:], "group": groups}
     before, overhangs = [slide.before for slide in slides], [slide.overhang for slide in slides]
     if min(before + overhangs) >= 0:
-        return x.op("ConvTranspose", kernel, *bias, **settings | {"pads": before + overhangs})
+        y = x.op("ConvTranspose", kernel, *bias, **settings | {"pads": before + overhangs})
+        if groups > 1:
+            x.graph.grouped_deconvolutions.add(y.name)
+        return y
     whole = x.op("ConvTranspose", kernel, **settings | {"pads": [0] * 2 * len(slides)})
     y = whole.pad([0, 0, *(-pad for pad in before)], [0, 0, *(-pad for pad in overhangs)])
     return y + bias[0].reshape(-1, *[1] * len(slides)) if bias else y
+
+
+def _with_holes(kernel: np.ndarray, dilations: Sequence[int]) -> np.ndarray:
+    """OpenCV 4 passes over the dilations of a ConvTranspose."""
+    if max(dilations) == 1:
+        return kernel
+    extents = [(side - 1) * dilation + 1 for side, dilation in zip(kernel.shape[2:], dilations)]
+    spread = np.zeros((*kernel.shape[:2], *extents), kernel.dtype)
+    spread[tuple(slice(None, None, step) for step in (1, 1, *dilations))] = kernel
+    return spread
 
 
 def _weights(work: nodes.Convolve | nodes.Deconvolve | nodes.Product, at: Site) -> list[np.ndarray]:
@@ -80,13 +101,13 @@ def _weights(work: nodes.Convolve | nodes.Deconvolve | nodes.Product, at: Site) 
 @convert.register
 def _convolve(work: nodes.Convolve, at: Site) -> Wire:
     groups = at.same(lambda node: node.inputs[0].shape[1]) // work.weights.shape[1]
-    return convolved(at.x, _slides(at), groups, *_weights(work, at))
+    return convolved(at.x, slides_of(at), groups, *_weights(work, at))
 
 
 @convert.register
 def _deconvolve(work: nodes.Deconvolve, at: Site) -> Wire:
     groups = at.node.out.shape[1] // work.weights.shape[1]
-    return deconvolved(at.x, _slides(at, is_transposed=True), groups, *_weights(work, at))
+    return deconvolved(at.x, slides_of(at, is_transposed=True), groups, *_weights(work, at))
 
 
 @convert.register
@@ -99,7 +120,7 @@ def _connect_locally(work: nodes.ConnectLocally, at: Site) -> Wire:
     """A product for each position, of its patch and its weights."""
     x, weights, bias = at.inputs
     positions, taps, inputs, outputs = at.node.inputs[1].shape
-    x, (down, across) = _padded(x, _slides(at))
+    x, (down, across) = padded(x, slides_of(at))
     window = work.window._replace(pad=(0, 0))
     for side, slide in (1, across), (0, down):
         x = x.op("Gather", window.taps(side, slide.outputs).astype(np.int64), axis=2 + side)
@@ -108,62 +129,9 @@ def _connect_locally(work: nodes.ConnectLocally, at: Site) -> Wire:
     return at.sizes.reshaped(y.transpose(1, 2, 0), at.shapes)
 
 
-def _touching(slides: Sequence[Slide]) -> list[Slide]:
-    """With just the windows that start before the map's end. ONNX allows no others, and leaves none of those out."""
-
-    def outputs(slide: Slide) -> int:
-        fitting = (slide.before + slide.size - slide.kernel) // slide.stride + 1
-        return min(max(slide.outputs, fitting), (slide.before + slide.size - 1) // slide.stride + 1)
-
-    return [slide._replace(outputs=outputs(slide)) for slide in slides]
-
-
-def _completed(y: Wire, made: Sequence[Slide], wanted: Sequence[Slide], value: float) -> Wire:
-    return y.pad([0] * 4, [0, 0, *(ours.outputs - theirs.outputs for ours, theirs in zip(wanted, made))], value)
-
-
-def _starts_on_the_map(slides: Sequence[Slide]) -> bool:
-    return all(0 <= slide.before < slide.kernel for slide in slides)
-
-
-@convert.register
-def _pool(work: nodes.Pool, at: Site) -> Wire:
-    x, wanted, outside = at.x, _slides(at), _LOWEST if work.kind == "max" else 0
-    x, slides = (x, _touching(wanted)) if _starts_on_the_map(wanted) else _padded(x, wanted, outside)
-    if work.kind == "max":
-        return _completed(x.op("MaxPool", **_settings(slides)), slides, wanted, outside)
-    # Caffe's divisor may count some of the padding, where ONNX's counts all or none.
-    counts = list(map(_counts, wanted, at.same(lambda node: node.work.counted)))
-    on_the_map = [_counts(slide, (0, slide.size)) for slide in slides]
-    if all(map(np.array_equal, counts, on_the_map)):
-        return x.op("AveragePool", **_settings(slides))
-    y = _completed(x.op("AveragePool", count_include_pad=1, **_settings(slides)), slides, wanted, 0)
-    with np.errstate(all="ignore"):  # a window that counts nothing gives 0 / 0, as in Caffe
-        factors = np.outer(*(slide.kernel / own for slide, own in zip(slides, counts))).astype(np.float32)
-    return y if (factors == 1).all() else y * factors
-
-
-def _counts(slide: Slide, counted: tuple[int, int]) -> np.ndarray:
-    starts = np.arange(slide.outputs) * slide.stride - slide.before
-    return np.minimum(starts + slide.kernel, counted[1]) - np.maximum(starts, counted[0])
-
-
-@convert.register
-def _positions_of_maxima(work: nodes.PositionsOfMaxima, at: Site) -> Wire:
-    at.graph.has_jumps = True
-    wanted = _slides(at)
-    if not _starts_on_the_map(wanted):
-        raise CaffeError(f"ONNX finds no positions in windows that lie before the map, as with {work.window}")
-    slides = _touching(wanted)
-    _, in_the_batch = at.graph.node("MaxPool", [at.x], 2, **_settings(slides))
-    positions = in_the_batch.op("Mod", integers(slides[0].size * slides[1].size)).to_float()
-    return _completed(positions, slides, wanted, -1)
-
-
 @convert.register
 def _unpool(work: nodes.Unpool, at: Site) -> Wire:
-    _, out_size = at.planes()
-    x, mask = at.x, at.inputs[1].below(count(out_size))
+    x, mask = at.x, at.inputs[1].below(count(dims_of(at.shapes)[2:]))
     values, positions = (each.op("Reshape", integers(0, 0, -1)) for each in (x, mask))
     planes = at.graph.op("Expand", 0.0, at.sizes.vector([(*shape[:2], shape[2] * shape[3]) for shape in at.shapes]))
     return at.sizes.reshaped(planes.op("ScatterElements", positions.to_integer(), values, axis=2), at.shapes)
@@ -175,6 +143,7 @@ def _normalise(work: nodes.NormaliseAcrossChannels, at: Site) -> Wire:
     side = 2 * reach + 1
     if min(alpha, beta) > 0:  # as ONNX Runtime requires
         return x.op("LRN", size=side, alpha=float(alpha * side), beta=float(beta), bias=float(k))
-    planes = (x * x).op("Reshape", integers(0, 0, -1)).unsqueeze(1)
-    means = planes.op("AveragePool", kernel_shape=[side, 1], pads=[reach, 0] * 2, count_include_pad=1)
+    planes = (x * x).op("Reshape", integers(0, 1, at.same(lambda node: node.out.shape[1]), -1))
+    planes = planes.pad((0, 0, reach, 0), (0, 0, reach, 0))
+    means = planes.op("AveragePool", kernel_shape=[side, 1])
     return x * (k + alpha * side * at.sizes.reshaped(means, at.shapes)).op("Pow", -beta)

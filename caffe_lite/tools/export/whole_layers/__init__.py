@@ -1,6 +1,6 @@
 """Converters for whole layers: those that run on the host, and those for which ONNX has the very operator."""
 
-from caffe_lite.tools.export.whole_layers import losses, operators, recurrent  # noqa: F401  (they add converters)
+from caffe_lite.tools.export.whole_layers import detectors, free_sizes, losses, operators, recurrent  # noqa: F401
 from caffe_lite.tools.export.whole_layers.base import LayerSite, obstacle, whole_layer
 
 __all__ = ["LayerSite", "obstacle", "whole_layer"]

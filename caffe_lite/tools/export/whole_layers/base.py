@@ -19,7 +19,7 @@ class LayerSite(NamedTuple):
     bottom: list[Wire]
     top: list[Dims]
     weights: list[np.ndarray]
-    bottom_blobs: list[Blob]  # at one of the batch sizes
+    bottom_blobs: list[Blob]  # at the inputs' present shapes
 
     @property
     def x(self) -> Wire:

@@ -18,6 +18,8 @@ from caffe_lite.tools.export.whole_layers.base import LayerSite, whole_layer
 def _batch_norm(layer: BatchNormLayer, site: LayerSite) -> Wire | None:
     if not layer.use_global_stats or site.x.rank < 2:
         return None
+    if site.x.name in site.graph.grouped_deconvolutions:  # OpenCV 4 would fold it into the wrong weights
+        return None
     mean, variance, *affine = (np.asarray(values, np.float32) for values in layer.stored_values())
     scale, shift = [*affine, *[np.ones_like(mean), np.zeros_like(mean)][len(affine) :]]
     return site.x.op("BatchNormalization", scale, shift, mean, variance, epsilon=float(layer.eps))

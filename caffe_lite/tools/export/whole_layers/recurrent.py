@@ -1,12 +1,12 @@
 """RNN and LSTM as a Scan over time. ONNX's own operators for them have nothing like `cont`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from caffe_lite.layers.ctpn_lstm import CTPNLstmLayer
 from caffe_lite.layers.recurrent import RecurrentLayer, RNNLayer
-from caffe_lite.tools.export.graph import Wire, integers, onnx
+from caffe_lite.tools.export.graph import Wire, integers, scan
 from caffe_lite.tools.export.whole_layers.base import LayerSite, whole_layer
 
 
@@ -15,23 +15,6 @@ def _cell(c: Wire, gates: Wire, cont: Wire) -> list[Wire]:
     admit, forget, emit, candidate = c.graph.node("Split", [gates], 4, axis=-1)
     c = cont * forget.op("Sigmoid") * c + admit.op("Sigmoid") * candidate.op("Tanh")
     return [emit.op("Sigmoid") * c.op("Tanh"), c]
-
-
-def _scan(step: Callable[..., list[Wire]], state: Sequence[Wire], sequences: Sequence[Wire]) -> list[Wire]:
-    """`step` takes the state and an item of each sequence, and gives the next state.
-
-    Return the last state, and then the sequence of the state's first part.
-    """
-    graph, first = state[0].graph, len(state[0].graph.nodes)
-    inputs = [Wire(graph, graph.name(f"{graph.scope}/step")) for _ in (*state, *sequences)]
-    following = step(*inputs)
-    outputs = [*following, following[0].op("Identity")]
-    sides = (
-        [onnx.helper.make_tensor_value_info(v.name, onnx.TensorProto.FLOAT, None) for v in s] for s in (inputs, outputs)
-    )
-    body = onnx.helper.make_graph(graph.nodes[first:], "step", *sides)
-    del graph.nodes[first:]
-    return graph.node("Scan", [*state, *sequences], len(outputs), body=body, num_scan_inputs=len(sequences))
 
 
 def _run(
@@ -47,7 +30,7 @@ def _run(
     driven = x.reshape(steps, streams, layer.inputs) @ w_x.T + b
     for extra, w_static in zip(static, rest):
         driven = driven + extra.reshape(streams, w_static.shape[1]) @ w_static.T
-    zeros = x.op("Shape", start=1, end=2).op("Concat", integers(layer.size), axis=0).op("ConstantOfShape")
+    zeros = x.sizes(1).join(integers(layer.size)).op("ConstantOfShape")
     state = [part.reshape(streams, layer.size) for part in given] or [zeros] * layer.state_count
 
     def step(h: Wire, *others: Wire) -> list[Wire]:
@@ -55,7 +38,7 @@ def _run(
         gates = (carried * h) @ rest[len(static)].T + drive
         return _cell(c[0], gates, carried) if c else [gates.op("Tanh")]
 
-    *state, hidden = _scan(step, state, [driven, cont])
+    *state, hidden = scan(step, state, [driven, cont])
     top = (hidden @ weights[-2].T + weights[-1]).op("Tanh") if isinstance(layer, RNNLayer) else hidden
     return [top, *(part.unsqueeze(0) for part in state)]
 
@@ -74,5 +57,5 @@ def _ctpn_lstm(layer: CTPNLstmLayer, site: LayerSite) -> Wire:
     if len(site.bottom) > 1:
         goes_on = site.bottom[1].below(2).op("Abs").op("Sign").reshape(*x.dims[:2], 1)
     else:
-        goes_on = site.graph.op("Expand", 1.0, x.op("Shape", end=1))
+        goes_on = site.graph.op("Expand", 1.0, x.sizes(0))
     return _run(layer, x, goes_on, [], [], [w_x, b, w_h])[0].reshape(*site.top[0])
