@@ -42,9 +42,10 @@ def stretch_of(layer: LayerParameter) -> Size | None:
 
 def size_on(card: Card) -> Size | None:
     """As the input has it."""
-    if isinstance(card.size, int):
-        return card.size, card.size
-    return card.size[::-1] if card.size and card.transpose else card.size
+    if card.size is None:
+        return None
+    height, width = (card.size, card.size) if isinstance(card.size, int) else card.size
+    return (width, height) if card.transpose else (height, width)
 
 
 def _first_given(*sizes: Size) -> Size | None:
