@@ -18,8 +18,8 @@ import caffe_lite as caffe
 from caffe_lite import demo
 from caffe_lite.cli import main
 from caffe_lite.tools.extract import Features, Progress, extract
-from caffe_lite.tools.extract.listing import ImageList
 from caffe_lite.tools.preprocessing import Preprocessing
+from caffe_lite.tools.streaming.listing import ImageList
 
 SCALE = Preprocessing(scale=1 / 255)
 JOB = {"blobs": ["prob", "conv1"], "preprocessing": SCALE, "shard_size": 4, "batch_size": 2}

@@ -15,12 +15,12 @@ from caffe_lite.tools.answers.query import Query
 from caffe_lite.tools.answers.stored_preprocessing import preprocessing_for
 from caffe_lite.tools.extract.batches import Batching
 from caffe_lite.tools.extract.freshness import outdated_positions
-from caffe_lite.tools.extract.listing import ImageList, Images
 from caffe_lite.tools.extract.pipeline import Part, Pipeline
 from caffe_lite.tools.extract.store import Shard, Skipped, Store, claimed
 from caffe_lite.tools.nets.blueprint import Blueprint
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.running import RunOptions, blob_names, input_name
+from caffe_lite.tools.streaming.listing import ImageList, Images
 
 _SHARD_IMAGES, _SHARD_VALUES = 1024, 1 << 24  # the most in a shard of the default size
 _BATCH_IMAGES, _BATCH_PIXELS = 64, 1 << 19  # and in such a batch

@@ -18,7 +18,7 @@ from caffe_lite.support.files import PathLike, write_json, writing
 from caffe_lite.support.imports import import_whole
 from caffe_lite.support.scratch import remove_abandoned
 from caffe_lite.support.shapes import ceil_div
-from caffe_lite.tools.extract.listing import ImageList
+from caffe_lite.tools.streaming.listing import ImageList
 
 FORMAT, VERSION = "caffe_lite.extract", 1
 _MANIFEST = "manifest.json"

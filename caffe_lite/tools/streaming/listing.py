@@ -5,7 +5,8 @@ import itertools
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.images import is_named_as_image
@@ -22,8 +23,8 @@ _LABELS = re.compile(r"(\s+-?\d+(\.\d*)?)+$")
 class ImageList:
     """Absolute paths: a folder's images at any depth, sorted; the lines of a list file; or the paths given."""
 
-    def __init__(self, images: Images, encoding: str | None = None) -> None:
-        self._order = "rowid"
+    def __init__(self, images: Images, encoding: str | None = None, order: Literal["rowid", "path"] = "rowid") -> None:
+        self._order = order
         if not isinstance(images, str | os.PathLike):
             paths: Iterable[PathLike] = map(_require_path, images)
         elif os.path.isdir(images):
@@ -88,13 +89,19 @@ def _listed(list_file: str, encoding: str | None) -> Iterator[str]:
 def _locate(line: str, encoding: str, list_folder: str) -> str:
     """A line may end in labels, as Caffe's lists do. A relative path starts at the list's folder, or else here."""
     unlabelled = _LABELS.sub("", line)
-    names = (name for text in (unlabelled, line) for name in _spellings(text, encoding))
-    candidates = (os.path.join(folder, name) for name in names for folder in (list_folder, ""))
-    return next(filter(os.path.exists, candidates), os.path.join(list_folder, native_path(unlabelled)))
+    return locate([unlabelled, line], encoding, [list_folder, ""])
+
+
+def locate(texts: Sequence[str], encoding: str, folders: Sequence[str]) -> str:
+    """The first of these paths from a list that is in one of the folders; failing that, the first in the first."""
+    names = (name for text in texts for name in _spellings(text, encoding))
+    candidates = (os.path.join(folder, name) for name in names for folder in folders)
+    return next(filter(os.path.exists, candidates), os.path.join(folders[0], native_path(texts[0])))
 
 
 def _spellings(text: str, encoding: str) -> Iterator[str]:
-    """On POSIX a file's name is bytes, which may be in the list's own code page."""
+    """On POSIX a file's name is bytes, which may be in the list's own code page. The list may be from Windows."""
     yield native_path(text)
     if os.name == "posix":
         yield os.fsdecode(text.encode(encoding, "surrogateescape"))
+        yield native_path(text).replace("\\", "/")
