@@ -1,8 +1,7 @@
 """`caffe-lite compare`."""
 
 import dataclasses
-import shlex
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,13 +17,7 @@ if TYPE_CHECKING:
 @click.command("compare")
 @options.model_files(weights_required=False)
 @options.input_files
-@click.option(
-    "--against",
-    type=shlex.split,
-    default="",
-    metavar="'FLAGS'",
-    help="The reference's flags. [default: the CPU, float32]",
-)
+@options.against_option("The reference's flags. [default: the CPU, float32]")
 @click.option("--tolerance", type=click.FloatRange(0), default=1e-4, help="Of a blob's largest value. [default: 1e-4]")
 @options.shape_option
 @options.preprocessing_options
@@ -34,7 +27,7 @@ def command(
     prototxt: str,
     caffemodel: str | None,
     inputs: dict[str | None, list[str]],
-    against: list[str],
+    against: list[str] | None,
     tolerance: float,
     shapes: "Shapes",
     preprocessing: "Preprocessing",
@@ -55,7 +48,7 @@ def command(
         given = read_inputs(net, inputs, preprocessing)
         feed(net, noise_for(net, {name: values.shape for name, values in given.items()}) | given)
 
-    reference = _reference(against)
+    reference = _reference(against or [])
     if not (run.places_layers or run.narrows_the_cpu or against):
         run = dataclasses.replace(run, mode="gpu")
     result = compare(prototxt, caffemodel, run, reference, feed=fill, tolerance=tolerance)
@@ -75,17 +68,8 @@ def command(
         output.say(f"They agree within {tolerance:g} everywhere.")
 
 
-@click.command(add_help_option=False)
-@options.unapplied_run_options
-def _flags_alone(run: "RunOptions") -> "RunOptions":
-    return run
-
-
 def _reference(flags: list[str]) -> "RunOptions":
-    try:
-        given: Any = _flags_alone.main(flags, standalone_mode=False)
-    except click.UsageError as error:
-        raise click.UsageError(f"in --against: {error.format_message()}") from None
+    given = options.parse_against(flags, options.unapplied_run_options)["run"]
     reference: RunOptions = dataclasses.replace(
         given,
         mode=given.mode if given.places_layers else "cpu",

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -74,6 +75,14 @@ def label_options(function: Command) -> Command:
 
     file = click.option("--labels", type=click.Path(), metavar="FILE", help="The classes' names. [default: the card's]")
     return decorated(wrapper, [file, encoding_option])
+
+
+images_option = click.option(
+    "--images",
+    type=click.Path(exists=True, file_okay=False),
+    metavar="FOLDER",
+    help="Where the labelled pictures are. [default: near their labels]",
+)
 
 
 def caffe_tool_options(function: Command) -> Command:
@@ -289,3 +298,17 @@ def pixel_options(function: Command) -> Command:
 def preprocessing_options(function: Command) -> Command:
     """The same, and those that bring an image to the input's size."""
     return decorated(function, [pixel_options, *_SIZE_OPTIONS])
+
+
+def against_option(described: str) -> Decorator:
+    """The command gets `against`, for `parse_against`."""
+    return click.option("--against", type=shlex.split, metavar="'FLAGS'", help=described)
+
+
+def parse_against(flags: list[str], *options: Decorator) -> dict[str, Any]:
+    """What these options would give a command for those flags."""
+    command = click.command("against", add_help_option=False)(decorated(lambda **given: given, options))
+    try:
+        return command.main(flags, standalone_mode=False)
+    except click.UsageError as error:
+        raise click.UsageError(f"in --against: {error.format_message()}") from None
