@@ -57,7 +57,7 @@ class Preprocessing:
         self.interpolation, self.transpose, self.channels = interpolation or "bilinear", bool(transpose), channels
         self.has_own_mean, self.has_own_scale = _is_own(mean), _is_own(scale)
         self.mean_file = mean if isinstance(mean, str | os.PathLike) and not self.has_own_mean else None
-        values: Any = mean if self.mean_file is None else _read_mean(self.mean_file)
+        values: Any = mean if self.mean_file is None else read_mean(self.mean_file)
         self.mean = _as_planes("mean", 0 if mean is None or self.has_own_mean else values)
         self.scale = _as_planes("scale", 1 if scale is None or self.has_own_scale else scale)
 
@@ -189,7 +189,7 @@ def read_npy(path: PathLike) -> np.ndarray:
     return np.array(stored, np.float32, order="C")
 
 
-def _read_mean(path: PathLike) -> np.ndarray:
+def read_mean(path: PathLike) -> np.ndarray:
     from caffe_lite.formats import read_binaryproto
 
     return read_npy(path) if is_npy(path) else read_binaryproto(path)

@@ -18,7 +18,6 @@ from caffe_lite.proto.caffe_pb2 import TEST, NetParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.support.looking import only_looking
 from caffe_lite.tools.cards import card_of
-from caffe_lite.tools.preprocessing import Preprocessing
 
 SCHEDULES: dict[str, Any] = {"off": False, "fixed": True, "auto": "auto"}
 Shapes = Mapping[str | None, Sequence[int]]  # by input; None stands for the first
@@ -165,10 +164,9 @@ def put_back(net: Net, inputs: Arrays) -> None:
 
 def reshape_inputs(net: Net, shapes: Shapes) -> None:
     """The first input has the size in the model's card, unless it is given a shape."""
-    parts = card_of(net).parts()
-    if "size" in parts and net.inputs and len((image := net.blobs[net.inputs[0]]).shape) == 4:
-        sizing = Preprocessing(size=parts["size"], transpose=parts.get("transpose"))
-        image.reshape(*image.shape[:2], *sizing.shape[1:])
+    size, image = card_of(net).input_size, net.blobs[net.inputs[0]] if net.inputs else None
+    if size and image is not None and len(image.shape) == 4:
+        image.reshape(*image.shape[:2], *size)
     for name, shape in shapes.items():
         net.blobs[input_name(net, name)].reshape(*shape)
     net.reshape()

@@ -108,5 +108,12 @@ class Card(_Keys, frozen=True):
     output: Output | None = None
 
     def parts(self) -> Parts:
+        """The arguments of Preprocessing that it gives."""
         parts = {part: getattr(self, part) for part in PARTS if getattr(self, part) is not None}
         return parts | {"size": (self.size, self.size)} if isinstance(self.size, int) else parts
+
+    @property
+    def input_size(self) -> tuple[int, int] | None:
+        """The height and the width that the net is given."""
+        size = self.parts().get("size")
+        return size and (size[::-1] if self.transpose else size)

@@ -1,18 +1,13 @@
 """What is known of how to feed the deployed model and how to read it, as a card."""
 
-import os
 from collections.abc import Collection, Sequence
-from typing import Any
 
-import numpy as np
 from msgspec import structs
 
 from caffe_lite.formats.training_inputs import has_mean_or_scale
 from caffe_lite.proto.caffe_pb2 import LayerParameter, TransformationParameter
 from caffe_lite.support.shapes import Shape
-from caffe_lite.tools.cards import Card
-from caffe_lite.tools.deployment import feeding
-from caffe_lite.tools.deployment.feeding import MeanImage
+from caffe_lite.tools.cards import Card, data_layers
 from caffe_lite.tools.deployment.source import SourceModel
 from caffe_lite.tools.running import Shapes
 
@@ -23,7 +18,7 @@ _MEAN_AND_SCALE = "mean_value", "mean_file", "scale"  # fields of a transform_pa
 def for_given_shape(card: Card, shapes: Shapes, inputs: Sequence[LayerParameter]) -> Card:
     """A card's size wins over the input's, so one that would undo the `shapes` has to go."""
     given = shapes.get(None) or (inputs and shapes.get(inputs[0].top[0]))
-    is_overruled = given and feeding.size_on(card) not in (None, tuple(given[2:]))
+    is_overruled = given and card.input_size not in (None, tuple(given[2:]))
     return structs.replace(card, size=None, resize=None) if is_overruled else card
 
 
@@ -40,12 +35,10 @@ def carry_preprocessing(
     for layer, teller in zip(inputs[1:], others):
         _keep_on(layer, teller.transform_param)
     shape, mean_file = tuple(inputs[0].input_param.shape[0].dim), first.transform_param.mean_file
-    mean = feeding.find_mean(mean_file, source)
-    if mean and mean.planes.shape[:1] != shape[1:2]:  # another model's, of the same name
-        mean = None
-    told = _values_told(first, mean)
-    if feeding.size_on(source.card) in (None, shape[2:]):
-        told |= _geometry_told(first, mean, shape)
+    mean = data_layers.find_mean(mean_file, source.files, shape[1:2])
+    told = data_layers.values_told(first, mean)
+    if source.card.input_size in (None, shape[2:]):
+        told |= data_layers.geometry_told(first, mean, shape)
     card = structs.replace(source.card, **{key: told[key] for key in told if getattr(source.card, key) is None})
     if mean and source.card.mean is None:
         notes.append(f"The mean is a copy of {mean.path}.")
@@ -68,41 +61,11 @@ def _keep_on(layer: LayerParameter, transform: TransformationParameter) -> None:
         layer.transform_param.CopyFrom(TransformationParameter(**kept))
 
 
-def _values_told(layer: LayerParameter, mean: MeanImage | None) -> dict[str, Any]:
-    transform, told = layer.transform_param, dict[str, Any]()
-    if has_mean_or_scale(transform):  # then it took raw pixels, and did not do what it leaves out
-        told["scale"] = _as_typed(transform.scale)
-        if mean:
-            told["mean"] = os.path.abspath(mean.path)
-        elif not transform.mean_file:
-            values = tuple(map(_as_typed, transform.mean_value or [0]))
-            told["mean"] = values[0] if len(values) == 1 else values
-    if transform.bgr2rgb or transform.cvt_bgr2rgb:
-        told["channels"] = "rgb"
-    elif layer.type in feeding.READING_IMAGE_FILES:  # a database may have been filled in either order
-        told["channels"] = "bgr" if feeding.channels_of(layer) == 3 else "gray"
-    return told
-
-
-def _as_typed(value: float) -> float:
-    """The shortest decimal for a float32."""
-    return float(str(np.float32(value)))
-
-
-def _geometry_told(layer: LayerParameter, mean: MeanImage | None, shape: Shape) -> dict[str, Any]:
-    """Nothing if the input now has another size. A mean image has that of the pictures before their crop."""
-    crop, whole = feeding.crop_of(layer), feeding.stretch_of(layer) or (mean and mean.planes.shape[1:])
-    if (crop or whole) != shape[2:]:
-        return {}
-    is_cropped = crop and whole and crop != whole and min(whole) >= max(crop)
-    return {"size": shape[2:]} | ({"resize": min(whole)} if whole and is_cropped else {})
-
-
 def _unknown_keys(card: Card, layer: LayerParameter, shape: Shape) -> list[str]:
     if len(shape) != 4 or shape[1] not in (1, 3):  # it takes no pictures
         return []
     needed = ["mean", "scale", *["channels"] * (shape[1] == 3)]
-    if feeding.crop_of(layer) not in (None, feeding.stretch_of(layer)):
+    if data_layers.crop_of(layer) not in (None, data_layers.stretch_of(layer)):
         needed.append("resize")
     return [key for key in needed if getattr(card, key) is None]
 

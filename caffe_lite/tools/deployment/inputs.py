@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.proto.caffe_pb2 import LayerParameter
-from caffe_lite.tools.deployment import feeding, roles
+from caffe_lite.tools.cards import data_layers
+from caffe_lite.tools.deployment import roles
 from caffe_lite.tools.deployment.source import SourceModel
 from caffe_lite.tools.running import Shapes
 
@@ -55,10 +56,10 @@ def _picture_shape(
     """For a batch of one. Only a data layer's first top holds pictures."""
     if top != feeder.top[0]:
         return None
-    mean = feeding.find_mean(feeder.transform_param.mean_file, source)
-    told = feeding.size_on(source.card) or feeding.crop_of(feeder) or feeding.stretch_of(feeder)
+    mean = data_layers.find_mean(feeder.transform_param.mean_file, source.files)
+    told = source.card.input_size or data_layers.crop_of(feeder) or data_layers.stretch_of(feeder)
     size = told or (mean and mean.planes.shape[1:])
-    channels = _channels_read(top, layers, source) or feeding.channels_of(feeder) or (mean and len(mean.planes))
+    channels = _channels_read(top, layers, source) or data_layers.channels_of(feeder) or (mean and len(mean.planes))
     return [1, channels, *size] if size and channels else None
 
 

@@ -1,5 +1,6 @@
 """A deployment from start to finish: operate, fold, halve, write, check, and only then publish."""
 
+import itertools
 import os
 import warnings
 from collections.abc import Sequence
@@ -85,6 +86,7 @@ def deploy(
         written = _load(staging, allow_python_layers)
         save_card(for_outputs(surgery.card, written.blobs, surgery.is_cut, surgery.notes), staging / _CARD_NAME)
         error = check(original, written, tolerance)
+        _keep_earlier_card(Path(folder, _CARD_NAME), staging, surgery.notes)
     return Deployment(
         prototxt=os.path.join(folder, _PROTOTXT_NAME),
         caffemodel=os.path.join(folder, _WEIGHTS_NAME),
@@ -106,6 +108,17 @@ def _check_targets(folder: Path, source: SourceModel) -> None:
     check_target(folder / _WEIGHTS_NAME, CAFFEMODEL, inputs)
     if folder / _CARD_NAME in Inputs(inputs):
         raise CaffeError(f"{folder / _CARD_NAME} is one of the inputs, and would be lost: choose another folder")
+
+
+def _keep_earlier_card(card: Path, staging: Path, notes: list[str]) -> None:
+    """People edit cards, so one that says something else is never merely replaced."""
+    content = formats.CardFile(os.fspath(card)).read()
+    if content is None or content == (staging / _CARD_NAME).read_bytes():
+        return
+    names = (f"weights.card.{number}.json" for number in itertools.count(1))
+    name = next(name for name in names if not os.path.lexists(card.with_name(name)))
+    (staging / name).write_bytes(content)
+    notes.append(f"The folder's card said something else, and is kept as {name}.")
 
 
 def _write(folder: Path, like: NetParameter, parts: Sequence[Part]) -> None:

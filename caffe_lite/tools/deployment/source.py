@@ -30,6 +30,10 @@ class SourceModel(NamedTuple):
         """The file that the layers come from."""
         return self.prototxt or self.weights
 
+    @property
+    def files(self) -> list[str]:
+        return [file for file in (self.prototxt, self.weights) if file]
+
     def has_weights_for(self, layer: LayerParameter) -> bool:
         """Its own, or some that it shares."""
         return layer.name in self.weight_shapes or any(spec.name for spec in layer.param)

@@ -1,0 +1,77 @@
+"""Tries recipes on labelled pictures, and keeps those that do about as well as the best."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import numpy as np
+
+from caffe_lite.formats.images import ImageError, read_image
+from caffe_lite.support.progress import progress
+from caffe_lite.tools.evaluation.exam import Example
+from caffe_lite.tools.evaluation.subjects import Subject
+from caffe_lite.tools.probing.recipes import Recipe
+from caffe_lite.tools.streaming.decoding import regular
+from caffe_lite.tools.streaming.task import Frame
+
+_SURE = 2.5  # standard errors by which a recipe must fall behind to be ruled out
+_ROUND = 25  # pictures, after which those that have fallen behind are dropped
+_LEAST_MERIT = 0.1  # of a detector or a segmenter that works at all
+
+
+class Trial(NamedTuple):
+    pictures: int
+    merits: dict[Recipe, float]  # of those that are left, the best first
+    tried: int
+
+
+def try_recipes(
+    recipes: Sequence[Recipe], subject_for: Callable[[Recipe], Subject], examples: Sequence[Example]
+) -> Trial | None:
+    """None if even the best does no better than a guess, as when the labels are not the net's."""
+    subjects = {recipe: subject_for(recipe) for recipe in recipes}
+    merits: dict[Recipe, list[float]] = {recipe: [] for recipe in recipes}
+    truths = []
+    with ExitStack() as stack:
+        scorers = {recipe: stack.enter_context(closing(subject.scorer())) for recipe, subject in subjects.items()}
+        advance = stack.enter_context(progress("Trying recipes", len(examples)))
+        for example in examples:
+            advance()
+            try:
+                picture = Frame(example.path, read_image(regular(example.path)))
+                marks = {}
+                for recipe in merits:
+                    task = subjects[recipe].task
+                    frame = task.read(picture)
+                    marks[recipe] = scorers[recipe].mark(example, frame, task.run(frame))
+            except ImageError:
+                continue
+            truths.append(example.truth)
+            for recipe, mark in marks.items():
+                merits[recipe].append(mark.merit)
+            if len(truths) % _ROUND == 0:
+                merits = _not_behind(merits)
+    if not truths:
+        return None
+    means = {recipe: float(np.mean(own)) for recipe, own in _not_behind(merits).items()}
+    ranked = dict(sorted(means.items(), key=lambda pair: -pair[1]))
+    least = _beyond_guessing(truths) if subjects[recipes[0]].kind == "classes" else _LEAST_MERIT
+    return Trial(len(truths), ranked, len(recipes)) if max(means.values()) > least else None
+
+
+def _not_behind(merits: dict[Recipe, list[float]]) -> dict[Recipe, list[float]]:
+    """Picture by picture, as in McNemar's test."""
+    best = max(merits.values(), key=sum)
+
+    def is_behind(own: list[float]) -> bool:
+        lead = np.subtract(best, own, dtype=float)
+        return lead.sum() > _SURE * np.linalg.norm(lead)
+
+    return {recipe: own for recipe, own in merits.items() if not is_behind(own)}
+
+
+def _beyond_guessing(truths: Sequence[int]) -> float:
+    """A net that is fed nonsense often gives one class for everything."""
+    share = max(Counter(truths).values()) / len(truths)
+    return share + _SURE * (share * (1 - share) / len(truths)) ** 0.5
