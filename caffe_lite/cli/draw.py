@@ -50,7 +50,9 @@ def command(
     import_extra("pydot", "draw")  # these two before the slow part
     check_target(target, PICTURE, [prototxt, caffemodel])
     may_import, profile = run.allow_python_layers and not no_run, None
-    report = inspect_model(prototxt, phase=phase, shapes=shapes, allow_python_layers=may_import)
+    report = inspect_model(
+        prototxt, phase=phase, shapes=shapes, allow_python_layers=may_import, run=_with_card_only(run, caffemodel)
+    )
     if not report.layers:
         raise CaffeError(report.problems[-1] if report.problems else f"{prototxt}: no layer belongs to this phase")
     if not no_run:
@@ -64,3 +66,11 @@ def command(
             output.note(f"Warning: drawn without sides and times, since the net does not run: {error}{advice}")
     write_graph(layer_graph(report.layers, profile, title=report.name, rankdir=rankdir), target)
     output.say(f"Wrote {target}")
+
+
+def _with_card_only(run: "RunOptions", caffemodel: str | None) -> "RunOptions":
+    """The drawing has the card's size, but needs neither the weights nor a device."""
+    from caffe_lite.tools.running import RunOptions
+
+    file = run.card_file(caffemodel)
+    return RunOptions(card=file.path if file and file.read() is not None else False)

@@ -39,12 +39,14 @@ def command(
     FILES are one batch for the first input. Images are preprocessed; a .npy is taken as it is.
     Without --output, the JSON holds the values too.
     """
+    from caffe_lite.tools.cards import card_of
     from caffe_lite.tools.forwarding import check_arrays_target, forward, save_arrays
 
+    net = run.load(prototxt, caffemodel)
     if target is not None:
         files = [file for listed in inputs.values() for file in listed]
-        check_arrays_target(target, [prototxt, caffemodel, preprocessing.mean_file, *files])
-    arrays = forward(run.load(prototxt, caffemodel), inputs, preprocessing, blobs)
+        check_arrays_target(target, [prototxt, caffemodel, preprocessing.mean_file, card_of(net).mean, *files])
+    arrays = forward(net, inputs, preprocessing, blobs)
     if target is not None:
         save_arrays(target, arrays)
     if as_json:

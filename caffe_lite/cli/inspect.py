@@ -95,6 +95,7 @@ def _show_totals(report: "Inspection") -> None:
         "Parameters": f"{at_least}{report.parameters:,}",
         "FLOPs": f"{at_least}{output.quantity(report.flops)} a pass",
         "Memory": f"{at_least}{weights} of weights, and {blobs} of blobs if all are read",
+        "Card": report.card or "none; caffe-lite probe makes one",
     }
     if report.is_weights_alone:
         facts = {"Net": facts["Net"], "Written for": facts["Written for"], "Parameters": f"{report.parameters:,}"}

@@ -1,5 +1,7 @@
 """`caffe-lite upgrade`."""
 
+import os
+
 import click
 
 from caffe_lite.cli import options, output
@@ -15,6 +17,8 @@ def command(source: str, target: str, prototxt: str | None, allow_python_layers:
 
     SOURCE is one file, and TARGET is its new name, or its own.
     """
+    from caffe_lite.formats import CardFile
+    from caffe_lite.tools.inventory.lone_weights import holds_weights
     from caffe_lite.tools.upgrading import upgrade_file, upgrade_weights
 
     if prototxt is not None:
@@ -22,3 +26,6 @@ def command(source: str, target: str, prototxt: str | None, allow_python_layers:
         output.say(f"Wrote {target}")
     else:
         output.say(f"Wrote {target}, from the {upgrade_file(source, target)} format")
+    old, new = CardFile.beside(source).path, CardFile.beside(target).path
+    if os.path.exists(old) and not os.path.exists(new) and holds_weights(target):
+        output.note(output.plain(f"The new weights have no card: copy {old} to {new}"))

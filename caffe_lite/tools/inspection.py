@@ -26,6 +26,7 @@ from caffe_lite.plan.sketch import sketch_on
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter, NetParameter
 from caffe_lite.support.files import PathLike
 from caffe_lite.support.shapes import Shape
+from caffe_lite.tools.cards.reading import card_in
 from caffe_lite.tools.inventory.lone_weights import holds_weights, inspect_weights
 from caffe_lite.tools.inventory.provenance import forks_of, format_of
 from caffe_lite.tools.inventory.summaries import VALUE_BYTES, CopySummary, Inspection, LayerSummary
@@ -47,8 +48,17 @@ def inspect_model(
     `definition` may also be a lone file of weights. Unless that loads as a net, its layers and weights are only listed.
     """
     run = run or RunOptions()
+    card, card_file, card_problems = None, None, []
+    try:
+        card_file = run.card_file(weights)
+        card = card_file and card_in(card_file)
+    except CaffeError as error:
+        card_problems.append(str(error))
+    size = card.input_size if card else None
     with run.applied():
-        report = _inspect_definition(definition, weights, phase, shapes, allow_python_layers, run.placement)
+        report = _inspect_definition(definition, weights, phase, shapes, size, allow_python_layers, run.placement)
+    report.card = card_file.path if card_file and card is not None else None
+    report.problems += card_problems
     if report.problems and weights is None and not shapes:
         try:
             if holds_weights(definition) and (alone := inspect_weights(definition)).parameters:
@@ -63,6 +73,7 @@ def _inspect_definition(
     weights: formats.Source | None,
     phase: int,
     shapes: Shapes | None,
+    card_size: tuple[int, int] | None,
     allow_python_layers: bool,
     placement: PathLike | None,
 ) -> Inspection:
@@ -81,6 +92,7 @@ def _inspect_definition(
         report.problems.append(str(error))
         return report
     report.forks = forks_of(current)
+    _give_size(selected, card_size)
     _give_shapes(selected, shapes or {})
     untouched = copy.deepcopy(report)
     _Survey(report, phase, allow_python_layers, current).walk(selected, stored, placement)
@@ -90,6 +102,12 @@ def _inspect_definition(
             untouched.notes.append(f"the net's shapes fit only if {other[1]}")
             return untouched
     return report
+
+
+def _give_size(definition: NetParameter, size: tuple[int, int] | None) -> None:
+    first = next((shape for layer in definition.layer for shape in layer.input_param.shape), None)
+    if size and first and len(first.dim) == 4:
+        _give_shapes(definition, {None: [*first.dim[:2], *size]})
 
 
 def _give_shapes(definition: NetParameter, shapes: Shapes) -> None:

@@ -92,6 +92,11 @@ class RunOptions:
         }
         return {name: value for name, value in flags.items() if value is not None}
 
+    def card_file(self, weights: object) -> CardFile | None:
+        if self.card is not None:
+            return CardFile.named(self.card) if self.card else None
+        return CardFile.beside(weights) if isinstance(weights, str | os.PathLike) else None
+
     def load(
         self,
         definition: Source | NetParameter,
@@ -106,7 +111,7 @@ class RunOptions:
             fed = _with_inputs_for_memory_data(net.internals.wiring.definition)
             net = Net(fed, phase, level, stages, weights, allow_python_layers=self.allow_python_layers)
         if self.card is not None:
-            net.internals.wiring.card_file = CardFile.named(self.card) if self.card else None
+            net.internals.wiring.card_file = self.card_file(weights)
         if self.placement is not None:
             net.load_placement(self.placement)
         return net

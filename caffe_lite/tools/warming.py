@@ -16,6 +16,7 @@ from caffe_lite.support.files import PathLike
 from caffe_lite.support.looking import only_looking
 from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.answers.feeding import noise_for
+from caffe_lite.tools.cards import card_of
 from caffe_lite.tools.running import input_name
 
 
@@ -47,7 +48,12 @@ def pair_files(files: Sequence[PathLike]) -> list[tuple[PathLike, PathLike | Non
 
 @only_looking()
 def warm_up(net: Net, sizes: Sequence[Sequence[int]] = (), batches: Sequence[int] = ()) -> None:
-    """Run the net at each size and batch of its first input, or as it is, which compiles all that those need."""
+    """Run the net at each size and batch of its first input, which compiles all that those need.
+
+    Without sizes, it is run at that of its card, or else as it is.
+    """
+    if not sizes and (size := card_of(net).input_size):
+        sizes = [size]
     for shapes in _shapes(net, sizes, batches) if sizes or batches else [{}]:
         net.infer(None, **noise_for(net, shapes))
 

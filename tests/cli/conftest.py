@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -80,3 +82,31 @@ def detector(model):
 def mirror(model):
     """Gives back what it is given, at any size: a picture, or a score for each of blue, green and red."""
     return model(source("x", (1, 3, 16, 16)), layer("ReLU", "x", "y"))
+
+
+@pytest.fixture
+def bare_digits(tmp_path):
+    """A copy of the demo model, without its card."""
+    (tmp_path / "model").mkdir()
+    return tuple(Path(shutil.copy(file, tmp_path / "model")) for file in (demo.PROTOTXT, demo.CAFFEMODEL))
+
+
+@pytest.fixture
+def labelled_digits(tmp_path):
+    """A folder for each class."""
+    for digit, image in enumerate(demo.IMAGES):
+        (tmp_path / "labelled" / str(digit)).mkdir(parents=True)
+        shutil.copy(image, tmp_path / "labelled" / str(digit))
+    return tmp_path / "labelled"
+
+
+@pytest.fixture
+def card():
+    """Writes the card of a model, which is its two files."""
+
+    def write(model, **keys):
+        path = Path(model[1]).with_suffix(".card.json")
+        path.write_text(json.dumps({"version": 1} | keys))
+        return path
+
+    return write

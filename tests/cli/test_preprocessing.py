@@ -83,3 +83,21 @@ def test_the_kernel_gives_the_values_of_converting_and_then_resizing(sizes, stor
     expected = resize_bilinear(with_colour(pixels, channels != "gray"), *sizes[2:]).transpose(2, 0, 1)
     found = Preprocessing(size=sizes[2:], channels=channels).of_pixels(pixels)
     np.testing.assert_array_equal(found, expected[::-1] if channels == "bgr" else expected)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.tuples(*[st.integers(1, 12)] * 4))
+def test_area_gives_the_mean_of_what_each_pixel_covers(sizes):
+    height, width, rows, columns = sizes
+    pixels = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    fine = pixels.repeat(rows, axis=0).repeat(columns, axis=1)
+    expected = fine.reshape(rows, height, columns, width, 3).mean(axis=(1, 3)).transpose(2, 0, 1)
+    found = Preprocessing(size=(rows, columns), channels="rgb", interpolation="area").of_pixels(pixels)
+    np.testing.assert_allclose(found, expected, atol=0.501)
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bicubic"])
+def test_the_other_interpolations_are_pillows(picture, interpolation):
+    expected = Image.open(picture[0]).resize((24, 16), Image.Resampling[interpolation.upper()])
+    found = Preprocessing(size=(16, 24), channels="rgb", interpolation=interpolation)(picture[0])
+    np.testing.assert_array_equal(found.transpose(1, 2, 0), expected)

@@ -44,7 +44,7 @@ def draw_dots(picture: Image.Image, places: Sequence[Sequence[float]], colour: C
     if not len(seen):
         return
     room = np.ptp(seen, axis=0).max() / len(seen) ** 0.5
-    pen, radius = ImageDraw.Draw(picture), np.clip(room / 8, 1, 1.5 * unit_of(picture))
+    pen, radius = ImageDraw.Draw(picture), np.clip(room / 6, 1, 1.5 * unit_of(picture))
     for x, y in seen:
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
 

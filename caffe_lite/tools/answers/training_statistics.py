@@ -39,8 +39,8 @@ class InputStatistics(NamedTuple):
     def rules_out_raw_pixels(self) -> bool:
         """Values from 0 to 255 have a variance of at most mean * (255 - mean). Pictures vary by more than 3 levels."""
         is_tiny = max(abs(self.mean), self.deviation) < 3
-        mean = min(max(self.mean + 5, 0), 127.5)  # with room for the error of either figure
-        return is_tiny or self.deviation / 1.5 > (mean * (255 - mean)) ** 0.5
+        mean = min(max(self.mean + 2, 0), 127.5)  # with room for the error of either figure
+        return is_tiny or self.deviation / 1.3 > (mean * (255 - mean)) ** 0.5
 
 
 def input_statistics(net: Net) -> InputStatistics | None:

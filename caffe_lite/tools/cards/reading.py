@@ -32,20 +32,20 @@ _CHOICES = {
 def card_of(net: Net) -> Card:
     """The card beside the file that the net's weights came from. It is empty if there is none."""
     file = net.internals.wiring.card_file
-    return (file and _read(file)) or Card()
+    return (file and card_in(file)) or Card()
 
 
 def card_beside(weights: PathLike) -> Card | None:
     """That of `NAME.caffemodel` is `NAME.card.json`. None if there is no such file."""
-    return _read(CardFile.beside(weights))
+    return card_in(CardFile.beside(weights))
 
 
 def read_card(path: PathLike) -> Card:
     """The card in a file of any name. A wrong key or value raises CaffeError."""
-    return _read(CardFile.named(path)) or Card()
+    return card_in(CardFile.named(path)) or Card()
 
 
-def _read(file: CardFile) -> Card | None:
+def card_in(file: CardFile) -> Card | None:
     content = file.read()
     if content is None:
         return None

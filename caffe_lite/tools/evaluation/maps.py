@@ -28,7 +28,7 @@ from caffe_lite.tools.streaming.task import Frame
 
 _PICTURE_FOLDERS = "jpegimages", "images", "image", "imgs", "img"
 _MAP_FOLDERS = "segmentationclass", "labels", "label", "masks", "mask", "annotations", "gt"
-_BESIDE = ".labels.png"  # as `segment` writes them
+_MARK = ".labels.png"  # as `segment` writes them
 _WHITE = 255
 
 
@@ -40,20 +40,15 @@ def map_examples(data: Data, task: Classed) -> Examples:
 def _from_folder(data: Data) -> Examples:
     maps = _subfolder(data.path, _MAP_FOLDERS) or data.path
     pictures = data.images or _subfolder(data.path, _PICTURE_FOLDERS) or data.path
-    is_beside = os.path.samefile(maps, pictures) or (maps == data.path and not data.images)
-    count = 0
     with closing(ImageList(maps)) as files:
+        is_marked = any(file.endswith(_MARK) for file in files)
+        if not is_marked and Path(maps).resolve() in (Path(pictures).resolve(), *Path(pictures).resolve().parents):
+            raise CaffeError(f"{data.path}: expected folders such as images/ and labels/, or files named NAME{_MARK}")
         for file in files:
             name = os.path.relpath(file, maps)
-            if is_beside and not name.endswith(_BESIDE):
-                continue
-            stem = name.removesuffix(_BESIDE) if name.endswith(_BESIDE) else os.path.splitext(name)[0]
-            count += 1
-            yield Example(picture_named(stem, [pictures, maps][: 1 + is_beside]) or os.path.join(pictures, stem), file)
-    if not count:
-        raise CaffeError(
-            f"{data.path}: expected folders such as images/ and labels/, or NAME{_BESIDE} beside each picture"
-        )
+            if name.endswith(_MARK) or not is_marked:
+                stem = name.removesuffix(_MARK) if is_marked else os.path.splitext(name)[0]
+                yield Example(picture_named(stem, [pictures]) or os.path.join(pictures, stem), file)
 
 
 def _subfolder(root: str, names: tuple[str, ...]) -> str | None:

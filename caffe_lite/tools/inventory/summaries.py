@@ -45,3 +45,4 @@ class Inspection:
     notes: list[str] = field(default_factory=list)
     is_weights_alone: bool = False  # then there are no settings, and so no shapes of blobs and no FLOPs
     copies: list[CopySummary] = field(default_factory=list)  # between the sides, in one pass
+    card: str | None = None  # its path, if the model has one
