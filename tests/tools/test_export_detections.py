@@ -122,6 +122,12 @@ def test_yolo(tmp_path_factory, version, classes, threshold, overlap, images):
     rows_from_both(net, path, **{name: 2 * noise(images, *net.blobs[name].shape[1:]) for name in net.inputs})
 
 
+def test_heads_of_one_size_do_not_fail_the_check_by_near_ties(path):
+    param = {"num_classes": 20, "num_box": 2, "biases": [1, 2, 3, 1.5], "confidence_threshold": 0.01}
+    last = layer("YoloDetectionOutput", "a b c", "rows", yolo_detection_output_param=param)
+    assert export_onnx(make_net(*(source(name, (1, 50, 20, 20)) for name in "abc"), last), path).largest_error < 1e-5
+
+
 def ssd(*more, threshold=0.3):
     """Its scores on noise are below 0.9."""
     heads = []

@@ -57,6 +57,8 @@ HALVED = pooling("x", "half", kernel_size=2, stride=2)
 NETS = {
     "strided convolution": [convolution("x", "y", 3, 4, 3)],
     "dilated convolution": [convolution("x", "y", 3, 3, dilation=[2])],
+    "padding that follows the size": [convolution("x", "y", 2, 3, 2, 2, pad=[0], pad_mode="SAME", dilation=[2])],
+    "the same, with gaps between windows": [convolution("x", "y", 2, 2, 5, pad=[0], pad_mode="SAME")],
     "deconvolution": [convolution("x", "y", 2, 4, 3, kind="Deconvolution")],
     "crop, as in FCN": [
         HALVED,
@@ -78,7 +80,11 @@ NETS = {
         pooling("x", "most", global_pooling=True),
         layer("InnerProduct", "most", "y", inner_product_param={"num_output": 2, "weight_filler": {"type": "xavier"}}),
     ],
-    "a stride longer than the probes are many": [pooling("x", "y", pool="AVE", kernel_size=13, stride=11, pad=5)],
+    "a long stride": [pooling("x", "y", pool="AVE", kernel_size=13, stride=11, pad=5)],
+    "a map that grows only every 512 pixels": [
+        convolution("x", "coarse", 2, stride=512),
+        layer("Flatten", "coarse", "y"),
+    ],
     "flatten and reshape": [
         layer("Permute", "x", "last", permute_param={"order": [0, 2, 3, 1]}),
         layer("Flatten", "last", "flat"),
@@ -144,7 +150,6 @@ BOUND = {
         layer("InnerProduct", "half", "y", inner_product_param={"num_output": 2}),
     ],
     "a reshape": [layer("Reshape", "x", "y", reshape_param={"shape": {"dim": [0, 4, 192]}})],
-    "padding that follows the size": [convolution("x", "y", 2, 3, 2, pad=[0], pad_mode="SAME")],
     "an average that leaves the map": [pooling("x", "y", pool="AVE", kernel_size=1, stride=2)],
     "a fractional scale": [layer("ResizeNearest", "x", "y", resize_nearest_param={"height_scale": 1.5})],
     "a pyramid": [layer("SPP", "x", "y", spp_param={"pyramid_height": 2})],

@@ -39,6 +39,11 @@ NETS = {
     "tile": [layer("Tile", "x", "y", tile_param={"axis": 2, "tiles": 3})],
     "reverse": [layer("Reverse", "x", "y", reverse_param={"axis": 3})],
     "resample": [layer("Resample", "x", "y", resample_param={"height": 9, "width": 8})],
+    "depthwise convolution of one pixel": [
+        layer("Pooling", "x", "pixel", pooling_param={"global_pooling": True}),
+        convolution("pixel", "y", 4, 3, groups=4),
+    ],
+    "argmax": [layer("ArgMax", "x", "y", argmax_param={"axis": 1})],
     "dilated deconvolution": [convolution("x", "y", 2, 3, 2, kind="Deconvolution", dilation=[2])],
     "deconvolution that is cut": [convolution("x", "y", 2, 3, 5, kind="Deconvolution", pad=[0], pad_mode="SAME")],
     "batch norm after a grouped deconvolution": [
@@ -56,12 +61,13 @@ def test_opencv_gives_the_nets_values(layers, batch, tmp_path):
     assert_agrees_in_opencv(net, tmp_path / "net.onnx", noise(batch, 4, 6, 5))
 
 
-def test_pretrained_models(shared, tmp_path):
-    folders = [found.parent for found in sorted(shared.glob("models/*/expected.npz"))]
-    assert folders
-    for folder in folders:
-        net = caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel")
-        with np.load(folder / "expected.npz") as archive:
-            x = np.float32(archive[f"in/{net.inputs[0]}"])
-        net.blobs[net.inputs[0]].reshape(*x.shape)
-        assert_agrees_in_opencv(net, tmp_path / "net.onnx", x, cut_unsupported=True)
+@pytest.mark.parametrize(
+    "name", ["cifar10_full_v1", "lane_segmentation", "retinaface_ssd", "wechat_qr_detect", "yufacedetectnet_v1"]
+)
+def test_pretrained_models(name, shared, tmp_path):
+    folder = shared / "models" / name
+    with np.load(folder / "expected.npz") as archive:
+        x = np.float32(archive["in/data"])
+    net = caffe.Net(folder / "deploy.prototxt", caffe.TEST, weights=folder / "weights.caffemodel")
+    net.blobs["data"].reshape(*x.shape)
+    assert_agrees_in_opencv(net, tmp_path / "net.onnx", x, cut_unsupported=True)

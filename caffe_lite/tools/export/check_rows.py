@@ -30,7 +30,7 @@ def error_of_rows(layer: Layer, real: Bottoms, exported: Callable[[Bottoms], np.
 
     def error(most_boxes: int) -> float:
         if isinstance(layer, YoloLayer):
-            bottoms: Bottoms = [_yolo_maps(layer, x.shape, most_boxes, rng) for x in real]
+            bottoms = _yolo_bottoms(layer, real, most_boxes, rng)
         else:
             assert isinstance(layer, DetectionOutputLayer)
             bottoms = _ssd_bottoms(layer, real, most_boxes, rng)
@@ -52,46 +52,49 @@ def _rows_of(layer: Layer, bottoms: Bottoms) -> np.ndarray:
     return top.data
 
 
-def _scores(shape: tuple[int, int, int], threshold: float, most_boxes: int, rng: np.random.Generator) -> np.ndarray:
-    """(images, boxes, classes). A run of neighbours, which overlap, has scores from just below the threshold up to 1.
+def _some_neighbours(images: int, boxes: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """(images, boxes, 1): true for a run of boxes in each image. Boxes that follow one another overlap."""
+    places = np.arange(boxes) - rng.integers(max(boxes - most, 0) + 1, size=(images, 1))
+    return ((places >= 0) & (places < most))[..., None]
 
-    The others have NaN, which is never a detection.
-    """
-    images, boxes, classes = shape
-    scores, scored = np.full(shape, np.nan), min(boxes, most_boxes)
-    lowest = min(max(threshold, 0), 0.99)
-    levels = np.linspace(max(lowest - 0.1 * (1 - lowest), 0), 1, scored * classes + 2)[1:-1]
-    for image, first in enumerate(rng.integers(boxes - scored + 1, size=images)):
-        scores[image, first : first + scored] = rng.permutation(levels).reshape(scored, classes)
+
+def _scores(is_scored: np.ndarray, threshold: float, rng: np.random.Generator) -> np.ndarray:
+    """Evenly spaced in each image, from just below the threshold up to 1. The others are NaN, which never passes."""
+    scores, least = np.full(is_scored.shape, np.nan), min(max(threshold, 0), 0.99)
+    lowest = max(least - rng.uniform(0.05, 0.15) * (1 - least), 0)
+    for own, chosen in zip(scores, is_scored):
+        own[chosen] = rng.permutation(np.linspace(lowest, 1, chosen.sum() + 2)[1:-1])
     return scores
 
 
 def _ssd_bottoms(layer: DetectionOutputLayer, real: Bottoms, most_boxes: int, rng: np.random.Generator) -> Bottoms:
     offsets, _, priors, *others = real
-    shape = len(offsets), priors[0, 0].size // 4, layer.param.num_classes
+    is_scored = _some_neighbours(len(offsets), priors[0, 0].size // 4, most_boxes, rng)
+    scores = _scores(is_scored.repeat(layer.param.num_classes, axis=2), layer.rules.threshold, rng)
     spread = 0.1 if layer.param.variance_encoded_in_target else 1
     if layer.refinements:
         objectness = rng.uniform(0.8, 2, others[0].shape) * layer.param.objectness_score
         others = [objectness, *(rng.normal(0, spread, moves.shape) for moves in others[1:])]
-    return [
-        rng.normal(0, spread, offsets.shape),
-        _scores(shape, layer.rules.threshold, most_boxes, rng),
-        priors,
-        *others,
-    ]
+    return [rng.normal(0, spread, offsets.shape), scores, priors, *others]
 
 
-def _yolo_maps(layer: YoloLayer, shape: Sequence[int], most_boxes: int, rng: np.random.Generator) -> np.ndarray:
-    """Each score is split between the objectness and the best class."""
-    (images, _, height, width), anchors, classes = shape, layer.param.num_box, layer.param.num_classes
-    scores = _scores((images, height * width * anchors, 1), layer.threshold, most_boxes, rng)
+def _yolo_bottoms(layer: YoloLayer, real: Bottoms, most_boxes: int, rng: np.random.Generator) -> Bottoms:
+    counts = [math.prod(x.shape[2:]) * layer.param.num_box for x in real]
+    is_scored = np.concatenate([_some_neighbours(len(real[0]), count, most_boxes, rng) for count in counts], axis=1)
+    scores = np.split(_scores(is_scored, layer.threshold, rng), np.cumsum(counts)[:-1], axis=1)
+    return [_yolo_maps(layer, own, rng) for own in scores]
+
+
+def _yolo_maps(layer: YoloLayer, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(images, channels, pixels). Each score is split between the objectness and the best class."""
+    classes = layer.param.num_classes
     shares = 1 - rng.uniform(0.1, 0.9, scores.shape) * (1 - np.fmax(scores, 0.5))
     others = np.log(rng.dirichlet(np.ones(classes - 1), scores.shape[:2]))  # in a softmax they weigh as one 0 does
     logits = rng.permuted(np.concatenate([_logit(shares), others], axis=2), axis=2)
     is_certain = classes == 1 and isinstance(layer, YoloDetectionOutputLayer)
     objectness = _logit(scores if is_certain else scores / shares)
     cells = np.concatenate([rng.standard_normal((*scores.shape[:2], 4)), objectness, logits], axis=2)
-    return cells.reshape(images, height * width, -1).transpose(0, 2, 1)
+    return cells.reshape(len(scores), -1, layer.param.num_box * (5 + classes)).transpose(0, 2, 1)
 
 
 def _logit(share: np.ndarray) -> np.ndarray:

@@ -208,7 +208,7 @@ class Wire:
 
 
 def scan(step: Callable[..., list[Wire]], state: Sequence[Wire], sequences: Sequence[Wire]) -> list[Wire]:
-    """`step` takes the state and an item of each sequence, and gives the next state.
+    """`step` takes the state, whose parts are matrices, and an item of each sequence, and gives the next state.
 
     Return the last state, and then the sequence of the state's first part.
     """
@@ -217,7 +217,8 @@ def scan(step: Callable[..., list[Wire]], state: Sequence[Wire], sequences: Sequ
     following = step(*inputs)
     outputs = [*following, following[0].op("Identity")]
     sides = (
-        [onnx.helper.make_tensor_value_info(v.name, onnx.TensorProto.FLOAT, None) for v in s] for s in (inputs, outputs)
+        [onnx.helper.make_tensor_value_info(wire.name, onnx.TensorProto.FLOAT, shape) for wire in wires]
+        for wires, shape in ((inputs, None), (outputs, [None, None]))  # older runtimes need the outputs' ranks
     )
     body = onnx.helper.make_graph(graph.nodes[first:], "step", *sides)
     del graph.nodes[first:]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from caffe_lite.assembly.checkpoint import require_weights
 from caffe_lite.errors import CaffeError
@@ -40,7 +40,7 @@ class Export:
     largest_error: float  # against ONNX Runtime, as a share of an output's largest value
     left_out: list[str]  # layers
     notes: list[str]
-    checked_sizes: list[tuple[int, int]]  # heights and widths, if those are free
+    checked_sizes: list[tuple[int, int]] = field(default_factory=list)  # heights and widths, if those are free
 
 
 def export_onnx(

@@ -12,7 +12,7 @@ from caffe_lite.support.shapes import Shape
 Shapes = dict[str, Shape]  # by input
 
 # Added to the height and the width. They are so large that even a net's smallest maps grow, each side in its own way.
-_RECORDED = (257, 520), (390, 259), (641, 386), (322, 709), (515, 452), (452, 323)
+_RECORDED = (2113, 70), (390, 259), (257, 130), (67, 2242), (515, 452), (196, 323)
 _CHECKED = (1, 6), (38, 19)
 _LONGEST_SEARCH = 256  # for a size that the net takes: many take only the multiples of their stride
 
@@ -60,8 +60,8 @@ def find_planes(net: Net) -> Planes:
         rows, _ = first_taken((rows + more, width) for more in range(_LONGEST_SEARCH))
         return first_taken((rows, columns + more) for more in range(_LONGEST_SEARCH))
 
-    recorded, larger = (
-        [at_least(height + rows, width + columns) for rows, columns in steps] for steps in (_RECORDED, _CHECKED)
+    larger, recorded = (
+        [at_least(height + rows, width + columns) for rows, columns in steps] for steps in (_CHECKED, _RECORDED)
     )
     smaller = at_least(max(height * 2 // 3, height - 99, 1), max(width * 3 // 4, width - 99, 1))
     return Planes(images, recorded, list(dict.fromkeys([(height, width), *larger, smaller])))

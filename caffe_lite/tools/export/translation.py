@@ -108,7 +108,7 @@ class Translation:
         return self._renames.get(name, name)
 
     def _results(self, outputs: list[str], kept_inputs: list[str]) -> dict[str, Wire]:
-        """Each output's value. OpenCV 4 gives no output that is a constant, so those get a 0 added, made of an input."""
+        """Each output's value. OpenCV 4 gives no output that is a constant, so to those an input adds a 0."""
         nodes, results = self.graph.nodes, {blob: self._read(self.wiring.numbers[blob]) for blob in outputs}
         _, used = nodes_for(nodes, [value.name for value in results.values()])
         inputs = [name for name in self.net.inputs if name in kept_inputs or name in used]

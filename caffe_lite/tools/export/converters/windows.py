@@ -23,9 +23,13 @@ class Slide(NamedTuple):
     spread: int = 0  # how much less the overhang can be, if the map's size is free
 
     @property
+    def extent(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
     def overhang(self) -> int:
         """How far the last window reaches beyond the map."""
-        return (self.outputs - 1) * self.stride + (self.kernel - 1) * self.dilation + 1 - self.before - self.size
+        return (self.outputs - 1) * self.stride + self.extent - self.before - self.size
 
     @property
     def after(self) -> int:
@@ -63,13 +67,14 @@ def padded(x: Wire, slides: Sequence[Slide], value: float = 0) -> tuple[Wire, li
 
 
 def convolved(x: Wire, slides: Sequence[Slide], groups: int, kernel: np.ndarray, *bias: np.ndarray) -> Wire:
-    if min(settings_of(slides)["pads"]) < 0:
+    is_tiny = groups > 1 and any(slide.size < slide.extent for slide in slides)  # OpenCV 4 pads those wrongly
+    if is_tiny or min(settings_of(slides)["pads"]) < 0:
         x, slides = padded(x, slides)
     return x.op("Conv", kernel, *bias, dilations=[s.dilation for s in slides], group=groups, **settings_of(slides))
 
 
 def deconvolved(x: Wire, slides: Sequence[Slide], groups: int, kernel: np.ndarray, *bias: np.ndarray) -> Wire:
-    kernel = _with_holes(kernel, [slide.dilation for slide in slides])
+    kernel = _with_holes(kernel, slides)
     settings = settings_of(slides) | {"kernel_shape": kernel.shape[2:], "group": groups}
     before, overhangs = [slide.before for slide in slides], [slide.overhang for slide in slides]
     if min(before + overhangs) >= 0:
@@ -82,14 +87,11 @@ def deconvolved(x: Wire, slides: Sequence[Slide], groups: int, kernel: np.ndarra
     return y + bias[0].reshape(-1, *[1] * len(slides)) if bias else y
 
 
-def _with_holes(kernel: np.ndarray, dilations: Sequence[int]) -> np.ndarray:
+def _with_holes(kernel: np.ndarray, slides: Sequence[Slide]) -> np.ndarray:
     """OpenCV 4 passes over the dilations of a ConvTranspose."""
-    if max(dilations) == 1:
-        return kernel
-    extents = [(side - 1) * dilation + 1 for side, dilation in zip(kernel.shape[2:], dilations)]
-    spread = np.zeros((*kernel.shape[:2], *extents), kernel.dtype)
-    spread[tuple(slice(None, None, step) for step in (1, 1, *dilations))] = kernel
-    return spread
+    dilated = np.zeros((*kernel.shape[:2], *(slide.extent for slide in slides)), kernel.dtype)
+    dilated[tuple(slice(None, None, step) for step in (1, 1, *(slide.dilation for slide in slides)))] = kernel
+    return dilated
 
 
 def _weights(work: nodes.Convolve | nodes.Deconvolve | nodes.Product, at: Site) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Converters for whole layers: those that run on the host, and those for which ONNX has the very operator."""
+"""Converters for whole layers: host layers, those for which ONNX has the very operator, and some for a free size."""
 
 from caffe_lite.tools.export.whole_layers import detectors, free_sizes, losses, operators, recurrent  # noqa: F401
 from caffe_lite.tools.export.whole_layers.base import LayerSite, obstacle, whole_layer

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from caffe_lite.layers.convolution import ConvolutionLayer
 from caffe_lite.layers.interp import InterpLayer
 from caffe_lite.layers.prior_box import PriorBoxLayer
 from caffe_lite.layers.slice import CropLayer
@@ -24,6 +25,20 @@ def cells_of(x: Wire) -> Wire:
     width = x.sizes(3)
     numbers = (x.sizes(2) * width).counted()
     return numbers.op("Mod", width).unsqueeze(1).join((numbers / width).unsqueeze(1)).to_float().unsqueeze(1)
+
+
+def convolved_as_same(layer: ConvolutionLayer, site: LayerSite) -> list[Wire] | None:
+    """With `pad_mode: SAME` and a stride, the padding follows the size. Runtimes differ on ONNX's `auto_pad`."""
+    if _has_fixed_planes(site) or not any(axis.same and axis.stride > 1 for axis in layer.spatial):
+        return None
+    strides, extents = integers(*(a.stride for a in layer.spatial)), integers(*(a.extent for a in layer.spatial))
+    sizes, unpadded = site.x.sizes(*range(2, site.x.rank)), site.graph.constant(integers(0, 0))
+    total = (extents - 1 - (sizes - integers(1)).op("Mod", strides)).op("Max", integers(0))
+    before = total / integers(2)
+    pads = unpadded.join(before, unpadded, total - before)
+    settings = {"strides": strides.tolist(), "dilations": [a.dilation for a in layer.spatial], "group": layer.groups}
+    weights = [value.array for value in layer.blob_values()]
+    return [x.op("Pad", pads).op("Conv", *weights, **settings) for x in site.bottom]
 
 
 @whole_layer.register

@@ -4,6 +4,7 @@ import numpy as np
 
 from caffe_lite.layers.batch_norm import BatchNormLayer
 from caffe_lite.layers.convolution import ConvolutionLayer, DeconvolutionLayer
+from caffe_lite.layers.deformable_convolution import DeformableConvolutionLayer
 from caffe_lite.layers.dummy_data import DummyDataLayer
 from caffe_lite.layers.resize_nearest import ResizeNearestLayer
 from caffe_lite.layers.roi_pooling import RegionLayer
@@ -12,6 +13,7 @@ from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.export.converters.windows import Slide, convolved, deconvolved
 from caffe_lite.tools.export.graph import Wire, fixed
 from caffe_lite.tools.export.whole_layers.base import LayerSite, whole_layer
+from caffe_lite.tools.export.whole_layers.free_sizes import convolved_as_same
 
 
 @whole_layer.register
@@ -26,9 +28,13 @@ def _batch_norm(layer: BatchNormLayer, site: LayerSite) -> Wire | None:
 
 
 @whole_layer.register
-def _convolution_of_volumes(layer: ConvolutionLayer, site: LayerSite) -> list[Wire] | None:
-    if len(layer.spatial) < 3 or layer.axis != 1:
+def _convolution(layer: ConvolutionLayer, site: LayerSite) -> list[Wire] | None:
+    """Its nodes do the work, but for volumes and for padding that follows a free size."""
+    if layer.axis != 1 or len(layer.spatial) < 2:
         return None
+    if len(layer.spatial) == 2:
+        is_plain = not isinstance(layer, DeconvolutionLayer | DeformableConvolutionLayer)
+        return convolved_as_same(layer, site) if is_plain else None
     sizes, out_sizes = fixed(site.x.dims[2:]), fixed(site.top[0][2:])
     is_transposed = isinstance(layer, DeconvolutionLayer)
     slides = []
