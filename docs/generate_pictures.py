@@ -1,4 +1,4 @@
-"""Make the pictures of first-model.md: python docs/generate_pictures.py FACES LANES WAIFU2X
+"""Make the pictures of first-model.md: python docs/generate_pictures.py FACES LANDMARKS LANES WAIFU2X
 
 Each argument is a folder with a deploy.prototxt and a weights.caffemodel. It needs scikit-image, for the photographs.
 """
@@ -51,17 +51,19 @@ def side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:
     return both
 
 
-def main(faces: list[Path], lanes: list[Path], waifu2x: list[Path]) -> None:
+def main(faces: list[Path], landmarks: list[Path], lanes: list[Path], waifu2x: list[Path]) -> None:
     PICTURES.mkdir(exist_ok=True)
     astronaut, cat = Image.fromarray(data.astronaut()[:320, 40:440]), Image.fromarray(data.chelsea()[70:190, 120:240])
     run("detect", faces, astronaut, "--mean 104,117,124").save(PICTURES / "detect.jpg", quality=85)
+    dotted = run("landmarks", landmarks, astronaut, "--mean 127.5 --scale 1/127.5 --crop 130,65,240,180")
+    dotted.crop((85, 20, 285, 220)).save(PICTURES / "landmarks.jpg", quality=92)
     run("segment", lanes, road(), "--mean 127.5 --scale 1/127.5 --size 256").save(PICTURES / "segment.jpg", quality=85)
     enlarged = run("enhance", waifu2x, cat, "--scale 1/255 --channels rgb")
     repeated = cat.resize(enlarged.size, Image.Resampling.NEAREST)
     side_by_side(repeated, enlarged).save(PICTURES / "enhance.jpg", quality=92)
     digit = Image.open(demo.IMAGES[5])
     digit.resize((112, 112), Image.Resampling.NEAREST).save(PICTURES / "classify.png")
-    run("forward", [demo.PROTOTXT, demo.CAFFEMODEL], digit, "--scale 1/255 --blob conv1").save(PICTURES / "forward.png")
+    run("forward", [demo.PROTOTXT, demo.CAFFEMODEL], digit, "--blob conv1").save(PICTURES / "forward.png")
 
 
 if __name__ == "__main__":

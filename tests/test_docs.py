@@ -15,6 +15,7 @@ from video_support import frame_of, write_video
 import caffe_lite as caffe
 from caffe_lite import demo
 from caffe_lite import layers as L
+from caffe_lite.tools.cards import read_card
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -64,6 +65,12 @@ def folder(tmp_path, monkeypatch):
         maps = L.Convolution(L.Input(shape=shape), num_output=channels, kernel_size=3, weight_filler={"type": "xavier"})
         Path(f"{name}.prototxt").write_text(str(caffe.to_proto(maps)))
         caffe.Net(f"{name}.prototxt", caffe.TEST).save(f"{name}.caffemodel")
+    points = L.InnerProduct(L.Input(shape=shape), num_output=10, weight_filler={"type": "xavier"})
+    Path("face.prototxt").write_text(str(caffe.to_proto(points)))
+    caffe.Net("face.prototxt", caffe.TEST).save("face.caffemodel")
+    for digit in range(5):
+        Path("labelled", str(digit)).mkdir(parents=True)
+        shutil.copy(demo.IMAGES[digit], f"labelled/{digit}")
     for path in demo.PROTOTXT, demo.CAFFEMODEL, demo.IMAGES[5]:
         shutil.copy(path, ".")
     write_video("street.mp4", [frame_of(number) for number in range(3)])
@@ -87,6 +94,14 @@ def test_commands_run(page, folder, device):
     for arguments in (shlex.split(line, comments=True) for line in lines):
         if "--check" not in arguments:  # slow, and tested with the devices
             run_python("from caffe_lite.cli import main; main()", *arguments)
+
+
+def test_the_manuals_cards_can_be_read(tmp_path):
+    cards = blocks(ROOT / "docs" / "cards.md", "json")
+    assert cards
+    for text in cards:
+        (tmp_path / "card.json").write_text(text)
+        assert read_card(tmp_path / "card.json").scale
 
 
 def anchors(page):

@@ -29,7 +29,10 @@ def head_of(net: Net) -> Head:
         return TwoStageHead(net, TwoStage())
     if advice := keys_to_add(net):
         raise CaffeError(f"the net's outputs are raw, and only its anchors can make boxes of them: {advice}")
-    raise CaffeError("the net has no DetectionOutput layer, and no head that detect knows: forward gives its outputs")
+    raise CaffeError(
+        "the net has no DetectionOutput layer: forward gives its outputs; if they are a raw head, give its card an "
+        '"output" with the "kind" (yolo, ssd or retinaface), the "strides" and the "anchors"'
+    )
 
 
 def is_detector(net: Net) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 
 from caffe_lite.net import Net
+from caffe_lite.tools.answers.outputs import maker_of
 
 _LEAST_STRIDE = 4  # a finer map is a picture or a segmentation
 _LEAST_ROWS = 16
@@ -14,7 +15,7 @@ def keys_to_add(net: Net) -> str | None:
     keys = _for_rows(net) or _for_maps(net)
     file = net.internals.wiring.card_file
     place = file.path if file else "a card"
-    return keys and f'add "output": {{{keys}}} to {place}, in pixels of the input and with "version": 1 (docs/cards.md)'
+    return keys and f'put {{"version": 1, "output": {{{keys}}}}} in {place}, with the sizes in pixels of the input'
 
 
 def _for_rows(net: Net) -> str | None:
@@ -30,17 +31,23 @@ def _for_maps(net: Net) -> str | None:
     if not channels or min(channels) < _LEAST_STRIDE:
         return None
     strides = sorted(channels, reverse=True)
-    counts = [sorted(channels[stride]) for stride in strides]
-    if all(len(own) == 1 for own in counts):
-        is_yolo = all(own == counts[0] for own in counts) and _may_be_yolo(counts[0][0], len(counts))
-        kind, anchor = "yolo" if is_yolo else None, "[WIDTH, HEIGHT]"
-    elif all(own == [own[0], 2 * own[0], 5 * own[0]] for own in counts):
-        kind, anchor = "retinaface", "SIDE"
-    else:
-        is_ssd = len(counts) > 1 and all(len(own) == 2 and any(count % 4 == 0 for count in own) for own in counts)
-        kind, anchor = "ssd" if is_ssd else None, "SIDE"
-    anchors = ", ".join([f"[{anchor}, ...]"] * len(strides))
-    return kind and f'"kind": "{kind}", "strides": {strides}, "anchors": [{anchors}]'
+    kind = _kind_of([sorted(channels[stride]) for stride in strides])
+    if kind is None or (
+        kind == "yolo" and any(maker_of(net, name).type in ("Softmax", "ArgMax") for name in net.outputs)
+    ):
+        return None
+    anchors = ["[[WIDTH, HEIGHT], ...]" if kind == "yolo" else "[SIDE, ...]"] * len(strides)
+    return f'"kind": "{kind}", "strides": {strides}, "anchors": [{", ".join(anchors)}]'
+
+
+def _kind_of(levels: list[list[int]]) -> str | None:
+    """From the channels of each stride's maps, the fewest first."""
+    if all(own == levels[0][:1] for own in levels):
+        return "yolo" if _may_be_yolo(levels[0][0], len(levels)) else None
+    if all(own == [own[0], 2 * own[0], 5 * own[0]] for own in levels):  # two scores, four offsets and five points
+        return "retinaface"
+    has_pairs = all(len(own) == 2 and any(count % 4 == 0 for count in own) for own in levels)
+    return "ssd" if has_pairs and len(levels) > 1 else None
 
 
 def _may_be_yolo(channels: int, maps: int) -> bool:
@@ -50,9 +57,12 @@ def _may_be_yolo(channels: int, maps: int) -> bool:
 
 
 def _channels_by_stride(net: Net) -> dict[int, list[int]]:
+    """Empty unless every output is a map."""
     shapes = [net.blobs[name].shape for name in (*net.inputs[:1], *net.outputs)]
+    if not net.inputs or not all(len(shape) == 4 and min(shape) > 0 for shape in shapes):
+        return {}
+    image, *maps = shapes
     channels = defaultdict(list)
-    if net.inputs and all(len(shape) == 4 and min(shape) > 0 for shape in shapes) and max(s[3] for s in shapes[1:]) > 1:
-        for shape in shapes[1:]:
-            channels[2 ** round(math.log2(max(shapes[0][3] / shape[3], 1)))].append(shape[1])
-    return channels
+    for shape in maps:
+        channels[2 ** round(math.log2(max(image[3] / shape[3], 1)))].append(shape[1])
+    return channels if any(shape[3] > 1 for shape in maps) else {}

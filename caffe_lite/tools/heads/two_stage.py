@@ -71,7 +71,9 @@ def _scores_and_offsets(net: Net, widths: dict[str, int]) -> tuple[str, str]:
     if len(pairs) > 1:
         pairs = [pair for pair in pairs if _follows_softmax(net, pair[0])]
     if len(pairs) != 1:
-        raise CaffeError(f"expected the scores and the offsets of each region among the outputs, found {widths}")
+        raise CaffeError(
+            f"expected the scores and the offsets of each region, found {widths}: forward gives the outputs"
+        )
     return pairs[0]
 
 

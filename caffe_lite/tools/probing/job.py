@@ -106,12 +106,16 @@ class _Inquiry:
         subject = self._subject_if_any()
         pictures = gather(places, subject, sizing)
         self.notes += filter(None, [pictures.note])
-        size = self.geometry.get("size", Finding(self.shape[2:], "the prototxt"))
-        findings = {"size": size} | self.geometry | self._recipe(pictures, can_be_scored=subject is not None)
+        findings = {"size": self._declared_size()} | self.geometry | self._recipe(pictures, subject is not None)
         findings["output"] = find_output(self.net, pictures.planes, self._still_possible(findings))
         if labels and not isinstance(findings["output"].value, Points):
             findings["labels"] = labels
         return Probe(findings, self._card_of(findings), self.notes)
+
+    def _declared_size(self) -> Finding:
+        if max(self.shape[2:]) > 1:
+            return Finding(self.shape[2:], "the prototxt")
+        return Finding(None, "the prototxt leaves it to the caller; give --size")
 
     def _preprocessing(self, recipe: Recipe) -> Preprocessing:
         return Preprocessing(**{part: value for part, (value, _) in self.geometry.items()}, **recipe.parts())
@@ -166,7 +170,7 @@ class _Inquiry:
     def _card_of(self, findings: Findings) -> Card:
         keys = {key: value for key, (value, _) in findings.items() if value is not None}
         if "size" not in self.geometry:
-            del keys["size"]
+            keys.pop("size", None)
         if isinstance(keys.get("output"), str):
             del keys["output"]
         if isinstance(self.labels, LabelFlags) and self.labels.path:
