@@ -59,6 +59,13 @@ def replaceable_status(path: PathLike) -> os.stat_result | None:
     return status
 
 
+def require_folder_of(path: PathLike) -> None:
+    """Raise if no file can be made there. For a file that is written at the end of long work."""
+    folder = os.path.dirname(os.path.realpath(path))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise CaffeError(f"{os.fspath(path)}: cannot write the file: its folder is missing or read-only")
+
+
 def _give_access_of(old: os.stat_result, new: Path) -> None:
     mode = stat.S_IMODE(old.st_mode)
     if hasattr(os, "chown"):

@@ -34,6 +34,14 @@ def test_a_folder_for_each_class(cli, digits, labelled_digits):
     assert "91.67%" in cli("evaluate", *digits, labelled_digits).stdout
 
 
+def test_a_picture_in_no_folder_does_not_count(cli, digits, labelled_digits):
+    cli("evaluate", *digits, labelled_digits, "-o", labelled_digits / "confusions.png")
+    done = cli("evaluate", *digits, labelled_digits, "--json")
+    assert json.loads(done.stdout)["pictures"] == 10 and "1 picture(s) are in no" in done.stderr
+    assert "a folder for each class" in cli.error("evaluate", *digits, labelled_digits / "0")
+    assert "folder is missing" in cli.error("evaluate", *digits, labelled_digits, "-o", "none/a.png")
+
+
 def test_top_five_from_caffes_list(cli, digits):
     ranked = cli.json("classify", *digits, demo.IMAGES[3], "--top", 10)[0]["classes"]
     Path("sub folder").mkdir()
@@ -150,6 +158,19 @@ def test_map_from_coco(cli, scene):
     del coco["annotations"][0]["bbox"]
     Path("truth.json").write_text(json.dumps(coco))
     assert "bbox" in cli.error("evaluate", *files, "truth.json")
+
+
+def test_without_labels_cocos_ids_are_the_classes(cli, scene, card):
+    files, coco, results = scene
+    for each in *coco["annotations"], *results:
+        each["category_id"] = (7 - each["category_id"]) // 2
+    coco["annotations"] = [each for each in coco["annotations"] if each["category_id"] != 1]
+    coco["categories"] = [{"id": 0, "name": "ant"}, {"id": 2, "name": "cow"}]
+    expected = by_pycocotools(coco, results)
+    keys = json.loads(files[1].with_suffix(".card.json").read_text())
+    card(files, **keys | {"labels": None})
+    found = cli.json("evaluate", *files, "truth.json")
+    assert [found["map"], found["map50"], found["map75"]] == expected
 
 
 def test_map_from_voc(cli, scene):

@@ -75,6 +75,17 @@ def test_labelled_pictures_find_a_transposition_and_overrule_a_card(cli, bare_di
     assert found["value"] is True and "against what the card has" in found["evidence"]
 
 
+def test_without_a_batch_norm_labelled_pictures_still_give_a_card_that_works(cli, bare_digits, labelled_digits):
+    cli("deploy", *bare_digits, "--fold", "-o", "folded")
+    folded = "folded/deploy.prototxt", "folded/weights.caffemodel"
+    for path in list(labelled_digits.glob("*/*")):
+        for shift in range(1, 6):
+            Image.fromarray(np.roll(Image.open(path), shift - 3, axis=1)).save(path.with_name(f"{shift}.png"))
+    found = values(cli, *folded, labelled_digits, "--save")
+    assert found["scale"] in (None, 1 / 255, 1 / 127.5) and found["transpose"] is False
+    assert cli.json("evaluate", *folded, labelled_digits)["top1"] > 0.9
+
+
 def test_wrong_labels_are_no_evidence(cli, bare_digits):
     Path("list.txt").write_text("".join(f"{image} {(digit + 1) % 10}\n" for digit, image in enumerate(demo.IMAGES)))
     done = cli("probe", *bare_digits, "list.txt", "--json")

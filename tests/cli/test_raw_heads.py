@@ -104,7 +104,7 @@ def test_ssds_raw_head_gives_what_detection_output_does(giving, card, seed, clas
     layers.append(layer("Concat", "priors16 priors32", "priors", concat_param={"axis": 2}))
     layers.append(layer("DetectionOutput", "loc conf priors", "out", detection_output_param=rules))
     whole = giving(*layers, loc=offsets.reshape(1, -1), conf=scores.reshape(1, -1))
-    card(whole)
+    card(whole, output={"kind": "ssd"})
     expected = detect(caffe.Net(*whole, caffe.TEST), "a.png", threshold=0.3)
 
     outputs = {"loc": offsets, "conf": logits}
@@ -147,6 +147,7 @@ def test_retinaface_gives_five_points(cli, giving, card):
     np.testing.assert_allclose(face["points"], 2 * (np.arange(10).reshape(5, 2) * 2 + (52, 20)), atol=1e-3)
     assert all(Image.open("out.png").getpixel((round(x), round(y))) != (0, 0, 0) for x, y in face["points"])
     assert "0.900" in cli("detect", *model, "a.png").stdout
+    assert boxes(cli, model, "--threshold", 0.95, "-o", "out.png") == []
 
 
 @pytest.fixture
@@ -186,6 +187,13 @@ def test_two_stages_by_their_structure(cli, two_stage, card, offsets, info):
     np.testing.assert_allclose(boxes(cli, model)[0]["box"], expected * (by_short_side * 2), atol=1e-3)
     card(model, output={"kind": "rcnn", "long_side": 192, "deviations": [0.1, 0.1, 1, 1]})
     np.testing.assert_allclose(boxes(cli, model)[0]["box"], expected - (14.85, 0, 14.85, 0), atol=1e-3)
+
+
+def test_two_stages_over_a_folder(cli, two_stage):
+    for number in range(20):
+        Image.new("RGB", (30 + number, 20)).save(f"{number}.png")
+    found = cli.json("detect", *two_stage([0.1, 0.1, 0.8], [0] * 12), ".", "--threads", 2)
+    assert [len(each["detections"]) for each in found] == [1] * 21
 
 
 def points(cli, model, *flags):

@@ -22,6 +22,8 @@ GivenLabels = Mapping[int, str] | LabelFlags | None
 def names_for(net: Net, given: GivenLabels, classes: int, background: int | None, uses_card: bool = True) -> Labels:
     if isinstance(given, Mapping):
         return by_class(given, classes, background)
+    if not isinstance(given, LabelFlags | None):
+        raise TypeError(f"expected labels by class number, as read_labels gives them; found {type(given).__name__}")
     path, encoding = given or (None, None)
     if path is not None:
         return read_labels(path, classes, background, encoding=encoding)

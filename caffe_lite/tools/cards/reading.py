@@ -105,13 +105,14 @@ def _numbers_of(key: str, value: object) -> object:
     if not isinstance(value, str) or value == OWN:
         return value
     try:
-        return parse_numbers(value)
+        numbers = parse_numbers(value)
     except ValueError:
         if key == "mean":  # it names a file
             return value
         raise CaffeError(
             f'"{key}": expected numbers, a quotient such as "1/255", or "{OWN}"; found "{value}"'
         ) from None
+    return numbers if len(numbers) > 1 else numbers[0]
 
 
 def _explained(problem: str, keys: dict[str, Any]) -> str:

@@ -89,7 +89,7 @@ def _from_coco(file: str, images: str | None, task: Classed) -> Examples:
         raise CaffeError(f"{file}: an annotation has the category or the image {unlisted.pop()!r}, which is not listed")
     if 0 in names and 0 not in used and len(names) == task.classes + (task.background is None):  # a mere heading
         del names[0]
-    numbers = numbers_for(list(names.values()), task, file, may_leave_out=True)
+    numbers = numbers_for(list(names.values()), task, file, may_leave_out=True, ids=list(names))
     boxes = defaultdict(list)
     for annotation in coco.annotations:
         if (number := numbers.get(names[annotation.category_id])) is not None:

@@ -12,8 +12,13 @@ from caffe_lite.tools.evaluation.exam import Classed
 _NAMES_SHOWN = 5
 
 
-def numbers_for(names: Sequence[str], task: Classed, place: str, may_leave_out: bool = False) -> dict[str, int]:
-    """By the net's labels; or as the numbers that they spell; or else in order, if there is one for each class."""
+def numbers_for(
+    names: Sequence[str], task: Classed, place: str, may_leave_out: bool = False, ids: Sequence[int] = ()
+) -> dict[str, int]:
+    """By the net's labels; or as the numbers that they spell; or else in order, if there is one for each class.
+
+    The data's own `ids` for the names are the last resort.
+    """
     classes = [number for number in range(task.classes) if number != task.background]
     known = _by_spelling(task.names)
     named = {name: known[_plain(name)] for name in names if _plain(name) in known}
@@ -29,6 +34,9 @@ def numbers_for(names: Sequence[str], task: Classed, place: str, may_leave_out: 
         if len(names) > 1:
             _warn(f"{place}: the classes are taken to be in the net's order, as {_some(names)}; labels would settle it")
         return in_order
+    if ids and not task.names and set(ids) <= set(classes):
+        _warn(f"{place}: the ids of the categories are taken for the net's classes; labels would settle it")
+        return dict(zip(names, ids))
     strange = _some([name for name in names if name not in named])
     if named and may_leave_out:
         _warn(f"{place}: the net has no class for {strange}, so they are left out")

@@ -2,10 +2,11 @@
 
 import os
 import re
+import warnings
 from collections import Counter
 from contextlib import closing
 
-from caffe_lite.errors import CaffeError
+from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats.images import is_named_as_image
 from caffe_lite.tools.classification import Guess
 from caffe_lite.tools.evaluation.class_names import numbers_for
@@ -33,14 +34,21 @@ def class_examples(data: Data, task: Classed) -> Examples:
 
 def _from_folders(root: str, task: Classed) -> Examples:
     def folder_of(path: str) -> str:
+        """Empty for a picture that is in none."""
         folder, _, rest = os.path.relpath(path, root).partition(os.sep)
-        if not rest:
-            raise CaffeError(f"{root}: expected a folder for each class, but {folder} lies beside them")
-        return folder
+        return folder if rest else ""
 
     with closing(ImageList(root)) as pictures:
-        numbers = numbers_for(sorted(set(map(folder_of, pictures))), task, root)
-        yield from (Example(path, numbers[folder_of(path)]) for path in pictures)
+        counts = Counter(map(folder_of, pictures))
+        strays = counts.pop("", 0)
+        if strays >= counts.total():
+            raise CaffeError(f"{root}: expected a folder for each class, but most pictures are in none")
+        if strays:
+            warnings.warn(
+                f"{root}: {strays} picture(s) are in no class's folder, and do not count", CaffeWarning, stacklevel=1
+            )
+        numbers = numbers_for(sorted(counts), task, root)
+        yield from (Example(path, numbers[folder]) for path in pictures if (folder := folder_of(path)))
 
 
 def _from_list(data: Data, task: Classed) -> Examples:

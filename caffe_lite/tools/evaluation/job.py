@@ -13,7 +13,7 @@ from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats.images import ImageError
 from caffe_lite.formats.targets import PICTURE, Inputs, check_target
 from caffe_lite.net import Net
-from caffe_lite.support.files import PathLike
+from caffe_lite.support.files import PathLike, require_folder_of
 from caffe_lite.support.progress import progress
 from caffe_lite.tools.answers.naming import GivenLabels
 from caffe_lite.tools.answers.pictures import picture_format, save_picture
@@ -83,6 +83,7 @@ def _check_picture(target: PathLike, subject: Subject, data: Data) -> None:
     if subject.kind == "boxes":
         raise CaffeError("boxes have no table of confusions to draw")
     picture_format(target)
+    require_folder_of(target)
     check_target(target, PICTURE, [data.path])
     if os.path.exists(target):
         place = Inputs([target])

@@ -3,7 +3,7 @@
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.tools.cards import card_of
-from caffe_lite.tools.cards.keys import Ssd, TwoStage, Yolo
+from caffe_lite.tools.cards.keys import Anchored, Ssd, TwoStage, Yolo
 from caffe_lite.tools.heads.advice import keys_to_add
 from caffe_lite.tools.heads.head import Head
 from caffe_lite.tools.heads.output_layer import OutputLayerHead, output_layer_of
@@ -14,7 +14,9 @@ from caffe_lite.tools.heads.yolo import YoloHead
 
 def head_of(net: Net) -> Head:
     """As the card says, or else as the net's layers show."""
-    keys = card_of(net).output
+    keys, layer = card_of(net).output, output_layer_of(net)
+    if layer and (keys is None or (isinstance(keys, Anchored) and not keys.anchors)):
+        return OutputLayerHead(layer)
     if isinstance(keys, Yolo):
         return YoloHead(net, keys)
     if isinstance(keys, Ssd):
@@ -23,8 +25,6 @@ def head_of(net: Net) -> Head:
         return TwoStageHead(net, keys)
     if keys is not None:
         raise CaffeError(f'the card gives the output the kind "{keys.kind}": use {keys.command}')
-    if layer := output_layer_of(net):
-        return OutputLayerHead(layer)
     if pools_regions(net):
         return TwoStageHead(net, TwoStage())
     if advice := keys_to_add(net):

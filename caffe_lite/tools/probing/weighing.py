@@ -78,16 +78,15 @@ class Weighing:
 
     def conclude(self, advice: str) -> Findings:
         """Where the pictures rule out the default and several recipes remain, the best of them is of more use."""
-        for part in Recipe._fields:
-            is_default_left = any(getattr(recipe, part) == getattr(self._default, part) for recipe in self._left)
-            if self._trial and part not in self.found and not is_default_left:
-                others = {getattr(recipe, part) for recipe in self._left}
-                self._left = [recipe for recipe in self._left if getattr(recipe, part) == getattr(self._left[0], part)]
-                self._settle(f"{self._result()}; {len(others) - 1} other(s) do about as well", (part,))
-        if self._trial and {"mean", "scale"} & self.found.keys():  # neither is of use without the other
-            self._left = [self._left[0]]
-            self._settle(f"{self._result()}; others do about as well", ("mean", "scale"))
+        while self._trial and (part := next(filter(self._needs_a_choice, Recipe._fields), None)):
+            others = len({getattr(recipe, part) for recipe in self._left}) - 1
+            self._left = [recipe for recipe in self._left if getattr(recipe, part) == getattr(self._left[0], part)]
+            rivals = f"{others} other(s) do about as well" if others else "it goes with the other keys"
+            self._settle(f"{self._result()}; {rivals}", [part])
         return {part: self._finding(part, advice) for part in Recipe._fields}
+
+    def _needs_a_choice(self, part: str) -> bool:
+        return part not in self.found and all(getattr(r, part) != getattr(self._default, part) for r in self._left)
 
     def _finding(self, part: str, advice: str) -> Finding:
         doubt = self._doubts.get(part)
