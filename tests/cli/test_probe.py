@@ -82,7 +82,7 @@ def test_without_a_batch_norm_labelled_pictures_still_give_a_card_that_works(cli
         for shift in range(1, 6):
             Image.fromarray(np.roll(Image.open(path), shift - 3, axis=1)).save(path.with_name(f"{shift}.png"))
     found = values(cli, *folded, labelled_digits, "--save")
-    assert found["scale"] in (None, 1 / 255, 1 / 127.5) and found["transpose"] is False
+    assert found["scale"] in (1 / 255, 1 / 127.5) and found["transpose"] is False
     assert cli.json("evaluate", *folded, labelled_digits)["top1"] > 0.9
 
 
@@ -93,7 +93,7 @@ def test_wrong_labels_are_no_evidence(cli, bare_digits):
 
 
 def test_labelled_pictures_find_the_order_of_the_channels(cli, model):
-    strongest = model(source("x", (1, 3, 1, 1)), layer("Softmax", "x", "prob"))
+    strongest = model(source("x", (1, 3, 1, 1)), layer("Power", "x", "scores"))
     for number, colour in enumerate(["red", "green", "blue"]):
         Path("colours", str(number)).mkdir(parents=True)
         for copy in range(5):

@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from caffe_lite.formats.images import ImageError, read_image
 from caffe_lite.support.progress import progress
+from caffe_lite.tools.classification import Classifying
 from caffe_lite.tools.evaluation.exam import Example
 from caffe_lite.tools.evaluation.subjects import Subject
 from caffe_lite.tools.probing.recipes import Recipe
 from caffe_lite.tools.streaming.decoding import regular
-from caffe_lite.tools.streaming.task import Frame
+from caffe_lite.tools.streaming.task import Frame, Task
 
 _SURE = 2.5  # standard errors by which a recipe must fall behind to be ruled out
 _ROUND = 25  # pictures, after which those that have fallen behind are dropped
+_NO_CHANCE = 1e-35
 _LEAST_MERIT = 0.1  # of a detector or a segmenter that works at all
 
 
@@ -32,6 +34,7 @@ def try_recipes(
     """None if even the best does no better than a guess, as when the labels are not the net's."""
     subjects = {recipe: subject_for(recipe) for recipe in recipes}
     merits: dict[Recipe, list[float]] = {recipe: [] for recipe in recipes}
+    saturated: Counter[Recipe] = Counter()
     truths = []
     with ExitStack() as stack:
         scorers = {recipe: stack.enter_context(closing(subject.scorer())) for recipe, subject in subjects.items()}
@@ -44,7 +47,9 @@ def try_recipes(
                 for recipe in merits:
                     task = subjects[recipe].task
                     frame = task.read(picture)
-                    marks[recipe] = scorers[recipe].mark(example, frame, task.run(frame))
+                    finding = task.run(frame)
+                    marks[recipe] = scorers[recipe].mark(example, frame, finding)
+                    saturated[recipe] += _is_saturated(task, finding)
             except ImageError:
                 continue
             truths.append(example.truth)
@@ -55,9 +60,18 @@ def try_recipes(
     if not truths:
         return None
     means = {recipe: float(np.mean(own)) for recipe, own in _not_behind(merits).items()}
+    means = {recipe: mean for recipe, mean in means.items() if saturated[recipe] <= len(truths) / 2} or means
     ranked = dict(sorted(means.items(), key=lambda pair: -pair[1]))
     least = _beyond_guessing(truths) if subjects[recipes[0]].kind == "classes" else _LEAST_MERIT
     return Trial(len(truths), ranked, len(recipes)) if max(means.values()) > least else None
+
+
+def _is_saturated(task: Task[Any], finding: Any) -> bool:
+    """Far too large a scale may leave the best class as it is, but no training leads to such certainty."""
+    if not isinstance(task, Classifying) or task.maker.type != "Softmax" or task.classes < 2:
+        return False
+    _, runner_up, *_ = finding[0]
+    return bool(runner_up.score < _NO_CHANCE)
 
 
 def _not_behind(merits: dict[Recipe, list[float]]) -> dict[Recipe, list[float]]:
