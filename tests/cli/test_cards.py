@@ -58,6 +58,12 @@ def test_flags_win_over_the_card_and_the_card_over_the_model(cli, echo, card, pi
     assert "mean 1,2,3, from net.card.json; scale 2, as given" in cli("forward", *echo, "a.png", "--scale", 2).stderr
 
 
+def test_a_flag_need_only_fit_with_the_card(cli, echo, card, pixels):
+    card(echo, size=4)
+    assert seen(cli, echo, "--resize", 5).shape == (3, 4, 4)
+    assert "size from net.card.json" in cli.error("forward", *echo, "a.png", "--resize", 3)
+
+
 def test_a_crop_that_is_turned_and_normalised_by_itself(cli, echo, card, pixels):
     card(echo, crop=[2, 1, 6, 4], size=[3, 4], transpose=True, mean="picture", scale="picture", channels="rgb")
     part = pixels[1:4, 2:6].transpose(2, 1, 0)

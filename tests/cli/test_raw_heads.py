@@ -11,6 +11,8 @@ from support import layer, noise, source
 
 import caffe_lite as caffe
 from caffe_lite.tools.detection import detect
+from caffe_lite.tools.landmarks import landmarks
+from caffe_lite.tools.preprocessing import Preprocessing
 
 HEIGHT, WIDTH = 64, 96  # of the input. The picture is twice as large
 
@@ -214,8 +216,9 @@ def test_landmarks_from_coordinates(cli, giving, card):
 def test_landmarks_from_heat_maps(cli, giving):
     maps = np.zeros((1, 2, 8, 12))
     maps[0, 0, 1, 5], maps[0, 1, 7, 0] = 0.5, 1
-    found = cli.json("landmarks", *giving(y=maps), "a.png")[0]["points"]
-    assert [tuple(point.values()) for point in found] == [(88, 24, 0.5), (8, 120, 1)]
+    net = caffe.Net(*giving(y=maps), caffe.TEST)
+    assert landmarks(net, "a.png") == [(88, 24, 0.5), (8, 120, 1)]
+    assert landmarks(net, "a.png", Preprocessing(transpose=True))[0] == pytest.approx((36, 128 * 5.5 / 12, 0.5))
 
 
 def test_what_holds_no_points(cli, giving, digits):

@@ -23,16 +23,20 @@ _announced: weakref.WeakKeyDictionary[Net, set[str]] = weakref.WeakKeyDictionary
 
 def preprocessing_for(net: Net, input_name: str, given: Preprocessing | None) -> Preprocessing:
     """Complete for an input. If the card or the model gives a mean or a scale, a line on stderr says so."""
-    shape = net.blobs[input_name].shape
-    complete = (given or Preprocessing()).for_input(shape)
-    origins = dict.fromkeys(complete.given, _GIVEN)
-    for origin, parts in _sources(net, input_name, origins):
+    given = given or Preprocessing()
+    origins = dict.fromkeys(given.given, _GIVEN)
+    added: Parts = {}
+    for origin, parts in _sources(net, input_name, given.given):
         new = {part: value for part, value in parts.items() if part not in origins}
-        origins.update(dict.fromkeys(new, f"from {printable(origin)}"))
-        try:
-            complete = complete.with_parts(**new).for_input(shape) if new else complete
-        except CaffeError as error:
-            raise CaffeError(f"what {origin} says does not fit: {error}; flags win over it") from None
+        origins |= dict.fromkeys(new, f"from {printable(origin)}")
+        added |= new
+    try:
+        complete = (given.with_parts(**added) if added else given).for_input(net.blobs[input_name].shape)
+    except CaffeError as error:
+        if not added:
+            raise
+        told = ", ".join(f"{part} {origins[part]}" for part in added)
+        raise CaffeError(f"{error} (with {told}; flags win over that)") from None
     if complete.keeps_raw_pixels and input_name == net.inputs[0]:
         _require_raw_pixels_to_be_possible(net)
     if any(origins.get(part, _GIVEN) != _GIVEN for part in ("mean", "scale")):
@@ -55,7 +59,7 @@ def _sources(net: Net, input_name: str, given: Collection[str]) -> list[tuple[st
             f"{origin} names the mean file {transform.mean_file!r}, but does not hold its values: "
             "give that file with --mean, or --mean 0 to do without; caffe-lite probe --save keeps it in a card"
         )
-    return [*sources, (f"the transform_param in {origin}", parts_of_transform(transform))]
+    return [*sources, (f"the transform_param in {origin}", _parts_of(transform))]
 
 
 def _require_raw_pixels_to_be_possible(net: Net) -> None:
@@ -67,7 +71,7 @@ def _require_raw_pixels_to_be_possible(net: Net) -> None:
         )
 
 
-def parts_of_transform(transform: TransformationParameter) -> Parts:
+def _parts_of(transform: TransformationParameter) -> Parts:
     """Those that differ from the defaults."""
     mean = {"mean": tuple(transform.mean_value)} if transform.mean_value else {}
     return mean if transform.scale == 1 else mean | {"scale": transform.scale}

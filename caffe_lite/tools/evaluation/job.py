@@ -106,7 +106,7 @@ def _score(subject: Subject, data: Data, run: RunOptions | None, title: str, mar
         examples = stack.enter_context(closing(subject.examples(data, task)))
         frames = stack.enter_context(closing(_frames(task, examples)))
         for position, (example, frame) in enumerate(frames):
-            mark = frame if isinstance(frame, Failure) else marking(task, scorer, example, frame)
+            mark = frame if isinstance(frame, Failure) else _mark(task, scorer, example, frame)
             advance()
             if isinstance(mark, Mark):
                 marked(position, example, mark)
@@ -133,7 +133,7 @@ def _frames(task: Task[Any], examples: Iterable[Example]) -> Generator[tuple[Exa
     return mapped_ahead(read, examples, threads, lead=threads)
 
 
-def marking(task: Task[Any], scorer: Scorer, example: Example, frame: Frame) -> Mark | Failure:
+def _mark(task: Task[Any], scorer: Scorer, example: Example, frame: Frame) -> Mark | Failure:
     try:
         return scorer.mark(example, frame, task.run(frame))
     except ImageError as error:

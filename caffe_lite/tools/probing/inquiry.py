@@ -34,7 +34,7 @@ class Inquiry:
         self.net, self.labels, self.card = net, labels, card_of(net)
         self.notes: list[str] = []
         self.shape = net.blobs[input_name(net)].shape
-        preprocessing.for_input(self.shape)
+        preprocessing.with_parts(**self.card.parts() | preprocessing.given).for_input(self.shape)  # raises if unfit
         self.given = _as_a_card_has_them(preprocessing)
         files = net.internals.wiring.training_inputs.origin, prototxt
         self.model_files = [os.fspath(file) for file in files if file and os.path.isfile(file)]
