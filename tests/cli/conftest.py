@@ -29,7 +29,7 @@ class CommandLine:
     def error(self, *arguments, status=1):
         """The one line that a failing command prints."""
         lines = self(*arguments, status=status).stderr.splitlines()
-        (line,) = (line for line in lines if not line.startswith("Preprocessing: "))
+        (line,) = lines[1:] if lines[0].startswith("Preprocessing: ") else lines  # the demo's card is announced
         assert line.startswith("Error: ")
         return line
 

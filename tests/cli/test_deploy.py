@@ -42,3 +42,14 @@ def test_wrong_files(cli, files, words):
 def test_the_folder_cannot_be_a_file(cli, digits):
     Path("out").write_text("mine")
     assert "is a file" in cli.error("deploy", *digits, "-o", "out")
+
+
+def test_cards_that_were_edited_are_kept(cli, digits):
+    for _ in range(2):
+        cli("deploy", *digits, "-o", "out")
+    assert not Path("out/weights.card.1.json").exists()
+    edits = {number: f'{{"version": 1, "mean": {number}}}' for number in (1, 2)}
+    for edit in edits.values():
+        Path("out/weights.card.json").write_text(edit)
+        cli("deploy", *digits, "-o", "out")
+    assert {number: Path(f"out/weights.card.{number}.json").read_text() for number in edits} == edits
