@@ -1,6 +1,6 @@
 """What caffe_lite raises and warns, and helpers for messages that name the cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class CaffeError(RuntimeError):
@@ -45,6 +45,11 @@ def nearest(word: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
     spellings = {name.lower(): name for name in known}
     found = difflib.get_close_matches(word.lower(), spellings, n=1, cutoff=likeness)
     return spellings[found[0]] if found else None
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """The first few, in quotes."""
+    return ", ".join(f'"{name}"' for name in names[:most]) + (" and more" if len(names) > most else "")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -406,12 +406,12 @@ class Net:
             if path is not None:
                 raise CaffeError(f"{path}: {error}") from None
             raise
-        data_layers = tuple(entry.as_data_layer for entry in stored if entry.as_data_layer and entry.as_data_layer.top)
+        remembered = formats.TrainingInputs.among(path or "the weights", (entry.as_data_layer for entry in stored))
         is_whole_model = all(layer in matched for layer in wiring.layers if layer.blobs)
         with self.internals.executor.lock:
             wiring.set_weights(matched)
-            if data_layers or is_whole_model:
-                wiring.training_inputs = formats.TrainingInputs(path or "the weights", data_layers)
+            if remembered.layers or is_whole_model:
+                wiring.training_inputs = remembered
                 wiring.card_file = None if path is None else formats.CardFile.beside(path)
         if missing := checkpoint.still_unloaded(wiring.layers, wiring.loaded):
             message = f"the weights have nothing for these layers, which keep their fillers: {', '.join(missing)}"

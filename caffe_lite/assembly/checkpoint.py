@@ -6,7 +6,7 @@ import numpy as np
 
 from caffe_lite.core import fillers
 from caffe_lite.core.storage import Storage
-from caffe_lite.errors import CaffeError
+from caffe_lite.errors import CaffeError, some_of
 from caffe_lite.formats import StoredLayer
 from caffe_lite.layer import Layer
 
@@ -25,7 +25,9 @@ def match(layers: Sequence[Layer], stored: Sequence[StoredLayer]) -> dict[Layer,
     targets = by_name(layers)
     matched = [(targets[entry.name], entry) for entry in stored if entry.name in targets]
     if not any(entry.blobs for _, entry in matched) and (any(layer.blobs for layer in layers) or not matched):
-        ours, theirs = (_some([item.name for item in items if item.blobs]) for items in (layers, stored))
+        ours, theirs = (
+            some_of([item.name for item in items if item.blobs], _NAMES_SHOWN) for items in (layers, stored)
+        )
         if ours or theirs:
             raise CaffeError(
                 f"the weights match no layer: they are for {theirs or 'none'}; the net needs {ours or 'none'}"
@@ -44,7 +46,7 @@ def require_weights(layers: Iterable[Layer]) -> None:
     """Raise if any of these layers would answer from its fillers. Weights count however they came."""
     if names := [layer.name for layer in layers if _has_only_fillers(layer)]:
         raise CaffeError(
-            f"there are no weights for {_some(names)}, so the results would mean nothing: "
+            f"there are no weights for {some_of(names, _NAMES_SHOWN)}, so the results would mean nothing: "
             "give a caffemodel whose layers have the prototxt's names"
         )
 
@@ -66,10 +68,6 @@ def by_owner(layers: Sequence[Layer], values: Sequence[Sequence[np.ndarray]]) ->
         owned = [i for i, blob in enumerate(layer.blobs) if owners.setdefault(blob.storage, layer) is layer]
         found.setdefault(layer.name, {index: arrays[index] for index in owned})
     return found
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names[:_NAMES_SHOWN]) + (" and more" if len(names) > _NAMES_SHOWN else "")
 
 
 def _arrays_for(layer: Layer, entry: StoredLayer) -> Arrays:

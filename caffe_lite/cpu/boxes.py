@@ -22,6 +22,11 @@ class Suppression(NamedTuple):
     background: int = -1  # a class to skip
 
 
+def just_below(limit: float) -> float:
+    """Makes a rule of Suppression take in what equals its limit."""
+    return float(np.nextafter(np.float32(limit), np.float32(-np.inf)))
+
+
 class Coding(NamedTuple):
     """How offsets become boxes."""
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from caffe_lite.errors import CaffeError
@@ -47,11 +47,15 @@ class Inputs:
 
     def __init__(self, sources: Iterable[object]) -> None:
         """Sources that are no paths, such as None or a file's content, are passed over."""
-        paths = (source for source in sources if isinstance(source, str | os.PathLike))
-        self._identities = set(filter(None, map(_identity, paths)))
+        self._identities = set(_identities(sources))
 
     def __contains__(self, path: PathLike) -> bool:
         return _identity(path) in self._identities
+
+
+def _identities(sources: Iterable[object]) -> Iterator[tuple[int, int]]:
+    paths = (source for source in sources if isinstance(source, str | os.PathLike))
+    return filter(None, map(_identity, paths))
 
 
 def _identity(path: PathLike) -> tuple[int, int] | None:
@@ -64,7 +68,8 @@ def _identity(path: PathLike) -> tuple[int, int] | None:
 
 def check_target(path: PathLike, kind: Kind, inputs: Iterable[object] = ()) -> None:
     """Raise unless a file of this kind may be written there. It is to be called before the work is done."""
-    if path in Inputs(inputs):
+    own = _identity(path)
+    if own and own in _identities(inputs):  # one by one, since they may be a whole dataset
         raise CaffeError(f"{os.fspath(path)} is one of the inputs, and would be lost: give {kind.name} another name")
     with naming_the_file(path):
         old = replaceable_status(path)

@@ -1,5 +1,6 @@
 """The data layers that a solver leaves in a caffemodel. They tell how the net's images were prepared in training."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -41,6 +42,11 @@ _KEPT_FIELDS = {
 class TrainingInputs(NamedTuple):
     origin: str = ""  # the file, for messages
     layers: tuple[LayerParameter, ...] = ()  # from `read_data_layer`
+
+    @classmethod
+    def among(cls, origin: str, layers: Iterable[LayerParameter | None]) -> "TrainingInputs":
+        """From each stored layer's `as_data_layer`."""
+        return cls(origin, tuple(layer for layer in layers if layer and layer.top))
 
     def transform_for(self, blob: str, is_first_input: bool) -> TransformationParameter | None:
         """That of a layer whose images have the blob's name, or else the first layer's name. TEST's comes first."""

@@ -5,17 +5,13 @@ from typing import Any
 import numpy as np
 
 from caffe_lite.core.registry import register_layer
-from caffe_lite.cpu.boxes import Suppression, select_boxes
+from caffe_lite.cpu.boxes import Suppression, just_below, select_boxes
 from caffe_lite.layer import MANY, Blobs, Layer
 from caffe_lite.layers.detection_output import write_detections
 
 
 def _sigmoid(x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-x))
-
-
-def _just_below(value: float) -> float:
-    return float(np.nextafter(np.float32(value), np.float32(-np.inf)))
 
 
 class YoloLayer(Layer):
@@ -37,7 +33,7 @@ class YoloLayer(Layer):
 
     @property
     def rules(self) -> Suppression:
-        return Suppression(_just_below(self.param.nms_threshold), self.threshold)
+        return Suppression(just_below(self.param.nms_threshold), self.threshold)
 
     def best_class_share(self, logits: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -87,7 +83,7 @@ class YoloDetectionOutputLayer(YoloLayer):
                 f"expected {2 * param.num_box} biases and 4 coords, found {len(param.biases)} and {param.coords}"
             )
         self.anchors = np.tile(np.reshape(param.biases, (-1, 2)), (len(bottom), 1, 1))
-        self.threshold = _just_below(param.confidence_threshold)
+        self.threshold = just_below(param.confidence_threshold)
 
     def best_class_share(self, logits: np.ndarray) -> np.ndarray:
         return 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)

@@ -12,8 +12,7 @@ from caffe_lite.formats.images import ImageSource
 from caffe_lite.net import Net
 from caffe_lite.support.shapes import Shape
 from caffe_lite.tools.answers.naming import GivenLabels, names_for
-from caffe_lite.tools.answers.outputs import chosen_blob, is_described, maker_of, output_keys
-from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.answers.outputs import card_for, chosen_blob, maker_of, output_keys
 from caffe_lite.tools.cards.keys import Classes
 from caffe_lite.tools.landmarks import look_like_points
 from caffe_lite.tools.preprocessing import Preprocessing
@@ -44,7 +43,8 @@ class Classifying(Task[list[list[Guess]]]):
         blob: str | None = None,
         top: int = 5,
     ) -> None:
-        keys = output_keys(net, Classes, blob)
+        card = card_for(net, blob)
+        keys = output_keys(card, Classes, blob)
         super().__init__(net, preprocessing, chosen_blob(net, keys.blob, "the scores", preferred=["Softmax"]))
         self.top = top
         self.maker = maker_of(net, self.blob)
@@ -58,8 +58,8 @@ class Classifying(Task[list[list[Guess]]]):
         if self.classes < math.prod(shape[1:]):
             message = f'"{self.blob}" is a map, whose scores are averaged over its positions; {_FOR_MAPS}'
             warnings.warn(message, CaffeWarning, stacklevel=3)
-        self.names = names_for(net, labels, self.classes, None, blob is None or is_described(net, blob))
-        self._may_give_points = not (self.names or blob or card_of(net).output)
+        self.names = names_for(card, labels, self.classes, None)
+        self._may_give_points = not (self.names or blob or card.output)
 
     def _count_classes(self, shape: Shape, input_shape: Shape) -> int:
         """They lie along the only axis that is longer than 1, or else along the channels of a map."""

@@ -14,6 +14,7 @@ from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike
 from caffe_lite.tools.answers import pictures
 from caffe_lite.tools.answers.naming import GivenLabels, names_for
+from caffe_lite.tools.cards import card_of
 from caffe_lite.tools.heads import head_of
 from caffe_lite.tools.heads.head import Size
 from caffe_lite.tools.preprocessing import Preprocessing
@@ -46,10 +47,11 @@ class Detecting(Task[list[Found]]):
     def __init__(
         self, net: Net, preprocessing: Preprocessing | None, labels: GivenLabels = None, threshold: float = 0.5
     ) -> None:
-        self.head = head = head_of(net)
+        card = card_of(net)
+        self.head = head = head_of(net, card.output)
         super().__init__(net, preprocessing, *head.blobs, also_fed=head.inputs)
         self.classes, self.background = head.classes, head.background
-        self.names = names_for(net, labels, self.classes, self.background)
+        self.names = names_for(card, labels, self.classes, self.background)
         self.threshold = threshold
 
     def prepare(self, frame: Frame) -> Frame:

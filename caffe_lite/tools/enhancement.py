@@ -13,7 +13,7 @@ from caffe_lite.formats.images import ImageError, ImageSource, name_of, with_col
 from caffe_lite.net import Net
 from caffe_lite.tools.answers import tiling
 from caffe_lite.tools.answers.geometry import Geometry
-from caffe_lite.tools.answers.outputs import chosen_blob, maker_of, output_keys
+from caffe_lite.tools.answers.outputs import card_for, chosen_blob, maker_of, output_keys
 from caffe_lite.tools.cards.keys import Picture
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, pixels_of
@@ -36,7 +36,7 @@ class Enhancing(Task[np.ndarray]):
         tile: TileSize = "auto",
         value_range: tuple[float, float] | None = None,
     ) -> None:
-        keys = output_keys(net, Picture, blob)
+        keys = output_keys(card_for(net, blob), Picture, blob)
         super().__init__(net, preprocessing, chosen_blob(net, keys.blob, "the picture"))
         self.geometry = Geometry(self.query, self.blob, self.image_shape)
         self.reaches = [self.geometry.reach(side) for side in (0, 1)]

@@ -30,7 +30,7 @@ from caffe_lite.tools.cards.reading import card_in
 from caffe_lite.tools.inventory.lone_weights import holds_weights, inspect_weights
 from caffe_lite.tools.inventory.provenance import forks_of, format_of
 from caffe_lite.tools.inventory.summaries import VALUE_BYTES, CopySummary, Inspection, LayerSummary
-from caffe_lite.tools.running import RunOptions, Shapes
+from caffe_lite.tools.running import RunOptions, Shapes, by_input
 
 
 def inspect_model(
@@ -112,10 +112,7 @@ def _give_size(definition: NetParameter, size: tuple[int, int] | None) -> None:
 
 def _give_shapes(definition: NetParameter, shapes: Shapes) -> None:
     places = {top: (layer, i) for layer in definition.layer if layer.type == "Input" for i, top in enumerate(layer.top)}
-    for name, shape in shapes.items():
-        name = name or next(iter(places), "")
-        if name not in places:
-            raise CaffeError(f'there is no input "{name}"; the net has {", ".join(places) or "none"}')
+    for name, shape in by_input(shapes, list(places)).items():
         layer, index = places[name]
         declared = layer.input_param.shape
         while len(declared) < len(layer.top):

@@ -12,7 +12,7 @@ from caffe_lite.formats.images import ImageSource
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
 from caffe_lite.tools.answers import pictures
-from caffe_lite.tools.answers.outputs import chosen_blob, maker_of, output_keys
+from caffe_lite.tools.answers.outputs import card_for, chosen_blob, maker_of, output_keys
 from caffe_lite.tools.cards.keys import Points
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, pixels_of, single_batch_of
@@ -33,7 +33,7 @@ class Locating(Task[list[Point]]):
     """The blob holds coordinates, or a heat map for each point."""
 
     def __init__(self, net: Net, preprocessing: Preprocessing | None, blob: str | None = None) -> None:
-        self.keys = output_keys(net, Points, blob)
+        self.keys = output_keys(card_for(net, blob), Points, blob)
         super().__init__(net, preprocessing, chosen_blob(net, self.keys.blob, "the points"))
         if self.keys.range[0] == self.keys.range[1]:
             raise CaffeError(f'the card\'s "range" must be two different numbers, found {list(self.keys.range)}')

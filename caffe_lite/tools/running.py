@@ -138,6 +138,15 @@ def input_name(net: Net, name: str | None = None) -> str:
     return name or net.inputs[0]
 
 
+def by_input(shapes: Shapes, inputs: Sequence[str]) -> dict[str, Sequence[int]]:
+    """Under checked names, for a net that is not built yet."""
+    named = {name or next(iter(inputs), ""): shape for name, shape in shapes.items()}
+    for name in named:
+        if name not in inputs:
+            raise CaffeError(f'there is no input "{name}"; the net has {", ".join(inputs) or "none"}')
+    return named
+
+
 def blob_names(net: Net, names: Sequence[str] = ()) -> list[str]:
     """The names, checked; without any, those of the net's outputs."""
     for name in names:

@@ -12,7 +12,7 @@ from caffe_lite.net import Net
 from caffe_lite.tools.answers import pictures
 from caffe_lite.tools.answers.geometry import Geometry
 from caffe_lite.tools.answers.naming import GivenLabels, names_for
-from caffe_lite.tools.answers.outputs import chosen_blob, is_described, maker_of, output_keys
+from caffe_lite.tools.answers.outputs import card_for, chosen_blob, maker_of, output_keys
 from caffe_lite.tools.cards.keys import Segments
 from caffe_lite.tools.preprocessing import Preprocessing
 from caffe_lite.tools.streaming.task import Frame, Task, batch_of, pixels_of
@@ -51,7 +51,8 @@ class Segmenting(Task[Segmentation]):
         blob: str | None = None,
         threshold: float | None = None,
     ) -> None:
-        keys = output_keys(net, Segments, blob)
+        card = card_for(net, blob)
+        keys = output_keys(card, Segments, blob)
         threshold = keys.threshold if threshold is None else threshold
         preferred = "ArgMax", "Softmax", "Sigmoid"
         super().__init__(net, preprocessing, chosen_blob(net, keys.blob, "the map of classes", preferred))
@@ -74,7 +75,7 @@ class Segmenting(Task[Segmentation]):
         self.background = 0 if self.is_masks else None  # the class that a list of labels may leave out
         if self.classes > _MOST_CLASSES:
             raise CaffeError(f'"{self.blob}" has {self.classes:,} classes; the limit is {_MOST_CLASSES:,}')
-        self.names = names_for(net, labels, self.classes, self.background, blob is None or is_described(net, blob))
+        self.names = names_for(card, labels, self.classes, self.background)
 
     def run(self, frame: Frame) -> Segmentation:
         size = pixels_of(frame).shape[:2]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from caffe_lite.cpu.boxes import Suppression, select_boxes
+from caffe_lite.cpu.boxes import Suppression, just_below, select_boxes
 
 
 def gpu_nms(dets: np.ndarray, thresh: float, device_id: int = 0) -> list[int]:
@@ -13,7 +13,7 @@ def gpu_nms(dets: np.ndarray, thresh: float, device_id: int = 0) -> list[int]:
 
 def cpu_nms(dets: np.ndarray, thresh: float) -> list[int]:
     """This one also drops a box whose overlap equals the threshold."""
-    return gpu_nms(dets, float(np.nextafter(np.float32(thresh), np.float32(-np.inf))))
+    return gpu_nms(dets, just_below(thresh))
 
 
 nms = cpu_nms

@@ -1,5 +1,6 @@
 """Values for a net's inputs, from images and files or as stand-ins."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -26,10 +27,9 @@ def read_inputs(net: Net, inputs: Sources, preprocessing: Preprocessing | None) 
 def _read_batch(net: Net, name: str, sources: Sequence[ImageSource], preprocessing: Preprocessing | None) -> np.ndarray:
     if isinstance(sources, str | bytes) or not isinstance(sources, Sequence) or not sources:
         raise CaffeError(f'expected a list of images or .npy files for the input "{name}"')
+    for_images = functools.cache(lambda: preprocessing_for(net, name, preprocessing))  # a .npy needs none
     parts = [
-        batch_of_npy(source, net.blobs[name].shape)
-        if is_npy(source)
-        else preprocessing_for(net, name, preprocessing)(source)[None]
+        batch_of_npy(source, net.blobs[name].shape) if is_npy(source) else for_images()(source)[None]
         for source in sources
     ]
     for source, part in zip(sources, parts):

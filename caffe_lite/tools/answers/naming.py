@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from caffe_lite.errors import CaffeError
-from caffe_lite.net import Net
-from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.cards import Card
 from caffe_lite.tools.labels import Labels, by_class, in_order, read_labels
 
 
@@ -19,7 +18,7 @@ class LabelFlags(NamedTuple):
 GivenLabels = Mapping[int, str] | LabelFlags | None
 
 
-def names_for(net: Net, given: GivenLabels, classes: int, background: int | None, uses_card: bool = True) -> Labels:
+def names_for(card: Card, given: GivenLabels, classes: int, background: int | None) -> Labels:
     if isinstance(given, Mapping):
         return by_class(given, classes, background)
     if not isinstance(given, LabelFlags | None):
@@ -27,8 +26,7 @@ def names_for(net: Net, given: GivenLabels, classes: int, background: int | None
     path, encoding = given or (None, None)
     if path is not None:
         return read_labels(path, classes, background, encoding=encoding)
-    card = card_of(net)
-    if card.labels is None or not uses_card:
+    if card.labels is None:
         return {}
     if isinstance(card.labels, str):
         status = os.stat(card.labels)

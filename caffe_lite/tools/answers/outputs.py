@@ -8,27 +8,29 @@ from msgspec.structs import replace
 from caffe_lite.errors import CaffeError
 from caffe_lite.layer import Layer
 from caffe_lite.net import Net
-from caffe_lite.tools.cards import card_of
+from caffe_lite.tools.cards import Card, card_of
 from caffe_lite.tools.cards.keys import Classes, Picture, Points, Segments
 from caffe_lite.tools.running import blob_names
 
 OfOneBlob = TypeVar("OfOneBlob", Classes, Segments, Picture, Points)
 
 
-def output_keys(net: Net, kind: type[OfOneBlob], blob: str | None) -> OfOneBlob:
-    """What the card says of the output. It says nothing of a blob that was chosen in the place of its own."""
-    keys = card_of(net).output
+def card_for(net: Net, blob: str | None) -> Card:
+    """The net's card. Its labels and its output say nothing of a blob that was chosen in the place of its own."""
+    card = card_of(net)
+    named = getattr(card.output, "blob", None)
+    described = [named] if named else net.outputs
+    return card if blob is None or described == [blob] else replace(card, labels=None, output=None)
+
+
+def output_keys(card: Card, kind: type[OfOneBlob], blob: str | None) -> OfOneBlob:
+    """What the card says of the output. A blob that was chosen may be taken for another kind than the card's."""
+    keys = card.output
     if blob is not None:
-        return replace(keys, blob=blob) if isinstance(keys, kind) and is_described(net, blob) else kind(blob=blob)
+        return replace(keys, blob=blob) if isinstance(keys, kind) else kind(blob=blob)
     if keys is not None and not isinstance(keys, kind):
-        raise CaffeError(f'the card gives the output the kind "{keys.kind}": use {keys.command}')
+        raise keys.wrong_command()
     return keys or kind()
-
-
-def is_described(net: Net, blob: str) -> bool:
-    """Whether it is the blob that the card's labels and output are about."""
-    named = getattr(card_of(net).output, "blob", None)
-    return blob == named if named else net.outputs == [blob]
 
 
 def maker_of(net: Net, blob: str) -> Layer:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
+from caffe_lite.errors import CaffeError
 from caffe_lite.formats.planes import Channels, Interpolation
 from caffe_lite.tools.preprocessing import PARTS
 
@@ -31,6 +32,9 @@ class _Output(_Keys, frozen=True, tag_field="kind"):
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+    def wrong_command(self) -> CaffeError:
+        return CaffeError(f'the card gives the output the kind "{self.kind}": use {self.command}')
 
 
 class Classes(_Output, frozen=True, tag="classes"):

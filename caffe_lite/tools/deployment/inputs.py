@@ -7,7 +7,7 @@ from caffe_lite.proto.caffe_pb2 import LayerParameter
 from caffe_lite.tools.cards import data_layers
 from caffe_lite.tools.deployment import roles
 from caffe_lite.tools.deployment.source import SourceModel
-from caffe_lite.tools.running import Shapes
+from caffe_lite.tools.running import Shapes, by_input
 
 
 def with_inputs(layers: Sequence[LayerParameter], source: SourceModel, shapes: Shapes) -> list[LayerParameter]:
@@ -17,10 +17,7 @@ def with_inputs(layers: Sequence[LayerParameter], source: SourceModel, shapes: S
         position: [top for top in layers[position].top if top in read] for position in roles.feeding_positions(layers)
     }
     names = [name for own in tops.values() for name in own]
-    given = {name or next(iter(names), ""): shape for name, shape in shapes.items()}
-    for name in given:
-        if name not in names:
-            raise CaffeError(f'there is no input "{name}"; the net has {", ".join(names) or "none"}')
+    given = by_input(shapes, names)
     result = list(layers)
     for position, own in tops.items():
         feeder = layers[position]

@@ -63,8 +63,7 @@ def read_source(files: Sequence[PathLike]) -> SourceModel:
     definition, unreadable = _from_prototxt(prototxt) if prototxt else _from_caffemodel(weights[0])
     if not any(layer.name in shapes for layer in definition.layer):
         raise CaffeError(f"{weights[0]} has weights for no layer of {prototxt or 'its net'}")
-    data_layers = (entry.as_data_layer for entry in stored)
-    remembered = formats.TrainingInputs(weights[0], tuple(layer for layer in data_layers if layer and layer.top))
+    remembered = formats.TrainingInputs.among(weights[0], (entry.as_data_layer for entry in stored))
     return SourceModel(
         prototxt, weights[0], definition, shapes, unreadable, remembered, card_beside(weights[0]) or Card()
     )

@@ -14,7 +14,6 @@ from caffe_lite.support.imports import import_whole
 from caffe_lite.tools.detection import Found
 from caffe_lite.tools.evaluation.annotations import TrueBox
 from caffe_lite.tools.evaluation.exam import Classed, ClassScore, Example, Mark, Scorer, Scores
-from caffe_lite.tools.streaming.task import Frame
 
 LEAST_SCORE = 0.001  # of the boxes that are ranked
 _SURE_SCORE = 0.5  # of those that a picture's own mark counts, as in `detect`
@@ -34,7 +33,7 @@ class BoxScorer(Scorer):
         self._table.execute("CREATE TABLE matches (class INTEGER, rows BLOB)")
         self._table.execute("CREATE INDEX by_class ON matches (class)")
 
-    def mark(self, example: Example, frame: Frame, finding: list[Found]) -> Mark:
+    def mark(self, example: Example, finding: list[Found]) -> Mark:
         wanted = found = false = 0
         for result in filter(None, _matched(example.truth, finding).evalImgs):
             number, matches = int(result["category_id"]), np.empty(len(result["dtScores"]), _MATCH)

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from caffe_lite.errors import CaffeError, CaffeWarning
+from caffe_lite.errors import CaffeError, CaffeWarning, some_of
 from caffe_lite.tools.evaluation.exam import Classed
 
 _NAMES_SHOWN = 5
@@ -32,12 +32,13 @@ def numbers_for(
     in_order = dict(zip(names, classes))
     if len(names) == len(classes) and named.items() <= in_order.items():
         if len(names) > 1:
-            _warn(f"{place}: the classes are taken to be in the net's order, as {_some(names)}; labels would settle it")
+            shown = some_of(names, _NAMES_SHOWN)
+            _warn(f"{place}: the classes are taken to be in the net's order, as {shown}; labels would settle it")
         return in_order
     if ids and not task.names and set(ids) <= set(classes):
         _warn(f"{place}: the ids of the categories are taken for the net's classes; labels would settle it")
         return dict(zip(names, ids))
-    strange = _some([name for name in names if name not in named])
+    strange = some_of([name for name in names if name not in named], _NAMES_SHOWN)
     if named and may_leave_out:
         _warn(f"{place}: the net has no class for {strange}, so they are left out")
         return named
@@ -59,10 +60,6 @@ def _by_spelling(labels: Mapping[int, str]) -> dict[str, int]:
 
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name).casefold())
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names[:_NAMES_SHOWN]) + (" and more" if names[_NAMES_SHOWN:] else "")
 
 
 def _warn(message: str) -> None:

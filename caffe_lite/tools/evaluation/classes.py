@@ -23,7 +23,6 @@ from caffe_lite.tools.evaluation.exam import (
     lines_of,
 )
 from caffe_lite.tools.streaming.listing import ImageList, locate
-from caffe_lite.tools.streaming.task import Frame
 
 _LINE = re.compile(r'"?(?P<path>.+?)"?\s{0,9}[\s,;]"?(?P<label>[-+]?\d{1,9})(\.0*)?"?')
 
@@ -75,7 +74,7 @@ class ClassScorer(Scorer):
         self._pairs: Counter[tuple[int, int]] = Counter()
         self._in_top_five = 0
 
-    def mark(self, example: Example, frame: Frame, finding: list[list[Guess]]) -> Mark:
+    def mark(self, example: Example, finding: list[list[Guess]]) -> Mark:
         best, *others = finding[0]
         self._pairs[example.truth, best.number] += 1
         self._in_top_five += any(guess.number == example.truth for guess in (best, *others))

@@ -1,11 +1,13 @@
 """What scoring a classifier, a detector and a segmenter have in common."""
 
+import os
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from caffe_lite.errors import CaffeError
 from caffe_lite.formats.text import open_list
-from caffe_lite.tools.streaming.task import Frame
+from caffe_lite.support.files import PathLike
 
 
 class Data(NamedTuple):
@@ -14,6 +16,12 @@ class Data(NamedTuple):
     path: str
     images: str | None = None  # the folder that the pictures' paths start from
     encoding: str | None = None  # of a list
+
+    @classmethod
+    def at(cls, path: PathLike, images: PathLike | None, encoding: str | None) -> "Data":
+        if not os.path.exists(path):
+            raise CaffeError(f"{os.fspath(path)}: there is no such file or folder")
+        return cls(os.fspath(path), None if images is None else os.fspath(images), encoding)
 
 
 class Classed(Protocol):
@@ -98,7 +106,7 @@ class Scores(NamedTuple):
 class Scorer:
     """It is told each picture's finding, and keeps only what the scores need."""
 
-    def mark(self, example: Example, frame: Frame, finding: Any) -> Mark:
+    def mark(self, example: Example, finding: Any) -> Mark:
         """Raises ImageError if the picture's own labels cannot be used."""
         raise NotImplementedError
 

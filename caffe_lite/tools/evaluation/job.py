@@ -1,7 +1,7 @@
 """Runs a net over labelled pictures, once or in two ways."""
 
+import itertools
 import json
-import os
 import sqlite3
 import warnings
 from collections.abc import Callable, Generator, Iterable
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from caffe_lite.core.options import get_num_threads
 from caffe_lite.errors import CaffeError, CaffeWarning
 from caffe_lite.formats.images import ImageError
-from caffe_lite.formats.targets import PICTURE, Inputs, check_target
+from caffe_lite.formats.targets import PICTURE, check_target
 from caffe_lite.net import Net
 from caffe_lite.support.files import PathLike, require_folder_of
 from caffe_lite.support.progress import progress
@@ -58,9 +58,7 @@ def evaluate(
     `images` is the folder that their paths start from. `ignore` is a class of the label maps that does not count.
     `picture` is where to draw the confusions. The net runs under the flags in `run`.
     """
-    if not os.path.exists(data):
-        raise CaffeError(f"{os.fspath(data)}: there is no such file or folder")
-    place = Data(os.fspath(data), None if images is None else os.fspath(images), encoding)
+    place = Data.at(data, images, encoding)
     first = subject_of(net, preprocessing, labels, blob, ignore)
     if picture is not None:
         _check_picture(picture, first, place)
@@ -84,14 +82,8 @@ def _check_picture(target: PathLike, subject: Subject, data: Data) -> None:
         raise CaffeError("boxes have no table of confusions to draw")
     picture_format(target)
     require_folder_of(target)
-    check_target(target, PICTURE, [data.path])
-    if os.path.exists(target):
-        place = Inputs([target])
-        files = (file for example in subject.examples(data, subject.task) for file in example if isinstance(file, str))
-        if any(file in place for file in files):
-            raise CaffeError(
-                f"{os.fspath(target)} is one of the inputs, and would be lost: give the picture another name"
-            )
+    files = itertools.chain.from_iterable(subject.examples(data, subject.task))  # pictures, and their label maps
+    check_target(target, PICTURE, itertools.chain([data.path], files))
 
 
 def _score(subject: Subject, data: Data, run: RunOptions | None, title: str, marked: Marked) -> Evaluation:
@@ -135,7 +127,7 @@ def _frames(task: Task[Any], examples: Iterable[Example]) -> Generator[tuple[Exa
 
 def _mark(task: Task[Any], scorer: Scorer, example: Example, frame: Frame) -> Mark | Failure:
     try:
-        return scorer.mark(example, frame, task.run(frame))
+        return scorer.mark(example, task.run(frame))
     except ImageError as error:
         return Failure(example.path, str(error))
 

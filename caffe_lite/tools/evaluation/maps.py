@@ -23,12 +23,11 @@ from caffe_lite.tools.evaluation.exam import (
 )
 from caffe_lite.tools.evaluation.pairing import picture_named
 from caffe_lite.tools.segmentation import Segmentation
+from caffe_lite.tools.streaming.label_maps import SUFFIX
 from caffe_lite.tools.streaming.listing import ImageList, locate
-from caffe_lite.tools.streaming.task import Frame
 
 _PICTURE_FOLDERS = "jpegimages", "images", "image", "imgs", "img"
 _MAP_FOLDERS = "segmentationclass", "labels", "label", "masks", "mask", "annotations", "gt"
-_MARK = ".labels.png"  # as `segment` writes them
 _WHITE = 255
 
 
@@ -41,13 +40,13 @@ def _from_folder(data: Data) -> Examples:
     maps = _subfolder(data.path, _MAP_FOLDERS) or data.path
     pictures = data.images or _subfolder(data.path, _PICTURE_FOLDERS) or data.path
     with closing(ImageList(maps)) as files:
-        is_marked = any(file.endswith(_MARK) for file in files)
+        is_marked = any(file.endswith(SUFFIX) for file in files)
         if not is_marked and Path(maps).resolve() in (Path(pictures).resolve(), *Path(pictures).resolve().parents):
-            raise CaffeError(f"{data.path}: expected folders such as images/ and labels/, or files named NAME{_MARK}")
+            raise CaffeError(f"{data.path}: expected folders such as images/ and labels/, or files named NAME{SUFFIX}")
         for file in files:
             name = os.path.relpath(file, maps)
-            if name.endswith(_MARK) or not is_marked:
-                stem = name.removesuffix(_MARK) if is_marked else os.path.splitext(name)[0]
+            if name.endswith(SUFFIX) or not is_marked:
+                stem = name.removesuffix(SUFFIX) if is_marked else os.path.splitext(name)[0]
                 yield Example(picture_named(stem, [pictures]) or os.path.join(pictures, stem), file)
 
 
@@ -82,7 +81,7 @@ class MapScorer(Scorer):
         self._ignore = ignore
         self._pairs: Counter[tuple[int, int]] = Counter()
 
-    def mark(self, example: Example, frame: Frame, finding: Segmentation) -> Mark:
+    def mark(self, example: Example, finding: Segmentation) -> Mark:
         truths, answers = _read_map(example.truth), finding.labels
         if truths.shape != answers.shape:
             raise ImageError(f"{example.truth} has the size {truths.shape}, but its picture has {answers.shape}")

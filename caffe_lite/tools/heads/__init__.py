@@ -3,7 +3,7 @@
 from caffe_lite.errors import CaffeError
 from caffe_lite.net import Net
 from caffe_lite.tools.cards import card_of
-from caffe_lite.tools.cards.keys import Anchored, Ssd, TwoStage, Yolo
+from caffe_lite.tools.cards.keys import Anchored, Output, Ssd, TwoStage, Yolo
 from caffe_lite.tools.heads.advice import keys_to_add
 from caffe_lite.tools.heads.head import Head
 from caffe_lite.tools.heads.output_layer import OutputLayerHead, output_layer_of
@@ -12,9 +12,9 @@ from caffe_lite.tools.heads.two_stage import TwoStageHead, pools_regions
 from caffe_lite.tools.heads.yolo import YoloHead
 
 
-def head_of(net: Net) -> Head:
-    """As the card says, or else as the net's layers show."""
-    keys, layer = card_of(net).output, output_layer_of(net)
+def head_of(net: Net, keys: Output | None) -> Head:
+    """As the card's keys say, or else as the net's layers show."""
+    layer = output_layer_of(net)
     if layer and (keys is None or (isinstance(keys, Anchored) and not keys.anchors)):
         return OutputLayerHead(layer)
     if isinstance(keys, Yolo):
@@ -24,7 +24,7 @@ def head_of(net: Net) -> Head:
     if isinstance(keys, TwoStage):
         return TwoStageHead(net, keys)
     if keys is not None:
-        raise CaffeError(f'the card gives the output the kind "{keys.kind}": use {keys.command}')
+        raise keys.wrong_command()
     if pools_regions(net):
         return TwoStageHead(net, TwoStage())
     if advice := keys_to_add(net):

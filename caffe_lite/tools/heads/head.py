@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caffe_lite.cpu.boxes import Suppression, select_boxes
+from caffe_lite.cpu.boxes import Suppression, just_below, select_boxes
 from caffe_lite.net import Arrays
 
 Size = tuple[int, int]  # a height and a width
@@ -50,8 +50,7 @@ class Head:
     ) -> Boxes:
         """Without those that overlap a better one of their class. Corners are candidates x (1 or classes) x 2 x 2."""
         background = -1 if self.background is None else self.background
-        least = float(np.nextafter(np.float32(threshold), np.float32(-1)))
-        rules = Suppression(overlap, least, _MOST_CANDIDATES, background=background)
+        rules = Suppression(overlap, just_below(threshold), _MOST_CANDIDATES, background=background)
         rows, picked = select_boxes(scores[None], corners.reshape(1, *corners.shape[:2], 4), rules)
         return Boxes(rows[:, 1], rows[:, 2], rows[:, 3:].reshape(-1, 2, 2), None if points is None else points[picked])
 

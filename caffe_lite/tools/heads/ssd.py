@@ -118,9 +118,8 @@ class SsdHead(Head):
             centres.append(level.corners_of_cells(own) + centre)
             sizes.append(level.sizes_in_cells(own))
         most = 1 if self._keys.clip else np.inf
-        return np.minimum(np.concatenate(centres) / size[::-1], most), np.minimum(
-            np.concatenate(sizes) / size[::-1], most
-        )
+        shares = np.minimum(np.stack([np.concatenate(centres), np.concatenate(sizes)]) / size[::-1], most)
+        return shares[0], shares[1]
 
     def _rows(self, outputs: Arrays, role: str, count: int) -> np.ndarray:
         """A row for each anchor."""

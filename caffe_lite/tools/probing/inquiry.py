@@ -34,27 +34,29 @@ class Inquiry:
         self.net, self.labels, self.card = net, labels, card_of(net)
         self.notes: list[str] = []
         self.shape = net.blobs[input_name(net)].shape
-        preprocessing.with_parts(**self.card.parts() | preprocessing.given).for_input(self.shape)  # raises if unfit
+        carded = self.card.parts()
+        preprocessing.with_parts(**carded | preprocessing.given).for_input(self.shape)  # raises if unfit
         self.given = _as_a_card_has_them(preprocessing)
         files = net.internals.wiring.training_inputs.origin, prototxt
         self.model_files = [os.fspath(file) for file in files if file and os.path.isfile(file)]
-        self.stated = {part: Finding(value, "the card") for part, value in self.card.parts().items()}
+        self.stated = {part: Finding(value, "the card") for part, value in carded.items()}
         for part, finding in statements(net, self.model_files).items():
             self.stated.setdefault(part, finding)
         told = self.stated | {part: Finding(value, "as given") for part, value in self.given.items()}
-        chosen = self.card.parts() | self.given
+        chosen = carded | self.given
         if "size" in chosen and "resize" not in chosen:
             told.pop("resize", None)  # a data layer's was for the net's own size
         self.geometry = {part: told[part] for part in _GEOMETRY if part in told}
         self.recipes = candidates(self.shape[1], self.given, self.stated)
 
     def carry_out(self, places: Sequence[Data]) -> Probe:
-        labels = self._labels()
+        can_be_scored = self._can_be_scored()
+        labels = self._labels(self._subject(self.recipes[0]) if can_be_scored else None)
         sizing = self._preprocessing(self.recipes[0]).with_parts(mean=0, scale=1).for_input(self.shape)
-        subject = self._subject_if_any()
+        subject = self._subject(self.recipes[0]) if can_be_scored else None  # anew, with the labels that were found
         pictures = gather(places, subject, sizing)
         self.notes += filter(None, [pictures.note])
-        findings = {"size": self._declared_size()} | self.geometry | self._recipe(pictures, subject is not None)
+        findings = {"size": self._declared_size()} | self.geometry | self._recipe(pictures, can_be_scored)
         findings["output"] = find_output(self.net, pictures.planes, self._still_possible(findings))
         if labels and not isinstance(findings["output"].value, Points):
             findings["labels"] = labels
@@ -71,17 +73,16 @@ class Inquiry:
     def _subject(self, recipe: Recipe) -> Subject:
         return subject_of(self.net, self._preprocessing(recipe), self.labels)
 
-    def _subject_if_any(self) -> Subject | None:
-        """None for a net that gives no classes, or whose card has yet to say how."""
+    def _can_be_scored(self) -> bool:
+        """False for a net that gives no classes, or whose card has yet to say how."""
         try:
             subject_of(self.net, self._preprocessing(self.recipes[0]), labels={})
         except CaffeError:
-            return None
-        return self._subject(self.recipes[0])
+            return False
+        return True
 
-    def _labels(self) -> Finding | None:
+    def _labels(self, subject: Subject | None) -> Finding | None:
         """Those that are found beside the model then serve to match the labelled pictures."""
-        subject = self._subject_if_any()
         if isinstance(self.labels, LabelFlags) and self.labels.path:
             read_labels(self.labels.path, encoding=self.labels.encoding)  # a card must not name a faulty file
             return Finding(os.path.abspath(self.labels.path), "as given")

@@ -33,11 +33,8 @@ def probe(
     or one at the path that it gives.
     """
     target = _place_for_card(net, save) if save else None
-    paths = [os.fspath(path) for path in ([pictures] if isinstance(pictures, str | os.PathLike) else pictures)]
-    for path in paths:
-        if not os.path.exists(path):
-            raise CaffeError(f"{path}: there is no such file or folder")
-    places = [Data(path, None if images is None else os.fspath(images), encoding) for path in paths]
+    paths = [pictures] if isinstance(pictures, str | os.PathLike) else pictures
+    places = [Data.at(path, images, encoding) for path in paths]
     result = Inquiry(net, preprocessing or Preprocessing(), labels, prototxt).carry_out(places)
     if target is not None:
         save_card(result.card, target)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from caffe_lite.errors import CaffeError
 from caffe_lite.formats.definition import read_tolerantly
-from caffe_lite.formats.training_inputs import has_mean_or_scale
 from caffe_lite.net import Net
 from caffe_lite.proto.caffe_pb2 import TEST, LayerParameter
 from caffe_lite.tools.answers.stored_preprocessing import stored_transform
@@ -70,9 +69,7 @@ def _feeder_in(file: Path, net: Net) -> LayerParameter | None:
         return None
     sources = [layer for layer in layers if layer.top and not layer.bottom]
     feeders = [layer for layer in sources if layer.top[0] in (sources[0].top[0], input_name(net))]
-    telling = [
-        layer for layer in feeders if has_mean_or_scale(layer.transform_param) or data_layers.values_told(layer, None)
-    ]
+    telling = [layer for layer in feeders if data_layers.values_told(layer, None)]
     return min(telling, key=lambda layer: not any(rule.phase == TEST for rule in layer.include), default=None)
 
 

@@ -25,7 +25,6 @@ _LEAST_MERIT = 0.1  # of a detector or a segmenter that works at all
 class Trial(NamedTuple):
     pictures: int
     merits: dict[Recipe, float]  # of those that are left, the best first
-    tried: int
 
 
 def try_recipes(
@@ -46,9 +45,8 @@ def try_recipes(
                 marks = {}
                 for recipe in merits:
                     task = subjects[recipe].task
-                    frame = task.read(picture)
-                    finding = task.run(frame)
-                    marks[recipe] = scorers[recipe].mark(example, frame, finding)
+                    finding = task.run(task.read(picture))
+                    marks[recipe] = scorers[recipe].mark(example, finding)
                     saturated[recipe] += _is_saturated(task, finding)
             except ImageError:
                 continue
@@ -63,7 +61,7 @@ def try_recipes(
     means = {recipe: mean for recipe, mean in means.items() if saturated[recipe] <= len(truths) / 2} or means
     ranked = dict(sorted(means.items(), key=lambda pair: -pair[1]))
     least = _beyond_guessing(truths) if subjects[recipes[0]].kind == "classes" else _LEAST_MERIT
-    return Trial(len(truths), ranked, len(recipes)) if max(means.values()) > least else None
+    return Trial(len(truths), ranked) if max(means.values()) > least else None
 
 
 def _is_saturated(task: Task[Any], finding: Any) -> bool:

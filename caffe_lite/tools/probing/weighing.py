@@ -26,6 +26,7 @@ class Weighing:
 
     def __init__(self, recipes: Sequence[Recipe], given: Parts) -> None:
         self._left = list(recipes)
+        self._given = given
         self._default = recipes[0]
         self._trial: Trial | None = None
         self._doubts: dict[str, str] = {}
@@ -44,7 +45,7 @@ class Weighing:
                 self.found.setdefault(part, Finding(value, evidence))
             elif value is None:
                 self._doubts[part] = evidence
-            elif part in Recipe._fields and self.found.get(part, _NONE).evidence != "as given":
+            elif part in Recipe._fields and part not in self._given:
                 self._doubts[part] = f"the pictures speak against what {evidence} has"
         if self._trial:
             self._settle(f"{self._result()}; no other goes as well with what the files say")

@@ -19,6 +19,7 @@ from caffe_lite.tools.answers.pictures import colour_of, write_picture
 from caffe_lite.tools.streaming.files import BadTarget, File
 
 AddMap = Callable[[np.ndarray, int], None]  # takes a frame's classes, and its number
+SUFFIX = ".labels.png"
 _PALETTE = [0, 0, 0] + [part for number in range(1, 256) for part in colour_of(number)]
 _MARK = "Software", "caffe_lite segment"
 
@@ -40,7 +41,7 @@ def _replaced_by(file: File) -> list[Path]:
 
 
 def _beside(picture: Path) -> Path:
-    return picture.with_suffix(".labels.png")
+    return picture.with_suffix(SUFFIX)
 
 
 def _frames_in(folder: Path) -> list[Path]:

@@ -105,13 +105,12 @@ def _reduce(work: nodes.Reduce, at: Site) -> Wire:
     x = at.x
     for end in range(len(axes), 0, -2):  # OpenCV 4 gets three axes at once wrong
         some = axes[max(end - 2, 0) : end]
-        x = (
-            x.op("ReduceMax", axes=some)
-            if work.kind == "max"
-            else x.op("ReduceMean", axes=some)
-            if is_mean
-            else x.sum(some)
-        )
+        if work.kind == "max":
+            x = x.op("ReduceMax", axes=some)
+        elif is_mean:
+            x = x.op("ReduceMean", axes=some)
+        else:
+            x = x.sum(some)
     return x if is_mean else x.times(at.sizes.number(at.each(lambda node: float(node.work.factor))))
 
 

@@ -12,8 +12,6 @@ from caffe_lite.tools.export.converters.base import Site, convert
 from caffe_lite.tools.export.converters.windows import Slide, padded, settings_of, slides_of
 from caffe_lite.tools.export.graph import NeedsFixedSizes, Wire
 
-_LOWEST = float(np.finfo(np.float32).min)
-
 
 @convert.register
 def _pool(work: nodes.Pool, at: Site) -> Wire:
@@ -21,7 +19,7 @@ def _pool(work: nodes.Pool, at: Site) -> Wire:
     if work.kind == "average":
         return _average(at, slides)
     if not _starts_on_the_map(slides) or _touching(slides) != slides:
-        x, slides = padded(x, slides, _LOWEST)
+        x, slides = padded(x, slides, work.floor)
     return x.op("MaxPool", **settings_of(slides))
 
 
